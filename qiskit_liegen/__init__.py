@@ -1,0 +1,24 @@
+"""What a parameterised Qiskit circuit can fit, whether it will train, and what it costs to run."""
+
+from qiskit_liegen.circuits.building import evolution_circuit, model_circuit
+from qiskit_liegen.errors import BudgetError, LiegenError, LimitError
+from qiskit_liegen.execution.measure import expectation, gradient
+from qiskit_liegen.execution.program import Estimate
+from qiskit_liegen.execution.shift_rules import shift_rule
+from qiskit_liegen.learning.fit import fit
+from qiskit_liegen.operators.spectrum import eta, spectrum
+
+__all__ = [
+    "BudgetError",
+    "Estimate",
+    "LiegenError",
+    "LimitError",
+    "eta",
+    "evolution_circuit",
+    "expectation",
+    "fit",
+    "gradient",
+    "model_circuit",
+    "shift_rule",
+    "spectrum",
+]

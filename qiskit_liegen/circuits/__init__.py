@@ -1,0 +1,1 @@
+"""Building circuits, and reading any circuit as rotations and fixed gates."""

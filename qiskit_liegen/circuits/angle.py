@@ -1,0 +1,119 @@
+"""The angle of a rotation as a function of the circuit's parameters."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from qiskit.circuit import Parameter, ParameterExpression
+
+from qiskit_liegen.common import Array, real_array
+from qiskit_liegen.errors import InputError
+
+
+@dataclass(frozen=True)
+class Angle:
+    """offset + Σ slopes[k]·θ_k, or any other expression. k counts in `circuit.parameters`.
+
+    Attributes:
+        slopes: The derivative by each parameter that the angle depends on, or None where that
+            derivative is not a constant.
+        offset: The constant part of a linear angle.
+        expression: The angle, if it is not linear.
+        columns: The expression's parameters and their indices.
+    """
+
+    slopes: Mapping[int, float | None] = field(default_factory=dict)
+    offset: float = 0.0
+    expression: ParameterExpression | None = None
+    columns: Mapping[Parameter, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, value: ParameterExpression | float, index: Mapping[Parameter, int]) -> "Angle":
+        """Read a gate's parameter."""
+        if isinstance(value, Parameter):
+            return cls({index[value]: 1.0})
+        if not isinstance(value, ParameterExpression):
+            return cls(offset=_real(value))
+        columns = {parameter: index[parameter] for parameter in value.parameters}
+        slopes = {column: _slope(value, parameter) for parameter, column in columns.items()}
+        slopes = {column: slope for column, slope in sorted(slopes.items()) if slope != 0}
+        if None in slopes.values():
+            return cls(slopes, expression=value, columns=columns)
+        return cls(slopes, _real(value.bind_all(dict.fromkeys(columns, 0.0))))
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the angle depends on no parameter."""
+        return not self.slopes
+
+    @property
+    def linear(self) -> dict[int, float] | None:
+        """The slopes if the angle is linear, and otherwise None."""
+        if self.expression is not None:
+            return None
+        return {column: slope for column, slope in self.slopes.items() if slope is not None}
+
+    def at(self, rows: Array) -> Array:
+        """Return the angle for each row of parameter values."""
+        if (slopes := self.linear) is None:
+            return self._evaluate(self.expression, rows, f"The angle {self.expression}")
+        return self.offset + rows[:, list(slopes)] @ np.array(list(slopes.values()))
+
+    def derivative(self, column: int, rows: Array) -> Array:
+        """Return ∂angle/∂θ_column for each row."""
+        slope = self.slopes.get(column, 0.0)
+        if slope is not None or self.expression is None:
+            return np.full(len(rows), slope)
+        parameter = next(p for p, k in self.columns.items() if k == column)
+        try:
+            derivative = self.expression.gradient(parameter)
+        except RuntimeError:
+            raise InputError(f"The angle {self.expression} has no derivative.") from None
+        return self._evaluate(derivative, rows, f"The derivative of the angle {self.expression}")
+
+    @property
+    def direction(self) -> Hashable | None:
+        """A key that proportional linear angles share, or None for any other angle."""
+        if not (slopes := self.linear):
+            return None
+        first = next(iter(slopes.values()))
+        return tuple(
+            (k, f"{v / first + 0.0:.14e}") for k, v in [*slopes.items(), (-1, self.offset)]
+        )
+
+    def ratio(self, other: "Angle") -> float:
+        """Return r with self = r·other, for angles of one direction."""
+        first = next(iter(self.slopes))
+        return (self.slopes[first] or 0.0) / (other.slopes[first] or 1.0)
+
+    def _evaluate(self, expression: ParameterExpression, rows: Array, name: str) -> Array:
+        # Rows often differ only in other parameters, and binding is slow.
+        points, inverse = np.unique(
+            rows[:, list(self.columns.values())], axis=0, return_inverse=True
+        )
+        try:
+            values = [
+                expression.bind_all(dict(zip(self.columns, point, strict=True)))
+                for point in points.tolist()
+            ]
+        except (ArithmeticError, RuntimeError, TypeError, ValueError):
+            raise InputError(f"{name} is undefined at these values.") from None
+        return real_array(f"{name} at these values", values)[inverse.ravel()]
+
+
+def _slope(expression: ParameterExpression, parameter: Parameter) -> float | None:
+    try:
+        slope = expression.gradient(parameter)
+        if isinstance(slope, ParameterExpression):
+            slope = slope.numeric(strict=False)
+    except (RuntimeError, TypeError):  # It has no derivative, or one that varies.
+        return None
+    return _real(slope)
+
+
+def _real(value: complex) -> float:
+    number = complex(value)
+    if number.imag or not math.isfinite(number.real):
+        raise InputError(f"A gate's angle must be real and finite, but it holds {value}.")
+    return number.real

@@ -1,0 +1,61 @@
+"""Rotations that commute with each other and with all between, brought together."""
+
+from bisect import bisect_right, insort
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from qiskit_liegen.circuits.steps import Reading, Rotation, Step
+from qiskit_liegen.operators.pauli_sum import PauliSum
+
+
+def commuting_blocks(
+    steps: Sequence[Step], key: Callable[[Rotation], Hashable | None]
+) -> list[list[Step]]:
+    """Move each rotation back to the earliest block of its key that it can reach.
+
+    The blocks, in order, are the same unitary as the steps. A key of None joins no block.
+    """
+    blocks: list[list[Step]] = []
+    hosts: dict[Hashable, list[int]] = defaultdict(list)
+    history: dict[int, list[tuple[int, Step]]] = defaultdict(list)
+    for step in steps:
+        position = len(blocks)
+        if isinstance(step, Rotation) and (name := key(step)) is not None:
+            places = hosts[name]
+            barrier = _last_obstacle(step, history, places[0]) if places else -1
+            if places and places[-1] > barrier:
+                position = places[bisect_right(places, barrier)]
+            else:
+                places.append(position)
+        if position == len(blocks):
+            blocks.append([])
+        blocks[position].append(step)
+        for qubit in step.qubits:
+            insort(history[qubit], (position, step), key=lambda entry: entry[0])
+    return blocks
+
+
+def merge_shared(reading: Reading) -> Reading:
+    """Join the rotations of proportional angles that can be brought together."""
+    steps = []
+    for first, *others in commuting_blocks(reading.steps, lambda step: step.angle.direction):
+        if others and isinstance(first, Rotation):
+            rotations = [step for step in (first, *others) if isinstance(step, Rotation)]
+            parts = [step.generator * step.angle.ratio(first.angle) for step in rotations]
+            first = Rotation(PauliSum.total(parts, reading.num_qubits), first.angle)
+        steps.append(first)
+    return reading.with_steps(steps)
+
+
+def _last_obstacle(step: Rotation, history: dict[int, list[tuple[int, Step]]], start: int) -> int:
+    """Return the last position, from `start` on, with something that the step cannot pass."""
+    barrier = start - 1
+    for qubit in step.qubits:
+        for position, other in reversed(history[qubit]):
+            if position <= barrier:
+                break
+            if not (
+                isinstance(other, Rotation) and step.generator.commutes_termwise(other.generator)
+            ):
+                barrier = position
+    return barrier

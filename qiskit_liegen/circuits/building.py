@@ -1,0 +1,130 @@
+"""Circuits from generators, which stay exact under `transpile`, QPY and OpenQASM 3."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import combinations, pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate, Parameter, ParameterVector
+from qiskit.circuit.library import PauliEvolutionGate
+
+from qiskit_liegen.circuits.eigenbasis import eigenbasis
+from qiskit_liegen.circuits.synthesis import safe_factors
+from qiskit_liegen.common import Array, real_array
+from qiskit_liegen.errors import InputError, whole_number
+from qiskit_liegen.operators.convert import Generators, as_generators
+from qiskit_liegen.operators.pauli_sum import PauliSum
+
+_ENTANGLERS: dict[str, Callable[[int], list[tuple[int, int]]]] = {
+    "ring": lambda n: [(q, (q + 1) % n) for q in range(n) if n > 1],
+    "line": lambda n: list(pairwise(range(n))),
+    "full": lambda n: list(combinations(range(n), 2)),
+    "none": lambda n: [],
+}
+
+
+def evolution_circuit(generators: Generators, *, num_qubits: int | None = None) -> QuantumCircuit:
+    """Return exp(−iθ_m H_m) ⋯ exp(−iθ_0 H_0), one gate a generator, with parameters `θ`.
+
+    A generator whose terms commute is a `PauliEvolutionGate`. Any other is a gate defined as V†, a
+    `PauliEvolutionGate` of Z strings, V, since Qiskit would compile it to one Trotter step.
+    """
+    operators = as_generators(generators, num_qubits=num_qubits)
+    circuit = QuantumCircuit(operators[0].num_qubits, name="evolution")
+    for index, angle in enumerate(ParameterVector("θ", len(operators))):
+        _evolve(circuit, operators[index], angle, index)
+    return circuit
+
+
+def model_circuit(
+    generators: Generators,
+    *,
+    features: int = 1,
+    factors: ArrayLike = 1.0,
+    uploads: int = 1,
+    entanglement: str | Sequence[tuple[int, int]] = "ring",
+    num_qubits: int | None = None,
+) -> QuantumCircuit:
+    """Return the paper's model U(θ)·U_CNOT·RY(x)^⊗n, with parameter vectors `x` and `θ`.
+
+    Args:
+        generators: The generators of U(θ), as for `evolution_circuit`.
+        features: The length of `x`. Qubit q is given feature q mod `features`.
+        factors: What multiplies the feature in each RY: one number, one for each qubit, or an
+            array that broadcasts to (uploads, qubits).
+        uploads: How often encoding, CNOT block and evolution are repeated. Each repetition has
+            weights of its own.
+        entanglement: `"ring"`, `"line"`, `"full"`, `"none"`, or (control, target) pairs.
+        num_qubits: The width, for generators given as indexed text.
+    """
+    operators = as_generators(generators, num_qubits=num_qubits)
+    width, uploads = operators[0].num_qubits, whole_number("uploads", uploads)
+    if (features := whole_number("features", features)) > width:
+        raise InputError(f"{features} features need as many qubits, but the model has {width}.")
+    scales, pairs = _factors(factors, uploads, width), _pairs(entanglement, width)
+    inputs = ParameterVector("x", features)
+    weights = ParameterVector("θ", uploads * len(operators))
+    circuit = QuantumCircuit(width, name="model")
+    for upload in range(uploads):
+        for qubit, scale in enumerate(scales[upload].tolist()):
+            feature = inputs[qubit % features]
+            circuit.ry(feature if scale == 1 else scale * feature, qubit)
+        for control, target in pairs:
+            circuit.cx(control, target)
+        for index, operator in enumerate(operators, upload * len(operators)):
+            _evolve(circuit, operator, weights[index], index)
+    return circuit
+
+
+def _evolve(circuit: QuantumCircuit, generator: PauliSum, angle: Parameter, index: int) -> None:
+    qubits = generator.qubits or (0,)
+    basis = eigenbasis(generator.restricted(qubits))
+    gate = _commuting_evolution(basis.commuting, angle)
+    if basis.changes:
+        body = QuantumCircuit(len(qubits), name=f"evolution_{index}")
+        for change in basis.changes:
+            for factor in safe_factors(change.matrix.conj().T):
+                body.append(factor, change.qubits)
+        body.append(gate, body.qubits)
+        for change in basis.changes:
+            for factor in safe_factors(change.matrix):
+                body.append(factor, change.qubits)
+        gate = body.to_gate(label=f"exp(-it H{index})")
+    circuit.append(gate, qubits)
+
+
+def _commuting_evolution(generator: PauliSum, angle: Parameter) -> Gate:
+    # The transpiler merges evolutions whose operators agree to an absolute 1e-8, so a small
+    # generator's scale goes into the time. Qiskit rounds a factor below 1e-16 to zero.
+    size = generator.traceless().norm
+    if not 0 < size < 1e-3:
+        return PauliEvolutionGate(generator.to_qiskit(), angle)
+    scale = 2.0 ** max(math.frexp(size)[1], -45)
+    return PauliEvolutionGate((generator * (1 / scale)).to_qiskit(), scale * angle)
+
+
+def _factors(factors: ArrayLike, uploads: int, width: int) -> Array:
+    array = real_array("factors", factors)
+    try:
+        return np.broadcast_to(array, (uploads, width))
+    except ValueError:
+        raise InputError(
+            f"factors has shape {array.shape}; give one number, one for each of the {width} "
+            f"qubits, or an array of shape ({uploads}, {width})."
+        ) from None
+
+
+def _pairs(entanglement: str | Sequence[tuple[int, int]], width: int) -> list[tuple[int, int]]:
+    if isinstance(entanglement, str):
+        if entanglement not in _ENTANGLERS:
+            raise InputError(
+                f"Unknown entanglement {entanglement!r}; choose from {', '.join(_ENTANGLERS)}, "
+                "or give (control, target) pairs."
+            )
+        return _ENTANGLERS[entanglement](width)
+    for pair in entanglement:
+        if np.shape(pair) != (2,) or len(set(pair) & set(range(width))) != 2:
+            raise InputError(f"The CNOT pair {pair} is not two different qubits below {width}.")
+    return [(int(control), int(target)) for control, target in entanglement]

@@ -1,0 +1,105 @@
+"""The light cone: the part of a circuit that can change an observable."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.strings import String, bits, mask_of
+
+_PAULIS = (np.array([[0, 1], [1, 0]]), np.array([[0, -1j], [1j, 0]]), np.diag([1, -1]))
+_letters_by_kind: dict[str, list[int | None]] = {}
+
+
+@dataclass
+class _Letters:
+    """The qubits on which some operator has an X, a Y or a Z."""
+
+    x: int = 0
+    y: int = 0
+    z: int = 0
+
+    def add(self, string: String) -> None:
+        x, z = string
+        self.x, self.y, self.z = self.x | x & ~z, self.y | x & z, self.z | z & ~x
+
+    def clashes(self, string: String) -> bool:
+        x, z = string
+        return bool(self.x & z or self.z & x or self.y & (x ^ z))
+
+
+def light_cone(reading: Reading, observable: PauliSum) -> Reading:
+    """Drop the steps, and the terms of generators, that cannot change the observable.
+
+    Going backwards, the observable stays within the strings made of the letters seen so far on
+    each qubit. Whatever commutes with those letters, qubit by qubit, has no effect.
+    """
+    seen = _Letters()
+    for string in observable.terms:
+        seen.add(string)
+    kept: list[Step] = []
+    for step in reversed(reading.steps):
+        if isinstance(step, Rotation):
+            reaching = _reaching_terms(step.generator, seen)
+            if reaching:
+                whole = len(reaching) == len(step.generator.terms)
+                kept.append(
+                    step if whole else Rotation(step.generator.subset(reaching), step.angle)
+                )
+        elif mask_of(step.qubits) & (seen.x | seen.y | seen.z):
+            reaching = _gate_letters(step)
+            if not any(map(seen.clashes, reaching)):
+                continue
+            kept.append(step)
+        else:
+            continue
+        for string in reaching:
+            seen.add(string)
+    return reading.with_steps(kept[::-1])
+
+
+def active_qubits(steps: Sequence[Step], observable: PauliSum) -> list[int]:
+    """Return the qubits that a step or the observable acts on, ascending."""
+    return list(bits(observable.support | mask_of(q for step in steps for q in step.qubits)))
+
+
+def narrowed(reading: Reading, observable: PauliSum) -> tuple[Reading, PauliSum]:
+    """Return the circuit and the observable on just the qubits in use."""
+    qubits = active_qubits(reading.steps, observable)
+    places, width = {qubit: k for k, qubit in enumerate(qubits)}, max(len(qubits), 1)
+    steps = tuple(step.placed(places, width) for step in reading.steps)
+    return Reading(width, reading.parameters, steps), observable.placed(places, width)
+
+
+def _reaching_terms(generator: PauliSum, seen: _Letters) -> list[String]:
+    if generator.terms_commute:
+        return [string for string in generator.terms if seen.clashes(string)]
+    blocks = [block for block in generator.blocks() if any(map(seen.clashes, block.terms))]
+    return [string for block in blocks for string in block.terms]
+
+
+def _gate_letters(gate: FixedGate) -> list[String]:
+    """Return single-qubit strings that cover the letters in the gate's Pauli expansion."""
+    if gate.kind is None:
+        axes: list[int | None] = [None] * len(gate.qubits)
+    elif gate.kind in _letters_by_kind:
+        axes = _letters_by_kind[gate.kind]
+    else:
+        axes = _letters_by_kind[gate.kind] = [_axis(gate, k) for k in range(len(gate.qubits))]
+    found = []
+    for qubit, axis in zip(gate.qubits, axes, strict=True):
+        letters = [(1 << qubit, 0), (1 << qubit, 1 << qubit), (0, 1 << qubit)]
+        found += letters if axis is None else [letters[axis]]
+    return found
+
+
+def _axis(gate: FixedGate, place: int) -> int | None:
+    """Return which of X, Y and Z on one of its qubits the gate commutes with."""
+    above = np.eye(2 ** (len(gate.qubits) - place - 1))
+    for axis, pauli in enumerate(_PAULIS):
+        full = np.kron(np.kron(above, pauli), np.eye(2**place))
+        if np.abs(full @ gate.matrix - gate.matrix @ full).max() < 1e-14:
+            return axis
+    return None

@@ -1,0 +1,67 @@
+"""A composite gate of one parameter, recognised as one rotation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qiskit_liegen.circuits.steps import Rotation, Step, phase_distance, unitary
+from qiskit_liegen.operators.convert import MAX_MATRIX_QUBITS
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.strings import IDENTITY, bits, mask_of, overlapping_groups
+
+_TOLERANCE = 1e-11
+
+
+def folded(steps: list[Step]) -> list[Step]:
+    """Return one rotation if the steps are A, commuting rotations of one angle, A†."""
+    moving = [step for step in steps if isinstance(step, Rotation) and not step.is_fixed]
+    if len(steps) < 2:
+        return steps
+    directions = {step.angle.direction for step in moving}
+    if len(directions) != 1 or None in directions:
+        return steps
+    angle, width = moving[0].angle, moving[0].generator.num_qubits
+    pieces: list[Step] = []
+    parts = []
+    for step in steps:
+        if step.is_fixed or not isinstance(step, Rotation):
+            pieces.append(step)
+        else:
+            ratio = step.angle.ratio(angle)
+            pieces += [Rotation(block * ratio, angle) for block in step.generator.blocks()]
+            parts.append(PauliSum({IDENTITY: step.generator.identity_part * ratio}, width))
+    pieces = [piece for piece in pieces if piece.qubits]
+    for group in overlapping_groups([mask_of(piece.qubits) for piece in pieces]):
+        part = _joint_generator([pieces[k] for k in group], width)
+        if part is None:
+            return steps
+        parts.append(part)
+    return [Rotation(PauliSum.total(parts, width), angle)]
+
+
+def _joint_generator(steps: Sequence[Step], width: int) -> PauliSum | None:
+    moving = [s.generator for s in steps if isinstance(s, Rotation) and not s.is_fixed]
+    if len(moving) == len(steps):
+        terms = PauliSum({string: 1.0 for part in moving for string in part.terms}, width)
+        if len(moving) == 1 or terms.terms_commute:
+            return PauliSum.total(moving, width)
+    qubits = list(bits(mask_of(qubit for step in steps for qubit in step.qubits)))
+    size = 2 ** len(qubits)
+    if len(qubits) > MAX_MATRIX_QUBITS:
+        return None
+    before, total = np.eye(size), np.zeros((size, size), complex)
+    waiting: list[Step] = []
+    for step in steps:
+        if step.is_fixed or not isinstance(step, Rotation):
+            waiting.append(step)
+            continue
+        before, waiting = unitary(waiting, qubits) @ before, []
+        part = before.conj().T @ step.generator.restricted(qubits).matrix() @ before
+        product = part @ total
+        scale = np.linalg.norm(part) * np.linalg.norm(total) / np.sqrt(size)
+        if np.linalg.norm(product - product.conj().T) > _TOLERANCE * scale:
+            return None
+        total += part
+    if phase_distance(unitary(waiting, qubits) @ before, np.eye(size)) > _TOLERANCE:
+        return None
+    return PauliSum.from_matrix(total).placed(qubits, width)

@@ -1,0 +1,113 @@
+"""The ways in which callers name parameters and give their values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit.circuit import Parameter, ParameterVector
+
+from qiskit_liegen.common import Array, real_array
+from qiskit_liegen.errors import InputError
+
+Selection: TypeAlias = Parameter | ParameterVector | str | Iterable[Any]
+Values: TypeAlias = ArrayLike | Mapping[Any, ArrayLike]
+
+
+def columns_of(parameters: Sequence[Parameter], selection: Selection) -> list[int]:
+    """Return the indices of the chosen parameters: one, a vector, their names, or a list."""
+    return _Names(parameters).columns(selection)
+
+
+def split_inputs(parameters: Sequence[Parameter], inputs: Selection) -> tuple[list[int], list[int]]:
+    """Return the indices of the inputs, in the order given, and of the weights."""
+    chosen = columns_of(parameters, inputs)
+    if not chosen or len(set(chosen)) != len(chosen):
+        raise InputError("inputs must name at least one parameter, and none twice.")
+    return chosen, sorted(set(range(len(parameters))) - set(chosen))
+
+
+def as_values(
+    parameters: Sequence[Parameter], values: Values | None, name: str = "values"
+) -> Array:
+    """Return values as an array whose last axis runs over `parameters`."""
+    if isinstance(values, Mapping):
+        return _from_mapping(parameters, values, name)
+    array = real_array(name, [] if values is None else values)
+    if array.ndim == 0 and len(parameters) == 1:
+        return array.reshape(1)
+    if array.shape[-1:] != (len(parameters),):
+        raise InputError(
+            f"{name} has shape {array.shape}, but its last axis needs one entry for each of "
+            f"{len(parameters)} parameters ({_listed(parameters)})."
+        )
+    return array
+
+
+def as_points(x: ArrayLike, features: int) -> Array:
+    """Return data with one row a point. With one feature, a flat array is one point an entry."""
+    points = real_array("x", x)
+    if points.ndim < 2 and (features == 1 or points.shape == (features,)):
+        points = points.reshape(-1, features)
+    if points.ndim != 2 or points.shape[1] != features or not len(points):
+        raise InputError(
+            f"x has shape {points.shape}; it needs at least one row, and {features} column(s), "
+            "one for each input."
+        )
+    return points
+
+
+def as_data(x: ArrayLike, y: ArrayLike, features: int) -> tuple[Array, Array]:
+    """Return the points and their targets."""
+    points, targets = as_points(x, features), real_array("y", y)
+    if targets.shape not in ((len(points),), (len(points), 1)):
+        raise InputError(f"y has shape {targets.shape}, but x has {len(points)} points.")
+    return points, targets.ravel()
+
+
+class _Names:
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        self.parameters = parameters
+        self.by_name = {parameter.name: k for k, parameter in enumerate(parameters)}
+
+    def columns(self, selection: Selection) -> list[int]:
+        if isinstance(selection, Parameter):
+            selection = selection.name
+        if isinstance(selection, str):
+            if selection in self.by_name:
+                return [self.by_name[selection]]
+            found = [k for name, k in self.by_name.items() if name.startswith(selection + "[")]
+            if found:
+                return found
+        elif isinstance(selection, Iterable):
+            return [column for item in selection for column in self.columns(item)]
+        raise InputError(f"{selection!r} is not among the parameters ({_listed(self.parameters)}).")
+
+
+def _from_mapping(parameters: Sequence[Parameter], values: Mapping[Any, Any], name: str) -> Array:
+    names = _Names(parameters)
+    given: dict[int, Array] = {}
+    for key, value in values.items():
+        columns, array = names.columns(key), real_array(f"The value of {key}", value)
+        is_one = isinstance(key, Parameter) or (isinstance(key, str) and key in names.by_name)
+        if is_one or (len(columns) == 1 and array.shape[-1:] != (1,)):
+            array = array[..., None]
+        if array.shape[-1:] != (len(columns),):
+            raise InputError(f"{key} has {len(columns)} parameters, but got shape {array.shape}.")
+        for place, column in enumerate(columns):
+            if column in given:
+                raise InputError(f"{name} gives {parameters[column]} twice.")
+            given[column] = array[..., place]
+    if missing := [p for k, p in enumerate(parameters) if k not in given]:
+        raise InputError(f"{name} is missing {_listed(missing)}.")
+    try:
+        arrays = np.broadcast_arrays(*(given[k] for k in range(len(parameters))))
+    except ValueError:
+        shapes = sorted({array.shape for array in given.values()})
+        raise InputError(f"The shapes in {name} do not broadcast: {shapes}.") from None
+    return np.stack(arrays, axis=-1) if arrays else np.zeros(0)
+
+
+def _listed(parameters: Sequence[Parameter]) -> str:
+    names = [parameter.name for parameter in parameters]
+    return ", ".join(names if len(names) <= 6 else [*names[:4], "…", names[-1]]) or "none"

@@ -1,0 +1,218 @@
+"""The one reading of a circuit, which gradients, algebra, frequencies and variance all use."""
+
+from collections.abc import Sequence
+
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import (
+    AnnotatedOperation,
+    Barrier,
+    ControlFlowOp,
+    ControlledGate,
+    ControlModifier,
+    Delay,
+    Gate,
+    InverseModifier,
+    Measure,
+    Operation,
+    ParameterExpression,
+    ParameterVector,
+    Reset,
+)
+from qiskit.circuit.library import (
+    HamiltonianGate,
+    Initialize,
+    PauliEvolutionGate,
+    UnitaryGate,
+    get_standard_gate_name_mapping,
+)
+from qiskit.exceptions import QiskitError
+
+from qiskit_liegen.circuits.angle import Angle
+from qiskit_liegen.circuits.controls import controlled
+from qiskit_liegen.circuits.folding import folded
+from qiskit_liegen.circuits.standard import standard_rotations
+from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.errors import InputError
+from qiskit_liegen.operators.convert import Generators, as_generators, as_operator
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.strings import IDENTITY
+
+_FIXED_GATES = {UnitaryGate} | {
+    gate.base_class
+    for gate in get_standard_gate_name_mapping().values()
+    if isinstance(gate, Gate) and not gate.params
+}
+
+
+def read_circuit(circuit: QuantumCircuit) -> Reading:
+    """Read a circuit as rotations exp(−i·angle·G) and fixed gates.
+
+    A `PauliEvolutionGate` is the exact exponential. Barriers, delays and final measurements are
+    ignored. Mid-circuit measurement, reset and control flow are refused.
+    """
+    if not isinstance(circuit, QuantumCircuit):
+        raise InputError(f"Expected a QuantumCircuit, but got a {type(circuit).__name__}.")
+    if not circuit.num_qubits:
+        raise InputError("The circuit has no qubits.")
+    reader = _Reader(circuit)
+    steps = reader.body(circuit, range(circuit.num_qubits), phases=False)
+    layout = None if circuit.layout is None else tuple(circuit.layout.final_index_layout())
+    return Reading(circuit.num_qubits, tuple(reader.index), tuple(steps), layout)
+
+
+def read_generators(generators: Sequence[PauliSum]) -> Reading:
+    """Read a list of generators as the product of their rotations, one parameter each."""
+    steps = [Rotation(generator, Angle({k: 1.0})) for k, generator in enumerate(generators)]
+    return Reading(generators[0].num_qubits, tuple(ParameterVector("θ", len(steps))), tuple(steps))
+
+
+def read(subject: QuantumCircuit | Generators, *, num_qubits: int | None = None) -> Reading:
+    """Read a circuit or a list of generators."""
+    if isinstance(subject, QuantumCircuit):
+        return read_circuit(subject)
+    return read_generators(as_generators(subject, num_qubits=num_qubits))
+
+
+class _Reader:
+    """Opens operations. `phases` is set under a control, where a global phase matters."""
+
+    def __init__(self, circuit: QuantumCircuit) -> None:
+        self.width = circuit.num_qubits
+        self.index = {parameter: k for k, parameter in enumerate(circuit.parameters)}
+        self.measured: set[int] = set()
+
+    def body(self, circuit: QuantumCircuit, qubits: Sequence[int], *, phases: bool) -> list[Step]:
+        place = dict(zip(circuit.qubits, qubits, strict=True))
+        steps: list[Step] = []
+        if phases:
+            steps += self.rotation(PauliSum({IDENTITY: -1.0}, 1), circuit.global_phase, ())
+        for instruction in circuit.data:
+            targets = tuple([place[qubit] for qubit in instruction.qubits])
+            steps += self.operation(instruction.operation, targets, phases=phases)
+        return steps
+
+    def operation(
+        self, operation: Operation, qubits: tuple[int, ...], *, phases: bool
+    ) -> list[Step]:
+        if isinstance(operation, Measure):
+            self.measured.update(qubits)
+        if isinstance(operation, Barrier | Delay | Measure):
+            return []
+        self.check_unitary(operation, qubits)
+        if getattr(operation, "base_class", None) in _FIXED_GATES and _closed_controls(operation):
+            return [FixedGate(operation, qubits)]
+        if isinstance(operation, PauliEvolutionGate):
+            return self.rotation(_evolved_operator(operation), operation.time, qubits)
+        if isinstance(operation, HamiltonianGate):
+            return self.rotation(as_operator(operation.params[0]), operation.params[1], qubits)
+        if (pairs := standard_rotations(operation)) is not None:
+            controls = getattr(operation, "num_ctrl_qubits", 0)
+            steps = [s for pair in pairs for s in self.rotation(*pair, qubits[controls:])]
+            if controls:
+                steps = controlled(steps, qubits[:controls], operation.ctrl_state)
+            return steps if phases else _without_phases(folded(steps))
+        if isinstance(operation, AnnotatedOperation):
+            return self.annotated(operation, qubits, phases=phases)
+        steps = self.body(_definition(operation), qubits, phases=phases)
+        return steps if phases else folded(steps)
+
+    def rotation(
+        self, generator: PauliSum, value: ParameterExpression | float, qubits: Sequence[int]
+    ) -> list[Step]:
+        try:
+            angle = Angle.of(value, self.index)
+        except KeyError as error:
+            raise InputError(
+                f"A gate's definition uses the parameter {error.args[0]}, which the gate does not "
+                "list; build the gate with QuantumCircuit.to_gate()."
+            ) from None
+        if angle.is_constant and not angle.offset:
+            return []
+        return [Rotation(generator.placed(qubits, self.width), angle)]
+
+    def annotated(
+        self, operation: AnnotatedOperation, qubits: tuple[int, ...], *, phases: bool
+    ) -> list[Step]:
+        start = len(qubits) - operation.base_op.num_qubits
+        keep_phases = phases or start > 0
+        steps = self.operation(operation.base_op, qubits[start:], phases=keep_phases)
+        for modifier in operation.modifiers:
+            if isinstance(modifier, ControlModifier):
+                start -= modifier.num_ctrl_qubits
+                controls = qubits[start : start + modifier.num_ctrl_qubits]
+                steps = controlled(steps, controls, modifier.ctrl_state)
+                continue
+            power = -1 if isinstance(modifier, InverseModifier) else modifier.power
+            if power != int(power):
+                raise InputError(
+                    f"The power {power} of {operation.base_op.name} is ambiguous; scale the "
+                    "gate's angle, or use power(annotated=False)."
+                )
+            if power < 0:
+                steps = [step.inverse() for step in reversed(steps)]
+            steps = steps * abs(int(power))
+        return _without_phases(folded(steps)) if keep_phases and not phases else steps
+
+    def check_unitary(self, operation: Operation, qubits: tuple[int, ...]) -> None:
+        if isinstance(operation, ControlFlowOp):
+            raise InputError(f"Control flow ({operation.name}) is not supported; unroll it.")
+        if isinstance(operation, Reset | Initialize):
+            raise InputError(
+                f"The circuit has a reset ({operation.name}), which is not unitary; remove it, "
+                "and use prepare_state for an initial state."
+            )
+        if self.measured and (again := self.measured.intersection(qubits)):
+            raise InputError(
+                f"Mid-circuit measurement is not supported: qubit {min(again)} is measured and "
+                f"then used by {operation.name}."
+            )
+
+
+def _closed_controls(gate: Gate) -> bool:
+    return not isinstance(gate, ControlledGate) or gate.ctrl_state == 2**gate.num_ctrl_qubits - 1
+
+
+def _evolved_operator(gate: PauliEvolutionGate) -> PauliSum:
+    parts = as_generators(gate.operator)
+    return parts[0] if len(parts) == 1 else PauliSum.total(parts, gate.num_qubits)
+
+
+def _without_phases(steps: list[Step]) -> list[Step]:
+    return [
+        Rotation(step.generator.traceless(), step.angle)
+        if isinstance(step, Rotation) and step.generator.identity_part
+        else step
+        for step in steps
+        if step.qubits
+    ]
+
+
+def _definition(operation: Operation) -> QuantumCircuit:
+    if isinstance(operation, ControlledGate) and _trotterises(operation.base_gate):
+        raise InputError(
+            f"Qiskit defines the controlled gate {operation.name} by a Trotter step of the "
+            "PauliEvolutionGate inside it; use control(annotated=True) for the exact gate."
+        )
+    if (definition := getattr(operation, "definition", None)) is not None:
+        return definition
+    alone = QuantumCircuit(operation.num_qubits)
+    try:  # Permutations and Cliffords are defined by synthesis plug-ins.
+        alone.append(operation, alone.qubits)
+        return transpile(
+            alone, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
+        )
+    except QiskitError:
+        raise InputError(
+            f"The instruction {operation.name} has no definition as unitary gates."
+        ) from None
+
+
+def _trotterises(operation: Operation) -> bool:
+    if isinstance(operation, PauliEvolutionGate):
+        return not _evolved_operator(operation).terms_commute
+    if getattr(operation, "base_class", None) in _FIXED_GATES:
+        return False
+    definition = getattr(operation, "definition", None)
+    return definition is not None and any(
+        _trotterises(item.operation) for item in definition.data if not item.is_standard_gate()
+    )

@@ -1,0 +1,140 @@
+"""What a circuit is read as: a sequence of rotations and fixed gates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from qiskit.circuit import Gate, Parameter
+from qiskit.circuit.library import UnitaryGate
+from qiskit.quantum_info import Operator
+
+from qiskit_liegen.circuits.angle import Angle
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import InputError
+from qiskit_liegen.operators.convert import OperatorLike, as_operator
+from qiskit_liegen.operators.pauli_sum import PauliSum
+
+
+@dataclass(frozen=True, eq=False)
+class Rotation:
+    """exp(−i·angle·generator), with the generator on the circuit's own qubits."""
+
+    generator: PauliSum
+    angle: Angle
+
+    @property
+    def qubits(self) -> tuple[int, ...]:
+        """The qubits that the generator acts on."""
+        return self.generator.qubits
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the angle is a constant."""
+        return self.angle.is_constant
+
+    @property
+    def matrix(self) -> Array:
+        """The unitary of the angle's constant part, on `qubits`."""
+        values, vectors = np.linalg.eigh(self.generator.restricted().matrix())
+        return (vectors * np.exp(-1j * self.angle.offset * values)) @ vectors.conj().T
+
+    def inverse(self) -> "Rotation":
+        """Return the step that undoes this one."""
+        return Rotation(self.generator * -1.0, self.angle)
+
+    def placed(self, places: dict[int, int], num_qubits: int) -> "Rotation":
+        """Return the step with each qubit q moved to `places[q]`."""
+        return Rotation(self.generator.placed(places, num_qubits), self.angle)
+
+
+@dataclass(frozen=True, eq=False)
+class FixedGate:
+    """A standard gate that takes no angle, or a `UnitaryGate`."""
+
+    gate: Gate
+    qubits: tuple[int, ...]
+    is_fixed = True
+
+    @classmethod
+    def from_matrix(cls, matrix: Array, qubits: Sequence[int]) -> "FixedGate":
+        """Return the gate with this unitary."""
+        return cls(UnitaryGate(matrix, check_input=False), tuple(qubits))
+
+    @cached_property
+    def matrix(self) -> Array:
+        """The unitary, on `qubits`."""
+        return Operator(self.gate).data
+
+    @property
+    def kind(self) -> str | None:
+        """A key that all gates with this standard unitary share, or None for a dense gate."""
+        return None if isinstance(self.gate, UnitaryGate) else self.gate.name
+
+    def inverse(self) -> "FixedGate":
+        """Return the step that undoes this one."""
+        return FixedGate.from_matrix(self.matrix.conj().T, self.qubits)
+
+    def placed(self, places: dict[int, int], num_qubits: int) -> "FixedGate":
+        """Return the step with each qubit q moved to `places[q]`."""
+        return FixedGate(self.gate, tuple(places[qubit] for qubit in self.qubits))
+
+
+Step: TypeAlias = Rotation | FixedGate
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A circuit as steps, first to last, up to a global phase.
+
+    Attributes:
+        layout: For a transpiled circuit, where each of the original qubits ends up.
+    """
+
+    num_qubits: int
+    parameters: tuple[Parameter, ...]
+    steps: tuple[Step, ...]
+    layout: tuple[int, ...] | None = None
+
+    @cached_property
+    def rotations(self) -> list[Rotation]:
+        """The rotations that depend on a parameter."""
+        return [step for step in self.steps if isinstance(step, Rotation) and not step.is_fixed]
+
+    def with_steps(self, steps: Sequence[Step]) -> "Reading":
+        """Return a reading of the same qubits and parameters."""
+        return replace(self, steps=tuple(steps))
+
+    def observable(self, observable: OperatorLike) -> PauliSum:
+        """Return an observable on the circuit's qubits.
+
+        One as wide as the circuit is taken as it is. One with the width that the circuit had
+        before transpiling is moved by the layout.
+        """
+        name = "The observable"
+        try:
+            return as_operator(observable, num_qubits=self.num_qubits, name=name)
+        except InputError:
+            if self.layout is None or as_operator(observable, name=name).num_qubits != len(
+                self.layout
+            ):
+                raise
+        return as_operator(observable).placed(self.layout, self.num_qubits)
+
+
+def unitary(steps: Sequence[Step], qubits: Sequence[int]) -> Array:
+    """Return the product of the steps' constant parts on these qubits, up to a phase."""
+    place = {qubit: k for k, qubit in enumerate(qubits)}
+    total = Operator(np.eye(2 ** len(qubits)))
+    for step in steps:
+        if step.qubits:
+            total = total.compose(step.matrix, qargs=[place[qubit] for qubit in step.qubits])
+    return total.data
+
+
+def phase_distance(first: Array, second: Array) -> float:
+    """Return the root-mean-square error of one unitary against another, up to a global phase."""
+    overlap = np.vdot(second, first)
+    phase = overlap / abs(overlap) if overlap else 1.0
+    return float(np.linalg.norm(first - phase * second) / np.sqrt(len(first)))

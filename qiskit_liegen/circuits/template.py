@@ -1,0 +1,154 @@
+"""A reading compiled once, to a circuit in which each Pauli rotation has an angle of its own.
+
+These angles, the slots, are computed from the caller's parameters outside the circuit. That makes
+shared and nonlinear parameters ordinary, and lets a shift rule move any single rotation.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterVector, library
+
+from qiskit_liegen.circuits.eigenbasis import eigenbasis
+from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation
+from qiskit_liegen.common import Array
+from qiskit_liegen.operators import strings
+from qiskit_liegen.operators.strings import String
+
+_NATIVE = {
+    "X": library.RXGate,
+    "Y": library.RYGate,
+    "Z": library.RZGate,
+    "XX": library.RXXGate,
+    "YY": library.RYYGate,
+    "ZZ": library.RZZGate,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Slots:
+    """The slots of one rotation: slot `start + j` is `rates[j]` times the rotation's angle.
+
+    Attributes:
+        are_paulis: Whether each slot turns one Pauli string, as exp(−i·slot·P/2).
+    """
+
+    rotation: Rotation
+    start: int
+    rates: Array
+    are_paulis: bool
+
+    @property
+    def columns(self) -> Array:
+        """The indices of the slots."""
+        return self.start + np.arange(len(self.rates))
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A circuit whose parameters are slots, and the rotations that they belong to."""
+
+    circuit: QuantumCircuit
+    slots: tuple[Slots, ...]
+
+    def angles(self, rows: Array) -> Array:
+        """Return the slots' values for rows of the caller's parameter values."""
+        parts = [np.outer(group.rotation.angle.at(rows), group.rates) for group in self.slots]
+        return np.hstack([np.zeros((len(rows), 0)), *parts])
+
+
+def exact_template(reading: Reading) -> Template:
+    """Compile to standard gates and dense unitaries, with no Trotter error."""
+    bases = {
+        step: eigenbasis(step.generator) for step in reading.steps if isinstance(step, Rotation)
+    }
+    count = sum(len(bases[step].commuting.traceless().terms) for step in reading.rotations)
+    angles, start = ParameterVector("slot", count), 0
+    writer = _Writer(reading.num_qubits)
+    slots = []
+    for step in reading.steps:
+        if isinstance(step, FixedGate):
+            writer.fixed(step)
+            continue
+        terms = bases[step].commuting.traceless().terms
+        for change in bases[step].changes:
+            writer.fixed(change.inverse())
+        for k, (string, coefficient) in enumerate(terms.items()):
+            angle = 2 * coefficient * step.angle.offset if step.is_fixed else angles[start + k]
+            writer.pauli_rotation(string, angle)
+        for change in bases[step].changes:
+            writer.fixed(change)
+        if terms and not step.is_fixed:
+            slots.append(Slots(step, start, 2 * np.array(list(terms.values())), are_paulis=True))
+            start += len(terms)
+    return Template(writer.circuit, tuple(slots))
+
+
+def uncompiled_template(reading: Reading) -> Template:
+    """Keep each rotation whole, for an Estimator that reads `PauliEvolutionGate` exactly."""
+    angles = ParameterVector("slot", len(reading.rotations))
+    circuit = QuantumCircuit(reading.num_qubits)
+    slots: list[Slots] = []
+    for step in reading.steps:
+        if isinstance(step, FixedGate):
+            circuit.append(step.gate, step.qubits)
+            continue
+        time = step.angle.offset if step.is_fixed else angles[len(slots)]
+        gate = library.PauliEvolutionGate(step.generator.restricted().to_qiskit(), time, label="")
+        circuit.append(gate, step.qubits or (0,))
+        if not step.is_fixed:
+            slots.append(Slots(step, len(slots), np.ones(1), are_paulis=False))
+    return Template(circuit, tuple(slots))
+
+
+def append_basis_change(circuit: QuantumCircuit, string: String, *, back: bool = False) -> None:
+    """Append the gates that turn each letter of a string into Z, or Z back into it."""
+    for qubit in strings.bits(string[0]):
+        if strings.letter(string, qubit) == "X":
+            circuit.h(qubit)
+        elif back:
+            circuit.sxdg(qubit)
+        else:
+            circuit.sx(qubit)
+
+
+class _Writer:
+    def __init__(self, num_qubits: int) -> None:
+        self.circuit = QuantumCircuit(num_qubits)
+        self.open_dense: dict[int, tuple[int, FixedGate]] = {}
+
+    def fixed(self, step: FixedGate) -> None:
+        """Append a gate. A dense gate merges into one just before it on the same qubits."""
+        position, last = self.open_dense.get(step.qubits[0], (0, None))
+        if step.kind is None and last is not None and last.qubits == step.qubits:
+            step = FixedGate.from_matrix(step.matrix @ last.matrix, step.qubits)
+            self.circuit.data[position] = self.circuit.data[position].replace(operation=step.gate)
+        else:
+            self.close(step.qubits)
+            position = len(self.circuit.data)
+            self.circuit.append(step.gate, step.qubits, copy=False)
+        if step.kind is None:
+            self.open_dense.update(dict.fromkeys(step.qubits, (position, step)))
+
+    def close(self, qubits: tuple[int, ...]) -> None:
+        for qubit in qubits:
+            if qubit in self.open_dense:
+                for other in self.open_dense[qubit][1].qubits:
+                    del self.open_dense[other]
+
+    def pauli_rotation(self, string: String, angle: Parameter | float) -> None:
+        qubits = tuple(strings.bits(strings.support(string)))
+        self.close(qubits)
+        if native := _NATIVE.get("".join(strings.letter(string, qubit) for qubit in qubits)):
+            self.circuit.append(native(angle), qubits, copy=False)
+            return
+        ladder = list(pairwise(qubits[:-1]))
+        append_basis_change(self.circuit, string)
+        for pair in ladder:
+            self.circuit.cx(*pair)
+        self.circuit.rzz(angle, *qubits[-2:])
+        for pair in reversed(ladder):
+            self.circuit.cx(*pair)
+        append_basis_change(self.circuit, string, back=True)

@@ -1,0 +1,99 @@
+"""Exact values and real sampling on Aer."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import UnitaryGate
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import BackendError, LimitError
+from qiskit_liegen.execution.sampling import SamplingEstimator
+from qiskit_liegen.operators.commuting import walsh_transform
+from qiskit_liegen.operators.pauli_sum import PauliSum
+
+MAX_SIMULATED_QUBITS = 28
+_CHUNK_NUMBERS = 1 << 22
+
+
+class AerEstimator(SamplingEstimator):
+    """Simulates each distinct row once, and draws every row's shots independently from it."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng = rng
+
+    def exact(self, circuit: QuantumCircuit, observable: PauliSum, rows: Array) -> Array:
+        """Return the expectation at each row."""
+        from qiskit_aer.library import SaveExpectationValue
+
+        circuit = _in_native_gates(circuit)
+        # Aer keeps the coefficients of a SparsePauliOp, however small.
+        save = SaveExpectationValue(observable.restricted().to_qiskit(), label="saved")
+        circuit.append(save, observable.qubits)
+        return simulate(_simulator(), circuit, rows)
+
+    def probabilities(self, circuit: QuantumCircuit, qubits: tuple[int, ...], rows: Array) -> Array:
+        """Return each row's distribution of outcomes on these qubits."""
+        from qiskit_aer.library import SaveProbabilities
+
+        circuit = _in_native_gates(circuit)
+        circuit.append(SaveProbabilities(len(qubits), label="saved"), qubits)
+        return simulate(_simulator(), circuit, rows)
+
+    def sample(
+        self, circuit: QuantumCircuit, basis: PauliSum, rows: Array, shots: int
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Measure `basis.qubits`. Yield some rows' indices, values, and their counts by row."""
+        _check_width(circuit)
+        coefficients = np.zeros(2 ** len(basis.qubits))
+        for (x, z), coefficient in basis.restricted().terms.items():
+            coefficients[x | z] = coefficient
+        values, value_of = np.unique(walsh_transform(coefficients), return_inverse=True)
+        distinct, source = np.unique(rows, axis=0, return_inverse=True)
+        order = np.argsort(source.ravel(), kind="stable")
+        step = max(1, _CHUNK_NUMBERS // len(coefficients))
+        for start in range(0, len(rows), step):
+            chosen = order[start : start + step]
+            needed, places = np.unique(source.ravel()[chosen], return_inverse=True)
+            outcomes = self.probabilities(circuit, basis.qubits, distinct[needed]).clip(0)
+            chances = np.array([np.bincount(value_of, row / row.sum()) for row in outcomes])
+            yield chosen, values, self.rng.multinomial(shots, chances.clip(max=1)[places])
+
+
+def simulate(simulator: Any, circuit: QuantumCircuit, rows: Array, **options: Any) -> Array:
+    """Return what the circuit saves under the label "saved", for each row."""
+    columns = np.ascontiguousarray(rows.T)
+    binds = [dict(zip(circuit.parameters, columns, strict=True))] if len(columns) else None
+    result = simulator.run(circuit, parameter_binds=binds, shots=1, **options).result()
+    if not result.success:
+        raise BackendError(f"Aer failed: {result.status}")
+    saved = np.array([experiment.data.saved for experiment in result.results])
+    return saved if binds else saved.repeat(len(rows), axis=0)
+
+
+@cache
+def _simulator() -> Any:
+    from qiskit_aer import AerSimulator
+
+    return AerSimulator(method="statevector", runtime_parameter_bind_enable=True)
+
+
+def _check_width(circuit: QuantumCircuit) -> None:
+    if circuit.num_qubits > MAX_SIMULATED_QUBITS:
+        raise LimitError(
+            f"{circuit.num_qubits} qubits can reach the observable, and the limit on Aer is "
+            f"{MAX_SIMULATED_QUBITS}; if the algebra is small, use backend=LieEstimator()."
+        )
+
+
+def _in_native_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Return a copy in which the fixed gates that Aer lacks are dense."""
+    _check_width(circuit)
+    circuit = circuit.copy()
+    if foreign := circuit.count_ops().keys() - set(_simulator().configuration().basis_gates):
+        for position, item in enumerate(circuit.data):
+            if item.name in foreign:
+                circuit.data[position] = item.replace(operation=UnitaryGate(item.matrix))
+    return circuit

@@ -1,0 +1,135 @@
+"""The ways to measure one partial derivative of a template by shifting its slots."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TypeAlias
+
+import numpy as np
+
+from qiskit_liegen.circuits.angle import Angle
+from qiskit_liegen.circuits.template import Slots, Template
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import LimitError
+from qiskit_liegen.execution.shift_rules import (
+    MAX_FITTED_GAPS,
+    ShiftRule,
+    band_limited_rule,
+    shift_rule,
+)
+from qiskit_liegen.operators.levels import positive_differences, sumset, symmetric
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.spectrum import extremes, spectrum_of
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """The derivative along a direction in which slots `columns` move at `rates`.
+
+    Attributes:
+        gaps: The frequencies along that direction, or None if only their `width` is known.
+    """
+
+    columns: Array
+    rates: Array
+    gaps: Array | None
+    width: float
+
+    @cached_property
+    def rule(self) -> ShiftRule:
+        """The shift rule for this direction."""
+        return band_limited_rule(self.width) if self.gaps is None else shift_rule(self.gaps)
+
+    @property
+    def circuits(self) -> int:
+        """An upper bound on the number of shifts, found without fitting the rule."""
+        return len(self.rule.shifts) if self.gaps is None else 2 * len(self.gaps)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A probe's share of a partial derivative: `scale` times the derivative of `angle`."""
+
+    probe: Probe
+    scale: float
+    angle: Angle
+
+
+Route: TypeAlias = list[Term]
+_PAULI_RULE_GAPS = np.ones(1)
+
+
+def circuits_of(route: Route) -> int:
+    """Return how many shifted circuits a route needs, at most."""
+    return sum(term.probe.circuits for term in route)
+
+
+class Routes:
+    """The routes to each partial derivative. Parameters that share a rotation share probes."""
+
+    def __init__(self, template: Template) -> None:
+        self.slots_of: dict[int, list[Slots]] = defaultdict(list)
+        self.known: dict[Slots, list[Route]] = {}
+        for slots in template.slots:
+            for column in slots.rotation.angle.slopes:
+                self.slots_of[column].append(slots)
+
+    def to(self, column: int) -> list[Route]:
+        """Return the routes to the derivative by one parameter, fewest circuits first."""
+        groups = self.slots_of[column]
+        choices = [self._for_rotation(slots) for slots in groups]
+        routes = [[term for choice in choices for term in min(choice, key=circuits_of)]]
+        if any(len(choice) > 1 for choice in choices):
+            routes += [[term for choice in choices for term in choice[end]] for end in (0, -1)]
+        if len(groups) > 1 and (joint := _joint_probe(groups, column)):
+            routes.append([Term(joint, 1.0, Angle({column: 1.0}))])
+        return sorted(routes, key=circuits_of)
+
+    def _for_rotation(self, slots: Slots) -> list[Route]:
+        """Return string by string, then the whole generator, as far as they exist and differ."""
+        if slots not in self.known:
+            angle, routes = slots.rotation.angle, []
+            if slots.are_paulis:
+                probes = [
+                    Probe(c, np.ones(1), _PAULI_RULE_GAPS, 1.0) for c in slots.columns[:, None]
+                ]
+                routes.append([Term(p, r, angle) for p, r in zip(probes, slots.rates, strict=True)])
+            if len(slots.rates) > 1 or not slots.are_paulis:
+                probe = Probe(slots.columns, slots.rates, *_frequencies(_local(slots)))
+                routes.append([Term(probe, 1.0, angle)])
+            self.known[slots] = routes
+        return self.known[slots]
+
+
+def _local(slots: Slots) -> PauliSum:
+    return slots.rotation.generator.traceless().restricted()
+
+
+@lru_cache(maxsize=256)
+def _frequencies(generator: PauliSum) -> tuple[Array | None, float]:
+    try:
+        levels = spectrum_of(generator).levels
+        return positive_differences(levels, limit=MAX_FITTED_GAPS), levels[-1] - levels[0]
+    except LimitError:
+        low, high = extremes(generator)
+        return None, high - low
+
+
+def _joint_probe(groups: list[Slots], column: int) -> Probe | None:
+    """Shift the parameter itself, whose frequencies are the sums of its rotations' gaps."""
+    rates, sets, width = [], [], 0.0
+    for slots in groups:
+        if (slope := slots.rotation.angle.slopes[column]) is None:
+            return None
+        gaps, size = _frequencies(_local(slots))
+        rates.append(slope * slots.rates)
+        width += abs(slope) * size
+        if gaps is not None:
+            sets.append(symmetric(abs(slope) * gaps))
+    try:
+        total = sumset(sets, limit=2 * MAX_FITTED_GAPS + 1) if len(sets) == len(groups) else None
+    except LimitError:
+        total = None
+    gaps = None if total is None else total[len(total) // 2 + 1 :]
+    columns = np.concatenate([slots.columns for slots in groups])
+    return Probe(columns, np.concatenate(rates), gaps, width)

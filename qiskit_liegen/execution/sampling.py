@@ -1,0 +1,71 @@
+"""Estimators of our own, which really sample and report true errors.
+
+Aer's Estimator only adds Gaussian noise, and `BackendEstimatorV2` overstates the error of a sum.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.primitives import (
+    BaseEstimatorV2,
+    DataBin,
+    EstimatorPubLike,
+    PrimitiveJob,
+    PrimitiveResult,
+    PubResult,
+)
+from qiskit.primitives.containers.estimator_pub import EstimatorPub
+
+from qiskit_liegen.circuits.template import append_basis_change
+from qiskit_liegen.common import Array
+from qiskit_liegen.execution.work import measurement_bases
+from qiskit_liegen.operators.convert import as_operator
+from qiskit_liegen.operators.pauli_sum import PauliSum
+
+
+class SamplingEstimator(BaseEstimatorV2):
+    """Takes 1/precision² shots in each measurement basis, for pubs of one observable."""
+
+    def run(
+        self, pubs: Iterable[EstimatorPubLike], *, precision: float | None = None
+    ) -> PrimitiveJob:
+        """Estimate each pub."""
+        coerced = [EstimatorPub.coerce(pub, precision) for pub in pubs]
+        job = PrimitiveJob(lambda: PrimitiveResult([self._run_pub(pub) for pub in coerced]))
+        job._submit()
+        return job
+
+    @abstractmethod
+    def exact(self, circuit: QuantumCircuit, observable: PauliSum, rows: Array) -> Array:
+        """Return the expectation at each row."""
+
+    @abstractmethod
+    def sample(
+        self, circuit: QuantumCircuit, basis: PauliSum, rows: Array, shots: int
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Measure `basis.qubits`. Yield some rows' indices, values, and their counts by row."""
+
+    def _run_pub(self, pub: EstimatorPub) -> PubResult:
+        observable = as_operator(pub.observables.sparse_observables_array().item())
+        rows = pub.parameter_values.as_array(pub.circuit.parameters)
+        rows = rows.reshape(pub.size, pub.circuit.num_parameters)
+        means, variances = np.zeros(len(rows)), np.zeros(len(rows))
+        shots = round(pub.precision**-2) if pub.precision else 0
+        if not shots:
+            means = self.exact(pub.circuit, observable, rows)
+        for basis in measurement_bases(observable) if shots else []:
+            rotated = pub.circuit.copy()
+            x, z = (
+                np.bitwise_or.reduce(np.array(masks, object))
+                for masks in zip(*basis.terms, strict=True)
+            )
+            append_basis_change(rotated, (x, z))
+            for chosen, values, counts in self.sample(rotated, basis, rows, shots):
+                mean = counts @ values / shots
+                means[chosen] += mean
+                squares = (counts * (values - mean[:, None]) ** 2).sum(axis=1)
+                variances[chosen] += squares / shots / (shots - 1)
+        evs, stds = means.reshape(pub.shape), np.sqrt(variances).reshape(pub.shape)
+        return PubResult(DataBin(evs=evs, stds=stds, shape=pub.shape), {"shots": shots})

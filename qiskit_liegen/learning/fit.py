@@ -1,0 +1,140 @@
+"""Regression with parameter-shift gradients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import QuantumCircuit
+
+from qiskit_liegen.circuits.parameters import Selection, Values, as_data, as_points, as_values
+from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.common import Array, Seed, progress_bar, random_generator, real_array
+from qiskit_liegen.errors import InputError, whole_number
+from qiskit_liegen.execution.backends import BackendLike, open_backend
+from qiskit_liegen.execution.program import Program
+from qiskit_liegen.execution.stencil import VALUE
+from qiskit_liegen.learning.model import Model, Residuals
+from qiskit_liegen.learning.optimisers import SCIPY_METHODS, Objective, Penalty, adam, converge
+from qiskit_liegen.operators.convert import OperatorLike
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A trained model.
+
+    Attributes:
+        weights: The values of the parameters that are not inputs, in the circuit's order.
+        history: The mean squared error at each gradient, so before each of Adam's steps. With
+            shots it is an estimate, which their noise biases upwards.
+        converged: Whether a SciPy optimiser met its tolerance; None for Adam.
+    """
+
+    weights: Array
+    history: Array
+    converged: bool | None
+    _model: Model = field(repr=False)
+    _measure: Callable[[Array], Array] = field(repr=False)
+
+    def predict(self, x: ArrayLike) -> Array:
+        """Return the model's output at each point, measured as in training."""
+        points = as_points(x, len(self._model.inputs))
+        if (interpolation := self._model.interpolation(points)) is None:
+            return self._measure(self._model.rows(points, self.weights))
+        values = self._measure(self._model.rows(interpolation.nodes, self.weights))
+        return np.concatenate([weights @ values for _, weights in interpolation.weights()])
+
+    def __repr__(self) -> str:
+        losses = (
+            f", loss {self.history[0]:.4g} → {self.history[-1]:.4g}" if len(self.history) else ""
+        )
+        return f"Fit({len(self.weights)} weights, {len(self.history)} gradients{losses})"
+
+
+def fit(
+    circuit: QuantumCircuit,
+    observable: OperatorLike,
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    inputs: Selection,
+    initial: Values | None = None,
+    steps: int | None = None,
+    optimizer: str = "adam",
+    learning_rate: float = 0.05,
+    penalty: Penalty | None = None,
+    backend: BackendLike = "aer",
+    shots: int | None = None,
+    seed: Seed = None,
+    progress: bool = True,
+) -> Fit:
+    """Minimise mean (f(x; w) − y)² over the weights w.
+
+    If the inputs have few frequencies, the circuit is run only at their nodes and interpolated,
+    so a step's cost does not grow with the data.
+
+    Args:
+        circuit: The model.
+        observable: What is measured.
+        x: The data, one row a point and one column an input.
+        y: The targets.
+        inputs: The parameters that carry data. The rest are weights.
+        initial: The starting weights; by default uniform on [0, 2π).
+        steps: Adam's steps (100), or the most iterations of a SciPy optimiser (1,000).
+        optimizer: `"adam"`, or for exact values `"least_squares"`, `"BFGS"`, `"L-BFGS-B"`
+            or `"CG"`.
+        learning_rate: Adam's step size.
+        penalty: A function from the weights to a term of the loss and its gradient.
+        backend: Where to run, as for `expectation`.
+        shots: The shots for each value and each partial derivative.
+        seed: Seeds the starting weights and the sampling.
+        progress: Whether to show a bar when the fit is slow.
+    """
+    reading = read_circuit(circuit)
+    model = Model(reading, reading.observable(observable), inputs)
+    points, targets = as_data(x, y, len(model.inputs))
+    rng = random_generator(seed)
+    weights = _starting_weights(model, initial, rng)
+    steps = whole_number("steps", _default_steps(optimizer) if steps is None else steps, least=0)
+    if not real_array("learning_rate", learning_rate) > 0:
+        raise InputError(f"learning_rate must be positive, not {learning_rate}.")
+    runner = open_backend(backend, rng)
+    _check_optimizer(optimizer, penalty, sampled=runner.shots_for(shots) is not None)
+    program = Program(reading, model.observable, runner)
+    residuals = Residuals.of(model, program, shots, points, targets)
+    converged = None
+    with progress_bar("Fitting", steps if optimizer == "adam" else None, show=progress) as report:
+        objective = Objective(residuals, penalty, report)
+        if optimizer == "adam" or not steps:
+            weights = adam(objective, weights, steps, learning_rate)
+        else:
+            weights, converged = converge(objective, weights, steps, optimizer)
+
+    def measure(rows: Array) -> Array:
+        return program.measure(rows, [VALUE], shots).value[:, 0]
+
+    return Fit(weights, np.array(objective.history), converged, model, measure)
+
+
+def _default_steps(optimizer: str) -> int:
+    return 100 if optimizer == "adam" else 1000
+
+
+def _starting_weights(model: Model, initial: Values | None, rng: np.random.Generator) -> Array:
+    if not model.weights:
+        raise InputError("Every parameter is an input, so there is no weight to train.")
+    if initial is None:
+        return rng.uniform(0, 2 * np.pi, len(model.weights))
+    weights = as_values([model.reading.parameters[k] for k in model.weights], initial, "initial")
+    if weights.ndim != 1:
+        raise InputError(f"initial must be one set of weights, but has shape {weights.shape}.")
+    return weights.copy()
+
+
+def _check_optimizer(optimizer: str, penalty: Penalty | None, *, sampled: bool) -> None:
+    if optimizer not in ("adam", *SCIPY_METHODS):
+        raise InputError(f"Unknown optimizer {optimizer!r}; use adam, {', '.join(SCIPY_METHODS)}.")
+    if sampled and optimizer != "adam":
+        raise InputError(f"{optimizer} needs exact values; with shots use optimizer='adam'.")
+    if penalty and optimizer == "least_squares":
+        raise InputError("least_squares takes no penalty; use optimizer='BFGS'.")

@@ -1,0 +1,101 @@
+"""A circuit as a function of inputs and weights, and its squared error on data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qiskit_liegen.circuits.cone import light_cone
+from qiskit_liegen.circuits.parameters import Selection, split_inputs
+from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import LimitError
+from qiskit_liegen.execution.program import Plan, Program
+from qiskit_liegen.execution.stencil import VALUE
+from qiskit_liegen.expressivity.envelope import NonlinearError, frequency_axes, input_blocks
+from qiskit_liegen.expressivity.nodes import Interpolation
+from qiskit_liegen.operators.pauli_sum import PauliSum
+
+MAX_NODES = 2000
+
+
+class Model:
+    """f(x; w), with the parameters split into inputs x and weights w."""
+
+    def __init__(self, reading: Reading, observable: PauliSum, inputs: Selection) -> None:
+        self.reading, self.observable = reading, observable
+        self.inputs, self.weights = split_inputs(reading.parameters, inputs)
+        self.frequencies: list[Array] | None
+        try:
+            blocks = input_blocks(light_cone(reading, observable), self.inputs)
+            self.frequencies = frequency_axes(blocks, len(self.inputs), limit=MAX_NODES // 2)
+        except (NonlinearError, LimitError):
+            self.frequencies = None
+
+    def rows(self, points: Array, weights: Array) -> Array:
+        """Return the circuit's parameter values for each point."""
+        rows = np.empty((len(points), len(self.reading.parameters)))
+        rows[:, self.inputs], rows[:, self.weights] = points, weights
+        return rows
+
+    def interpolation(self, points: Array) -> Interpolation | None:
+        """Return an interpolation if it needs fewer evaluations than the points."""
+        if self.frequencies is None:
+            return None
+        found = Interpolation.of(self.frequencies, points)
+        return found if found.size < min(len(points), MAX_NODES) else None
+
+    def weight_scales(self) -> Array:
+        """Return how fast each weight turns the state, which is its natural unit."""
+        rates = np.zeros(len(self.reading.parameters))
+        for step in self.reading.rotations:
+            for column, slope in step.angle.slopes.items():
+                rates[column] += abs(slope or 1.0) * step.generator.traceless().norm
+        return np.where(rates > 0, rates, 1.0)[self.weights]
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """A short vector r(w) whose squared norm is the mean squared error on the data.
+
+    With interpolation, r = mixing·f(nodes) − targets, whatever the number of points.
+    """
+
+    model: Model
+    program: Program
+    shots: int | None
+    nodes: Array
+    mixing: Array | float
+    targets: Array
+
+    @classmethod
+    def of(
+        cls, model: Model, program: Program, shots: int | None, x: Array, y: Array
+    ) -> "Residuals":
+        """Reduce the data once."""
+        scale = len(x) ** -0.5
+        if (interpolation := model.interpolation(x)) is None:
+            return cls(model, program, shots, x, scale, scale * y)
+        reduced: Any = np.zeros((0, interpolation.size + 1))
+        for chunk, weights in interpolation.weights():
+            rows = scale * np.column_stack([weights, y[chunk]])
+            reduced = np.linalg.qr(np.vstack([reduced, rows]), mode="r")
+        return cls(model, program, shots, interpolation.nodes, reduced[:, :-1], reduced[:, -1])
+
+    def step_plan(self, weights: Array) -> Plan:
+        """Return what one training step runs."""
+        rows = self.model.rows(self.nodes, weights)
+        return self.program.plan(rows, [VALUE, *self.model.weights], self.shots)
+
+    def at(self, weights: Array) -> Array:
+        """Return r."""
+        return self._measure(weights, [VALUE])[:, 0] - self.targets
+
+    def with_jacobian(self, weights: Array) -> tuple[Array, Array]:
+        """Return r and ∂r/∂w, from independent shots."""
+        measured = self._measure(weights, [VALUE, *self.model.weights])
+        return measured[:, 0] - self.targets, measured[:, 1:]
+
+    def _measure(self, weights: Array, wanted: list[int]) -> Array:
+        rows = self.model.rows(self.nodes, weights)
+        return np.dot(self.mixing, self.program.measure(rows, wanted, self.shots).value)

@@ -1,0 +1,1 @@
+"""Generators in, spectra and η out."""

@@ -1,0 +1,139 @@
+"""Every accepted form of a generator or observable, turned into a `PauliSum`."""
+
+import cmath
+from collections.abc import Iterable, Mapping
+from numbers import Number
+from typing import TypeAlias
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import InputError, LimitError, whole_number
+from qiskit_liegen.operators import strings
+from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum
+from qiskit_liegen.operators.text import MAX_TERMS, Terms, parse_sum
+
+OperatorLike: TypeAlias = SparsePauliOp | Pauli | SparseObservable | Operator | Array | str
+Generators: TypeAlias = OperatorLike | Iterable[OperatorLike]
+
+MAX_MATRIX_QUBITS = 10
+_HERMITIAN_TOLERANCE = 1e-10
+
+
+def as_operator(
+    operator: OperatorLike, *, num_qubits: int | None = None, name: str = "The generator"
+) -> PauliSum:
+    """Return one Hermitian operator. Indexed text takes `num_qubits`, or its own least width."""
+    return _fitted(*_convert(operator, name), num_qubits, name)
+
+
+def as_generators(generators: Generators, *, num_qubits: int | None = None) -> list[PauliSum]:
+    """Return generators of one width. A lone operator or string is one generator."""
+    items = [generators] if _is_one_operator(generators) else list(generators)
+    if not items:
+        raise InputError("The list of generators is empty; give at least one.")
+    names = [f"Generator {k}" for k in range(len(items))] if len(items) > 1 else ["The generator"]
+    converted = [_convert(item, name) for item, name in zip(items, names, strict=True)]
+    if num_qubits is None:
+        fixed = [operator.num_qubits for operator, is_fixed in converted if is_fixed]
+        num_qubits = fixed[0] if fixed else max(operator.num_qubits for operator, _ in converted)
+    return [_fitted(*pair, num_qubits, name) for pair, name in zip(converted, names, strict=True)]
+
+
+def _is_one_operator(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim != 3 and value.dtype.kind not in "UO"
+    if isinstance(value, list | tuple):
+        row = value[0] if value else None
+        return isinstance(row, list | tuple) and bool(row) and isinstance(row[0], Number)
+    lone = str | SparsePauliOp | Pauli | SparseObservable | Operator | Mapping | QuantumCircuit
+    return isinstance(value, lone) or not (
+        isinstance(value, Iterable) or hasattr(value, "__getitem__")
+    )
+
+
+def _fitted(operator: PauliSum, is_fixed: bool, num_qubits: int | None, name: str) -> PauliSum:
+    if num_qubits is None or num_qubits == operator.num_qubits:
+        return operator
+    if is_fixed or operator.num_qubits > whole_number("num_qubits", num_qubits):
+        raise InputError(
+            f"{name} has width {operator.num_qubits} where width {num_qubits} is expected; "
+            "all operators and the circuit must have the same number of qubits."
+        )
+    return PauliSum(operator.terms, int(num_qubits))
+
+
+def _convert(operator: object, name: str) -> tuple[PauliSum, bool]:
+    """Return the operator, and whether its form fixes its width."""
+    if isinstance(operator, str):
+        parsed = parse_sum(operator)
+        return _hermitian(parsed.terms, parsed.width, name), parsed.width_is_fixed
+    if isinstance(operator, SparseObservable):
+        if sum(2 ** sum(b not in "XYZ" for b in t.bit_labels()) for t in operator) > MAX_TERMS:
+            raise LimitError(f"{name} has projectors that expand to over {MAX_TERMS:,} terms.")
+        operator = SparsePauliOp.from_sparse_observable(operator)
+    if isinstance(operator, Pauli):
+        operator = SparsePauliOp(operator)
+    if isinstance(operator, SparsePauliOp):
+        return _hermitian(_terms(operator, name), operator.num_qubits, name), True
+    if isinstance(operator, Operator | np.ndarray | list | tuple):
+        return _from_matrix(
+            operator.data if isinstance(operator, Operator) else operator, name
+        ), True
+    raise InputError(
+        f"{name} is a {type(operator).__name__}; give a SparsePauliOp, Pauli, SparseObservable, "
+        "Operator, Hermitian array or text such as 'Z0 Z1'."
+    )
+
+
+def _terms(operator: SparsePauliOp, name: str) -> Terms:
+    try:
+        coefficients = [complex(coefficient) for coefficient in operator.coeffs.tolist()]
+    except TypeError:
+        raise InputError(f"{name} has unbound parameters as coefficients; bind them.") from None
+    pairs = zip(strings.pack(operator.paulis.x), strings.pack(operator.paulis.z), strict=True)
+    return list(zip(pairs, coefficients, strict=True))
+
+
+def _hermitian(terms: Terms, num_qubits: int, name: str) -> PauliSum:
+    if not num_qubits:
+        raise InputError(f"{name} acts on no qubits.")
+    if not all(cmath.isfinite(coefficient) for _, coefficient in terms):
+        raise InputError(f"{name} has a coefficient that is NaN or infinite.")
+    real = PauliSum.collect(((string, c.real) for string, c in terms), num_qubits)
+    # The identity sets no scale, since adding it changes no physics.
+    scale = real.traceless().norm
+    if any(coefficient.imag for _, coefficient in terms):
+        imaginary = PauliSum.collect(((string, c.imag) for string, c in terms), num_qubits)
+        if imaginary.norm > _HERMITIAN_TOLERANCE * scale + ROUND_OFF * abs(real.identity_part):
+            raise InputError(f"{name} is not Hermitian: its imaginary part is {imaginary}.")
+    if len(real.terms) < 2:
+        return real
+    return real.subset(s for s, c in real.terms.items() if abs(c) > ROUND_OFF * scale)
+
+
+def _from_matrix(data: object, name: str) -> PauliSum:
+    try:
+        matrix = np.asarray(data)
+        precision = np.finfo(matrix.dtype if matrix.dtype.kind in "fc" else float).eps
+        matrix = matrix.astype(complex)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} is not one operator or a matrix of numbers.") from None
+    size = len(matrix) if matrix.ndim else 0
+    if matrix.shape != (size, size) or size < 2 or size & (size - 1):
+        raise InputError(f"{name} has shape {matrix.shape}; a matrix must be 2^n by 2^n, n ≥ 1.")
+    if size > 2**MAX_MATRIX_QUBITS:
+        raise LimitError(
+            f"{name} is a matrix on more than {MAX_MATRIX_QUBITS} qubits; give it as a Pauli sum."
+        )
+    if not np.isfinite(matrix).all():
+        raise InputError(f"{name} has an entry that is NaN or infinite.")
+    skew, scale = np.abs(matrix - matrix.conj().T).max(), np.abs(matrix).max()
+    if skew > max(_HERMITIAN_TOLERANCE, 50 * precision) * scale:
+        raise InputError(
+            f"{name} is not Hermitian: it differs from its adjoint by {skew / scale:.2g} of its "
+            "largest entry."
+        )
+    return PauliSum.from_matrix(matrix, round_off=max(ROUND_OFF, float(precision)))

@@ -1,0 +1,118 @@
+"""Sets of real numbers up to round-off: clusters, sums, differences and a common divisor."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+import numpy as np
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import LimitError
+
+RESOLUTION = 1e-11
+"""Values closer than this share of their set's width are one value."""
+
+MAX_DENOMINATOR = 10_000
+"""The smallest value is at most this many times the common divisor."""
+
+MAX_LEVELS = 2_000_000
+_CHUNK = 4_000_000
+_MAX_PAIRS = 100_000_000
+
+
+def distinct(values: Array, width: float | None = None) -> Array:
+    """Return the distinct values, ascending. Each cluster is replaced by its median."""
+    values = np.sort(values, axis=None)
+    if len(values) < 2:
+        return values
+    tolerance = RESOLUTION * (values[-1] - values[0] if width is None else width)
+    starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > tolerance)
+    ends = np.append(starts[1:], len(values)) - 1
+    return (values[(starts + ends) // 2] + values[(starts + ends + 1) // 2]) / 2
+
+
+def sumset(sets: Iterable[Array], *, limit: int = MAX_LEVELS) -> Array:
+    """Return the Minkowski sum {a + b + …} of ascending sets."""
+    total = np.zeros(1)
+    for values in sets:
+        total = _add(total, values, limit)
+    return total
+
+
+def positive_differences(values: Array, *, limit: int = MAX_LEVELS) -> Array:
+    """Return the distinct positive differences of an ascending set."""
+    if len(values) < 2:
+        return np.zeros(0)
+    differences = _add(values, -values[::-1], 2 * limit + 1)
+    return differences[differences > RESOLUTION * (values[-1] - values[0])]
+
+
+def symmetric(positive: Array) -> Array:
+    """Return {−v} ∪ {0} ∪ {v}, ascending."""
+    return np.concatenate([-positive[::-1], [0.0], positive])
+
+
+def common_divisor(positive: Array) -> float | None:
+    """Return the largest γ with every value in γℤ, or None if there is none within the limits."""
+    if not len(positive):
+        return None
+    values = np.sort(positive)
+    tolerance = RESOLUTION * values[-1]
+    divisor, denominator = float(values[0]), 1
+    while True:
+        multiples = np.rint(values / divisor)
+        off = np.flatnonzero(np.abs(values - multiples * divisor) > tolerance)
+        if not len(off):
+            break
+        # Larger values pin the divisor down better, so refit it before judging the misfit.
+        refitted = float(values[off[0] - 1] / multiples[off[0] - 1])
+        if refitted != divisor:
+            divisor = refitted
+            continue
+        step = Fraction(values[off[0]] / divisor).limit_denominator(MAX_DENOMINATOR).denominator
+        denominator *= step
+        if step == 1 or denominator > MAX_DENOMINATOR:
+            return None
+        divisor /= step
+    # On a lattice this fine, irrational ratios would pass by chance.
+    if multiples[-1] * denominator * RESOLUTION > 1e-3:
+        return None
+    return float(values[-1] / multiples[-1])
+
+
+def _add(first: Array, second: Array, limit: int) -> Array:
+    if len(first) < len(second):
+        first, second = second, first
+    pairs = len(first) * len(second)
+    if pairs > 100_000 and (total := _add_on_lattice(first, second)) is not None:
+        return _within(total, limit)
+    if pairs > _MAX_PAIRS:
+        raise LimitError(f"Listing the set takes {pairs:,} sums; the limit is {_MAX_PAIRS:,}.")
+    width = first[-1] - first[0] + second[-1] - second[0]
+    total = np.zeros(0)
+    rows = max(1, min(_CHUNK, 4 * limit) // len(first))
+    for start in range(0, len(second), rows):
+        sums = np.add.outer(second[start : start + rows], first).ravel()
+        total = _within(distinct(np.concatenate([total, sums]), width), limit)
+    return total
+
+
+def _add_on_lattice(first: Array, second: Array) -> Array | None:
+    """Add commensurate sets by convolution, which does not list the pairs."""
+    offsets = [first - first[0], second - second[0]]
+    step = common_divisor(np.concatenate([offsets[0][1:], offsets[1][1:]]))
+    if step is None:
+        return None
+    places = [np.rint(offset / step).astype(int) for offset in offsets]
+    size = int(places[0][-1] + places[1][-1]) + 1
+    if size > min(4 * _CHUNK, len(first) * len(second)):
+        return None
+    length = 1 << size.bit_length()
+    left, right = (np.fft.rfft(np.bincount(place), length) for place in places)
+    reached = np.flatnonzero(np.fft.irfft(left * right, length) > 0.5)
+    return first[0] + second[0] + step * reached
+
+
+def _within(values: Array, limit: int) -> Array:
+    if len(values) > limit:
+        raise LimitError(f"The set has more than {limit:,} distinct values, too many to list.")
+    return values

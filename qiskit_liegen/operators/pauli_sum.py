@@ -1,0 +1,152 @@
+"""The one form of a generator or observable: a real sum of Pauli strings."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from qiskit.quantum_info import Operator, PauliList, SparsePauliOp
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.operators import strings
+from qiskit_liegen.operators.strings import IDENTITY, String
+
+ROUND_OFF = 1e-14
+"""A coefficient below this share of the numbers that it came from is zero."""
+
+
+@dataclass(frozen=True)
+class PauliSum:
+    """Σ c_P P with real, non-zero c_P. The terms are never changed in place."""
+
+    terms: dict[String, float]
+    num_qubits: int
+
+    @classmethod
+    def collect(cls, terms: Iterable[tuple[String, float]], num_qubits: int) -> "PauliSum":
+        """Add up repeated strings, and drop those that cancel to round-off."""
+        total: dict[String, float] = {}
+        size: dict[String, float] = {}
+        for string, coefficient in terms:
+            total[string] = total.get(string, 0.0) + coefficient
+            size[string] = size.get(string, 0.0) + abs(coefficient)
+        return cls({s: c for s, c in total.items() if abs(c) > ROUND_OFF * size[s]}, num_qubits)
+
+    @classmethod
+    def total(cls, parts: Iterable["PauliSum"], num_qubits: int) -> "PauliSum":
+        """Return the sum of the parts."""
+        return cls.collect((term for part in parts for term in part.terms.items()), num_qubits)
+
+    @classmethod
+    def from_matrix(cls, matrix: Array, *, round_off: float = ROUND_OFF) -> "PauliSum":
+        """Return the Hermitian part of a matrix, without the terms that are round-off."""
+        num_qubits = len(matrix).bit_length() - 1
+        scale = float(np.abs(matrix).max())
+        if scale == 0:
+            return cls({}, num_qubits)
+        # Qiskit's tolerances are absolute, so they are switched off.
+        paulis = SparsePauliOp.from_operator(Operator(matrix / scale), atol=0, rtol=0)
+        coefficients = paulis.coeffs.real
+        kept = np.abs(coefficients) > round_off * np.linalg.norm(coefficients)
+        x, z = strings.pack(paulis.paulis.x[kept]), strings.pack(paulis.paulis.z[kept])
+        values = (coefficients[kept] * scale).tolist()
+        return cls(dict(zip(zip(x, z, strict=True), values, strict=True)), num_qubits)
+
+    def to_qiskit(self) -> SparsePauliOp:
+        """Return the sum as a new `SparsePauliOp`."""
+        terms = self.terms or {IDENTITY: 0.0}
+        x = strings.unpack([x for x, _ in terms], self.num_qubits)
+        z = strings.unpack([z for _, z in terms], self.num_qubits)
+        return SparsePauliOp(PauliList.from_symplectic(z, x), list(terms.values()))
+
+    def matrix(self) -> Array:
+        """Return the dense matrix."""
+        return self.to_qiskit().to_matrix()
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    def __mul__(self, factor: float) -> "PauliSum":
+        terms = {string: c * factor for string, c in self.terms.items()} if factor else {}
+        return PauliSum(terms, self.num_qubits)
+
+    def __str__(self) -> str:
+        def term(string: String, c: float) -> str:
+            qubits = strings.bits(strings.support(string))
+            name = " ".join(f"{strings.letter(string, q)}{q}" for q in qubits) or "I"
+            return ("- " if c < 0 else "+ ") + (name if abs(c) == 1 else f"{abs(c):.4g} {name}")
+
+        shown = [term(*item) for item, _ in zip(self.terms.items(), range(4), strict=False)]
+        more = f" + … ({len(self.terms):,} terms)" if len(self.terms) > len(shown) else ""
+        return " ".join(shown).removeprefix("+ ") + more or "0"
+
+    @property
+    def identity_part(self) -> float:
+        """The coefficient of the identity, Tr[G]/N."""
+        return self.terms.get(IDENTITY, 0.0)
+
+    @cached_property
+    def norm(self) -> float:
+        """√Σc², which is √(Tr[G²]/N)."""
+        return math.hypot(*self.terms.values())
+
+    @property
+    def weight(self) -> float:
+        """Σ|c|, an upper bound on the operator norm."""
+        return sum(map(abs, self.terms.values()))
+
+    @cached_property
+    def support(self) -> int:
+        """The mask of the qubits that some term acts on."""
+        mask = 0
+        for x, z in self.terms:
+            mask |= x | z
+        return mask
+
+    @cached_property
+    def qubits(self) -> tuple[int, ...]:
+        """The qubits that some term acts on, ascending."""
+        return tuple(strings.bits(self.support))
+
+    @cached_property
+    def terms_commute(self) -> bool:
+        """Whether all the terms commute with each other."""
+        if len(self.terms) > 1 << len(self.qubits):  # More than a commuting group holds.
+            return False
+        return len(self.terms) < 2 or self.commutes_termwise(self)
+
+    def commutes_termwise(self, other: "PauliSum") -> bool:
+        """Return whether every term commutes with every term of `other`."""
+        if not self.support & other.support:
+            return True
+        if min(len(self.terms), len(other.terms)) <= 4:
+            return not any(strings.anticommute(a, b) for a in self.terms for b in other.terms)
+        return not any(strings.anticommutation_rows(list(self.terms), list(other.terms)))
+
+    def subset(self, kept: Iterable[String]) -> "PauliSum":
+        """Return the sum of just these terms."""
+        return PauliSum({string: self.terms[string] for string in kept}, self.num_qubits)
+
+    def traceless(self) -> "PauliSum":
+        """Return the sum without its identity part."""
+        if IDENTITY not in self.terms:
+            return self
+        return self.subset(string for string in self.terms if string != IDENTITY)
+
+    def placed(self, places: Sequence[int] | dict[int, int], num_qubits: int) -> "PauliSum":
+        """Return the sum with each qubit q moved to `places[q]`, among `num_qubits`."""
+        if all(places[qubit] == qubit for qubit in self.qubits):
+            return PauliSum(self.terms, num_qubits)
+        return PauliSum({strings.moved(s, places): c for s, c in self.terms.items()}, num_qubits)
+
+    def restricted(self, qubits: Sequence[int] | None = None) -> "PauliSum":
+        """Return the sum on just these qubits (by default its own), renumbered from 0."""
+        qubits = self.qubits if qubits is None else qubits
+        return self.placed({qubit: k for k, qubit in enumerate(qubits)}, max(len(qubits), 1))
+
+    def blocks(self) -> list["PauliSum"]:
+        """Split the traceless part into sums on disjoint qubits."""
+        terms = list(self.traceless().terms)
+        groups = strings.overlapping_groups([strings.support(string) for string in terms])
+        return [self.subset(terms[index] for index in group) for group in groups]

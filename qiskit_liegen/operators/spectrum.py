@@ -1,0 +1,126 @@
+"""The spectrum of a generator, and the paper's trace measure η."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import InputError, LimitError
+from qiskit_liegen.operators.commuting import commuting_eigenvalues, compressed
+from qiskit_liegen.operators.convert import OperatorLike, as_operator
+from qiskit_liegen.operators.levels import common_divisor, distinct, positive_differences, sumset
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.strings import anticommutation_rows
+
+MAX_DIAGONALISED_QUBITS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """The eigenvalues of a generator and their differences, the frequencies of its rotation.
+
+    Attributes:
+        levels: The distinct eigenvalues of the traceless part, ascending.
+        offset: The identity part, kept apart so that it costs the gaps no digits.
+    """
+
+    levels: Array = field(repr=False)
+    offset: float = 0.0
+
+    @property
+    def eigenvalues(self) -> Array:
+        """The distinct eigenvalues, ascending."""
+        return self.levels + self.offset
+
+    @property
+    def width(self) -> float:
+        """λmax − λmin."""
+        return float(self.levels[-1] - self.levels[0])
+
+    @cached_property
+    def gaps(self) -> Array:
+        """The distinct positive differences of eigenvalues, ascending."""
+        return positive_differences(self.levels)
+
+    @cached_property
+    def scale(self) -> float | None:
+        """γ, the greatest common divisor of the gaps, or None if they have none."""
+        return common_divisor(self.levels[1:] - self.levels[0])
+
+    def __repr__(self) -> str:
+        shown = np.array2string(self.eigenvalues, precision=6, threshold=8, separator=", ")
+        scale = "None" if self.scale is None else f"{self.scale:.6g}"
+        return f"Spectrum(eigenvalues={shown}, width={self.width:.6g}, scale={scale})"
+
+
+def spectrum(generator: OperatorLike, *, num_qubits: int | None = None) -> Spectrum:
+    """Return the eigenvalues λ of a generator and its gaps λ_q − λ_p.
+
+    Disjoint blocks, commuting strings and anticommuting strings are solved at any width. Other
+    blocks are diagonalised, up to 12 qubits. Eigenvalues within 1e-11 of the width are one.
+    """
+    return spectrum_of(as_operator(generator, num_qubits=num_qubits))
+
+
+def eta(generator: OperatorLike, *, num_qubits: int | None = None) -> float:
+    """Return η = |Tr G| / ‖G‖_F, which lies in [0, √N].
+
+    η measures the norm that a generator wastes on the identity. It depends on the width, which
+    indexed text takes from `num_qubits`.
+    """
+    return eta_of(as_operator(generator, num_qubits=num_qubits))
+
+
+def eta_of(generator: PauliSum) -> float:
+    """Return η = √N |c_I| / √Σc²."""
+    if not generator.terms:
+        raise InputError("η is undefined for the zero generator.")
+    half, odd = divmod(generator.num_qubits, 2)
+    try:
+        return math.ldexp(abs(generator.identity_part) / generator.norm * math.sqrt(1 + odd), half)
+    except OverflowError:
+        raise LimitError(f"η on {generator.num_qubits} qubits is too large for a float.") from None
+
+
+def spectrum_of(generator: PauliSum) -> Spectrum:
+    """Return the spectrum as the Minkowski sum of its disjoint blocks' spectra."""
+    parts = [_levels(block.restricted()) for block in generator.blocks()]
+    return Spectrum(sumset(parts), generator.identity_part)
+
+
+def extremes(operator: PauliSum) -> tuple[float, float]:
+    """Return bounds on λmin and λmax, which are exact wherever the spectrum is within limits."""
+    low = high = operator.identity_part
+    for block in operator.blocks():
+        try:
+            values = _levels(block.restricted())
+        except LimitError:
+            values = np.array([-block.weight, block.weight])
+        low, high = low + values[0], high + values[-1]
+    return float(low), float(high)
+
+
+@lru_cache(maxsize=256)
+def _levels(block: PauliSum) -> Array:
+    if block.terms_commute and len(block.terms) > 1:
+        return commuting_eigenvalues(block)
+    if _terms_anticommute(block):
+        return np.array([-block.norm, block.norm])
+    if block.num_qubits > 8 and len(block.terms) < 4**8:
+        block = compressed(block)
+    if block.num_qubits > MAX_DIAGONALISED_QUBITS:
+        raise LimitError(
+            f"The spectrum needs a matrix on {block.num_qubits} qubits, because the terms do not "
+            f"commute; the limit is {MAX_DIAGONALISED_QUBITS}."
+        )
+    matrix = block.matrix()
+    return distinct(np.linalg.eigvalsh(matrix if matrix.imag.any() else matrix.real))
+
+
+def _terms_anticommute(block: PauliSum) -> bool:
+    terms = list(block.terms)
+    if len(terms) > 2 * block.num_qubits + 1:
+        return False
+    return all(row.bit_count() == len(terms) - 1 for row in anticommutation_rows(terms, terms))

@@ -1,0 +1,112 @@
+"""Pauli strings as two bit masks: (x, z) is i^|x∧z| X^x Z^z, and bit q belongs to qubit q."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from qiskit_liegen.common import Array
+
+String: TypeAlias = tuple[int, int]
+
+IDENTITY: String = (0, 0)
+_X_DIGITS = str.maketrans("IXYZ", "0110")
+_Z_DIGITS = str.maketrans("IXYZ", "0011")
+
+
+def bits(mask: int) -> Iterator[int]:
+    """Yield the positions of the set bits, ascending."""
+    while mask:
+        low = mask & -mask
+        yield low.bit_length() - 1
+        mask ^= low
+
+
+def mask_of(positions: Iterable[int]) -> int:
+    """Return the mask with these bits set."""
+    return sum(1 << position for position in set(positions))
+
+
+def from_label(label: str) -> String:
+    """Return the string for a label in Qiskit's order, qubit 0 last."""
+    return int(label.translate(_X_DIGITS), 2), int(label.translate(_Z_DIGITS), 2)
+
+
+def letter(string: String, qubit: int) -> str:
+    """Return the string's letter on one qubit."""
+    return "IXZY"[(string[0] >> qubit & 1) | (string[1] >> qubit & 1) << 1]
+
+
+def support(string: String) -> int:
+    """Return the mask of the qubits that the string acts on."""
+    return string[0] | string[1]
+
+
+def anticommute(a: String, b: String) -> bool:
+    """Return whether ab = −ba."""
+    return bool(((a[0] & b[1]) ^ (a[1] & b[0])).bit_count() & 1)
+
+
+def product(a: String, b: String) -> tuple[String, int]:
+    """Return (c, k) with ab = i^k c."""
+    x, z = a[0] ^ b[0], a[1] ^ b[1]
+    power = (a[0] & a[1]).bit_count() + (b[0] & b[1]).bit_count() - (x & z).bit_count()
+    return (x, z), (power + 2 * (a[1] & b[0]).bit_count()) & 3
+
+
+def moved(string: String, places: Sequence[int] | dict[int, int]) -> String:
+    """Return the string with each qubit q moved to `places[q]`."""
+    x, z = string
+    return sum(1 << places[q] for q in bits(x)), sum(1 << places[q] for q in bits(z))
+
+
+def anticommutation_rows(rows: Sequence[String], columns: Sequence[String]) -> list[int]:
+    """Return, for each of `rows`, the mask of the `columns` that it anticommutes with."""
+    with_x: dict[int, int] = defaultdict(int)
+    with_z: dict[int, int] = defaultdict(int)
+    for index, (x, z) in enumerate(columns):
+        for qubit in bits(x):
+            with_x[qubit] |= 1 << index
+        for qubit in bits(z):
+            with_z[qubit] |= 1 << index
+    masks = []
+    for x, z in rows:
+        mask = 0
+        for qubit in bits(x):
+            mask ^= with_z[qubit]
+        for qubit in bits(z):
+            mask ^= with_x[qubit]
+        masks.append(mask)
+    return masks
+
+
+def overlapping_groups(masks: Sequence[int]) -> list[list[int]]:
+    """Group the indices of masks that share a bit, directly or through other masks."""
+    groups: dict[int, list[int]] = {}
+    seen = 0
+    for index, mask in enumerate(masks):
+        members = [index]
+        if mask & seen or not mask:
+            for other in [other for other in groups if other & mask or other == mask]:
+                earlier = groups.pop(other)
+                earlier.extend(members)
+                members, mask = earlier, mask | other
+        groups[mask] = members
+        seen |= mask
+    return [sorted(members) for members in groups.values()]
+
+
+def pack(flags: Array) -> list[int]:
+    """Return each row of a Boolean matrix as a mask."""
+    rows = np.packbits(flags, axis=1, bitorder="little")
+    data, size = rows.tobytes(), rows.shape[1]
+    return [int.from_bytes(data[k * size : (k + 1) * size], "little") for k in range(len(rows))]
+
+
+def unpack(masks: Sequence[int], width: int) -> Array:
+    """Return masks as the rows of a Boolean matrix."""
+    size = (width + 7) // 8
+    data = np.frombuffer(b"".join([mask.to_bytes(size, "little") for mask in masks]), np.uint8)
+    flags = np.unpackbits(data.reshape(len(masks), size), axis=1, count=width, bitorder="little")
+    return flags.view(bool)

@@ -1,0 +1,1 @@
+"""The experiments, each from a specification to a table and a figure."""

@@ -1,0 +1,107 @@
+"""The folder of an experiment's results, which holds finished runs from the moment they finish."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from qiskit_liegen.errors import InputError
+from qiskit_liegen.report.style import png
+from qiskit_liegen.report.tables import Table, as_csv
+from qiskit_liegen.studies.specification import as_specification
+from qiskit_liegen.studies.study import Study
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("qiskit-liegen", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scipy")
+
+
+class ResultFolder:
+    """Keeps `progress.json` while an experiment runs, and `results.json` once it is complete."""
+
+    def __init__(self, path: Path, study: Study) -> None:
+        self.path, self.study = path, study
+        self.results, self.progress = path / "results.json", path / "progress.json"
+        self.finished: dict[int, Table] = {}
+        stored = self.results if self.results.exists() else self.progress
+        if stored.exists():
+            self.finished = self._read(stored)
+        elif any((path / name).exists() for name in ("results.csv", "figure.png")):
+            raise InputError(f"{path} holds other results; choose another folder with --out.")
+
+    @classmethod
+    @contextmanager
+    def locked(cls, path: Path, study: Study) -> Iterator["ResultFolder"]:
+        """Open the folder for this process alone."""
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(path / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another experiment is running in {path}; wait for it.") from None
+        with lock:
+            yield cls(path, study)
+
+    def add(self, index: int, rows: Table) -> None:
+        """Save a finished run."""
+        self.finished[index] = rows
+        _write(self.progress, self._document())
+
+    @property
+    def table(self) -> Table:
+        """The rows of the finished runs, in the study's order."""
+        return [row for index in sorted(self.finished) for row in self.finished[index]]
+
+    def complete(self) -> None:
+        """Write the results. A complete `results.json` keeps the versions that made it."""
+        table = self.table
+        if not self.results.exists():
+            conclusion, statistics = self.study.summary(table)[1], self.study.statistics(table)
+            _write(self.results, self._document(conclusion=conclusion, statistics=statistics))
+        self.progress.unlink(missing_ok=True)
+        _write(self.path / "results.csv", as_csv(table).encode())
+        _write(self.path / "figure.png", png(self.study.figure(table), dpi=300))
+
+    def _document(self, **more: Any) -> bytes:
+        document = {
+            "format_version": FORMAT_VERSION,
+            "specification": self.study.model_dump(mode="json"),
+            "seeds": {
+                "root": self.study.seed,
+                "runs": sorted({p["seed"] for p in self.study.parts() if "seed" in p}),
+            },
+            "versions": {name: version(name) for name in _LIBRARIES},
+            **more,
+            "runs": [{"index": k, "rows": rows} for k, rows in sorted(self.finished.items())],
+        }
+        return json.dumps(document, indent=1, allow_nan=False).encode() + b"\n"
+
+    def _read(self, file: Path) -> dict[int, Table]:
+        advice = "choose another folder with --out"
+        try:
+            document = json.loads(file.read_bytes())
+            is_newer = document["format_version"] > FORMAT_VERSION
+            stored = None if is_newer else as_specification(document["specification"]).model_dump()
+            runs = {} if is_newer else {run["index"]: run["rows"] for run in document["runs"]}
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"{file} is not a results file that can be resumed; {advice}."
+            ) from None
+        if stored is None:
+            raise InputError(f"{file} was written by a newer qiskit-liegen; upgrade, or {advice}.")
+        wanted = self.study.model_dump()
+        if changed := [key for key in wanted if wanted[key] != stored.get(key)]:
+            raise InputError(
+                f"{self.path} holds the results of another specification ({changed[0]!r} "
+                f"differs); {advice}."
+            )
+        return runs
+
+
+def _write(path: Path, data: bytes) -> None:
+    """Replace a file in one step, so that an interruption leaves the old one whole."""
+    draft = path.with_name(f".{path.name}.draft")
+    draft.write_bytes(data)
+    draft.replace(path)

@@ -1,0 +1,67 @@
+"""Section 4.2: the gradient variance and η of H = w·IY + II, against the weight w."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field
+
+from qiskit_liegen.circuits.building import evolution_circuit
+from qiskit_liegen.common import Array
+from qiskit_liegen.execution.backends import BackendLike
+from qiskit_liegen.execution.measure import gradient
+from qiskit_liegen.operators.spectrum import eta
+from qiskit_liegen.report import paper_plots
+from qiskit_liegen.report.tables import Row, Table, column
+from qiskit_liegen.studies.study import Distinct, Repeats, Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def exact_variance(weight: Array | float) -> Array:
+    """Return Var ∂C = 2w²[1 − sin(8πw)/(8πw)], for θ uniform on [−2π, 2π]."""
+    return 2 * np.square(weight) * (1 - np.sinc(8 * np.asarray(weight)))
+
+
+class GradientVariance(Study):
+    """`variance` is the mean of `repeats` estimates, and `variance_sd` the scatter of one."""
+
+    study: str = "gradient-variance"
+    weights: Annotated[list[float], *Distinct] = [k / 10 for k in range(11)]
+    samples: int = Field(50, ge=4, le=10_000)
+    repeats: Repeats = 10
+
+    def parts(self) -> list[Row]:
+        return [{"weight": weight} for weight in self.weights]
+
+    def run_part(self, part: Row, backend: BackendLike) -> Table:
+        weight = part["weight"]
+        rng, generator = self.rng(self.weights.index(weight)), f"{weight!r}*IY + II"
+        angles = rng.uniform(-2 * np.pi, 2 * np.pi, (self.samples * self.repeats, 1))
+        circuit = evolution_circuit(generator)
+        slopes = gradient(circuit, "IZ", angles, backend=backend, shots=self.shots, seed=rng)
+        # Shot noise adds its own variance, which is known and taken off.
+        squares = (slopes.value - slopes.value.mean()) ** 2 * len(angles) / (len(angles) - 1)
+        shares = squares - slopes.std_error**2
+        return [
+            {
+                "weight": weight,
+                "variance": float(shares.mean()),
+                "variance_sd": float(shares.std(ddof=1) / np.sqrt(self.samples)),
+                "exact_variance": float(exact_variance(weight)),
+                "eta": eta(generator),
+            }
+        ]
+
+    def summary(self, table: Table) -> tuple[Table, str]:
+        miss = np.abs(column(table, "variance") - column(table, "exact_variance"))
+        within = int((miss <= 3 * column(table, "variance_sd") / np.sqrt(self.repeats)).sum())
+        return table, (
+            f"The variance is within three standard errors of 2w²[1 − sin(8πw)/(8πw)] at {within} "
+            f"of {len(table)} weights. It follows w, not η: without the II term the circuit is the "
+            "same and η is 0."
+        )
+
+    def figure(self, table: Table) -> "Figure":
+        measured = f"Measured ({self.backend}), ± s.d. of {self.samples} samples"
+        return paper_plots.gradient_variance(table, exact_variance, measured)

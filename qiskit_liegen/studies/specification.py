@@ -1,0 +1,64 @@
+"""From an experiment's TOML file to its specification."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from qiskit_liegen.circuits.files import read_text
+from qiskit_liegen.errors import InputError
+from qiskit_liegen.studies.gradient_variance import GradientVariance
+from qiskit_liegen.studies.spectrum_matching import SpectrumMatching
+from qiskit_liegen.studies.study import Study
+
+PAPER_STUDIES = (SpectrumMatching, GradientVariance)
+STUDIES: dict[str, type[Study]] = {
+    kind.model_fields["study"].default: kind for kind in (*PAPER_STUDIES,)
+}
+
+
+def load_specification(path: Path, **overrides: Any) -> Study:
+    """Read an experiment file. Overrides that are not None replace its keys."""
+    try:
+        keys = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    keys |= {key: value for key, value in overrides.items() if value is not None}
+    return as_specification(keys, str(path))
+
+
+def as_specification(keys: Mapping[str, Any], source: str = "The specification") -> Study:
+    """Check an experiment's keys and fill in the defaults."""
+    name = keys.get("study")
+    if not isinstance(name, str) or name not in STUDIES:
+        problem = "has no key 'study'" if name is None else f"names the unknown study {name!r}"
+        unknown = sorted(
+            keys.keys() - {key for kind in STUDIES.values() for key in kind.model_fields}
+        )
+        also = f" and has the unknown key {unknown[0]!r}" if unknown else ""
+        raise InputError(f"{source} {problem}{also}; the studies are {', '.join(STUDIES)}.")
+    try:
+        return STUDIES[name].model_validate(keys)
+    except ValidationError as error:
+        raise InputError(f"{source} {_describe(error.errors()[0], STUDIES[name])}.") from None
+
+
+def _describe(problem: Any, kind: type[Study]) -> str:
+    cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if not problem["loc"]:
+        return f"is inconsistent: {cause}"
+    key = str(problem["loc"][0])
+    if problem["type"] == "missing" and len(problem["loc"]) == 1:
+        return f"needs the key {key!r}"
+    if problem["type"] != "extra_forbidden":
+        return (
+            f"has a bad value for {key!r} ({problem['input']!r:.60}): {cause[0].lower()}{cause[1:]}"
+        )
+    close = get_close_matches(key.lower(), kind.model_fields, 1)
+    hint = (
+        f"the closest is {close[0]!r}" if close else f"the keys are {', '.join(kind.model_fields)}"
+    )
+    return f"has the unknown key {key!r}; {hint}"

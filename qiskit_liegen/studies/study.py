@@ -1,0 +1,74 @@
+"""What every study has: settings, independent parts, a table, a conclusion and a figure."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+
+from qiskit_liegen.execution.backends import BackendLike
+from qiskit_liegen.report.tables import Row, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def _no_repeats(values: list[Any]) -> list[Any]:
+    if len(set(values)) < len(values):
+        raise ValueError("it lists a value twice")
+    return values
+
+
+Distinct = (Field(min_length=1, max_length=1000), AfterValidator(_no_repeats))
+Count: TypeAlias = Annotated[int, Field(ge=1, le=1_000_000)]
+Repeats: TypeAlias = Annotated[int, Field(ge=1, le=1000)]
+Positive: TypeAlias = Annotated[float, Field(gt=0)]
+
+
+class Study(BaseModel):
+    """A specification. Its fields are the keys of the experiment's TOML file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    study: str
+    seed: int = Field(0, ge=0)
+    backend: str = "aer"
+    shots: int | None = Field(None, ge=2)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_truth_values(cls, value: Any) -> Any:
+        if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
+            raise ValueError("it cannot be true or false")
+        return value
+
+    def rng(self, *stream: int) -> np.random.Generator:
+        """Return a random stream that depends only on the seed and its own name."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=stream))
+
+    @abstractmethod
+    def parts(self) -> list[Row]:
+        """Return the independent runs, each as the keywords that name it."""
+
+    @abstractmethod
+    def run_part(self, part: Row, backend: BackendLike) -> Table:
+        """Return one run's rows of the table."""
+
+    @abstractmethod
+    def summary(self, table: Table) -> tuple[Table, str]:
+        """Return a short table and the conclusion."""
+
+    @abstractmethod
+    def figure(self, table: Table) -> "Figure":
+        """Return the figure."""
+
+    def statistics(self, table: Table) -> Table:
+        """Return the significance tests behind the conclusion."""
+        return []
+
+
+def paired_p_value(first: Any, second: Any) -> float:
+    """Return the two-sided p-value of Wilcoxon's signed-rank test."""
+    from scipy.stats import wilcoxon
+
+    return float(wilcoxon(first, second).pvalue) if np.any(first != second) else 1.0
