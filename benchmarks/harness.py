@@ -32,9 +32,8 @@ def compare(work, ours, peer_name, theirs, goal):
     """Print how many times faster we are than a peer."""
     ratio = theirs / ours
     verdict = "met" if ratio >= goal else "MISSED"
-    print(
-        f"{work}: {ours:.3g} s; {peer_name} {theirs:.3g} s; {ratio:,.1f}x; goal {goal:,.4g}x {verdict}"
-    )
+    times = f"{ours:.3g} s; {peer_name} {theirs:.3g} s"
+    print(f"{work}: {times}; {ratio:,.1f}x; goal {goal:,.4g}x {verdict}")
 
 
 def alone(work, seconds, goal):

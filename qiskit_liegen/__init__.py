@@ -1,5 +1,6 @@
 """What a parameterised Qiskit circuit can fit, whether it will train, and what it costs to run."""
 
+from qiskit_liegen.algebra.algebra import lie_algebra
 from qiskit_liegen.circuits.building import evolution_circuit, model_circuit
 from qiskit_liegen.errors import BudgetError, LiegenError, LimitError
 from qiskit_liegen.execution.measure import expectation, gradient
@@ -18,6 +19,7 @@ __all__ = [
     "expectation",
     "fit",
     "gradient",
+    "lie_algebra",
     "model_circuit",
     "shift_rule",
     "spectrum",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from numbers import Real
 from time import monotonic
 from typing import Any, TypeAlias
 
@@ -27,6 +28,13 @@ def real_array(name: str, values: Any) -> Array:
     if np.iscomplexobj(array) and array.imag.any():
         raise InputError(f"{name} must be real, but holds a complex number.")
     return array.real
+
+
+def positive_number(name: str, value: Any) -> float:
+    """Return `value` as a float above zero, or refuse it by name."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
 
 
 def random_generator(seed: Seed) -> np.random.Generator:

@@ -1,5 +1,8 @@
 """Random inputs, and the slow, obvious computations that the package is tested against."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector, library
@@ -122,3 +125,22 @@ class RecordingEstimator(BaseEstimatorV2):
     def run(self, pubs, *, precision=None):
         self.pubs += pubs
         return StatevectorEstimator().run(pubs, precision=precision)
+
+
+def reference_rows(name):
+    return json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text())
+
+
+def dense_closure(matrices):
+    """Return orthonormal rows that span the Lie algebra of some Hermitian matrices."""
+    matrices = [matrix / np.linalg.norm(matrix) for matrix in matrices]
+    side, spanning, rank = len(matrices[0]), np.array(matrices), -1
+    while True:
+        flat = (spanning.real + spanning.imag).reshape(-1, side**2)
+        _, values, rows = np.linalg.svd(flat, full_matrices=False)
+        squares = rows[values > 1e-6 * values[0]].reshape(-1, side, side)
+        basis = (squares * (1 + 1j) + squares.swapaxes(1, 2) * (1 - 1j)) / 2
+        if len(basis) == rank:
+            return basis.reshape(rank, -1)
+        rank = len(basis)
+        spanning = np.vstack([basis, *(1j * (g @ basis - basis @ g) for g in matrices)])

@@ -74,9 +74,9 @@ class Angle:
 
     @property
     def direction(self) -> Hashable | None:
-        """A key that proportional linear angles share, or None for any other angle."""
+        """A key that proportional linear angles share, as do equal ones; None for a constant."""
         if not (slopes := self.linear):
-            return None
+            return self.expression
         first = next(iter(slopes.values()))
         return tuple(
             (k, f"{v / first + 0.0:.14e}") for k, v in [*slopes.items(), (-1, self.offset)]
@@ -85,7 +85,7 @@ class Angle:
     def ratio(self, other: "Angle") -> float:
         """Return r with self = r·other, for angles of one direction."""
         first = next(iter(self.slopes))
-        return (self.slopes[first] or 0.0) / (other.slopes[first] or 1.0)
+        return (self.slopes[first] or 1.0) / (other.slopes[first] or 1.0)
 
     def _evaluate(self, expression: ParameterExpression, rows: Array, name: str) -> Array:
         # Rows often differ only in other parameters, and binding is slow.

@@ -3,13 +3,18 @@
 from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from typing import TypeAlias
 
 from qiskit_liegen.circuits.steps import Reading, Rotation, Step
 from qiskit_liegen.operators.pauli_sum import PauliSum
 
+Commute: TypeAlias = Callable[[PauliSum, PauliSum], bool]
+
 
 def commuting_blocks(
-    steps: Sequence[Step], key: Callable[[Rotation], Hashable | None]
+    steps: Sequence[Step],
+    key: Callable[[Rotation], Hashable | None],
+    commute: Commute = PauliSum.commutes_termwise,
 ) -> list[list[Step]]:
     """Move each rotation back to the earliest block of its key that it can reach.
 
@@ -22,7 +27,7 @@ def commuting_blocks(
         position = len(blocks)
         if isinstance(step, Rotation) and (name := key(step)) is not None:
             places = hosts[name]
-            barrier = _last_obstacle(step, history, places[0]) if places else -1
+            barrier = _last_obstacle(step, history, places[0], commute) if places else -1
             if places and places[-1] > barrier:
                 position = places[bisect_right(places, barrier)]
             else:
@@ -35,10 +40,12 @@ def commuting_blocks(
     return blocks
 
 
-def merge_shared(reading: Reading) -> Reading:
+def merge_shared(reading: Reading, commute: Commute = PauliSum.commutes_termwise) -> Reading:
     """Join the rotations of proportional angles that can be brought together."""
     steps = []
-    for first, *others in commuting_blocks(reading.steps, lambda step: step.angle.direction):
+    for first, *others in commuting_blocks(
+        reading.steps, lambda step: step.angle.direction, commute
+    ):
         if others and isinstance(first, Rotation):
             rotations = [step for step in (first, *others) if isinstance(step, Rotation)]
             parts = [step.generator * step.angle.ratio(first.angle) for step in rotations]
@@ -47,15 +54,15 @@ def merge_shared(reading: Reading) -> Reading:
     return reading.with_steps(steps)
 
 
-def _last_obstacle(step: Rotation, history: dict[int, list[tuple[int, Step]]], start: int) -> int:
+def _last_obstacle(
+    step: Rotation, history: dict[int, list[tuple[int, Step]]], start: int, commute: Commute
+) -> int:
     """Return the last position, from `start` on, with something that the step cannot pass."""
     barrier = start - 1
     for qubit in step.qubits:
         for position, other in reversed(history[qubit]):
             if position <= barrier:
                 break
-            if not (
-                isinstance(other, Rotation) and step.generator.commutes_termwise(other.generator)
-            ):
+            if not (isinstance(other, Rotation) and commute(step.generator, other.generator)):
                 barrier = position
     return barrier

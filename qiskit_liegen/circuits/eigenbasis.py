@@ -11,7 +11,6 @@ from qiskit_liegen.errors import LimitError
 from qiskit_liegen.operators.commuting import walsh_transform
 from qiskit_liegen.operators.convert import MAX_MATRIX_QUBITS
 from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum
-from qiskit_liegen.operators.strings import IDENTITY
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ def eigenbasis(generator: PauliSum) -> Eigenbasis:
     if generator.terms_commute:
         return Eigenbasis((), generator)
     width = generator.num_qubits
-    changes, parts = [], [PauliSum({IDENTITY: generator.identity_part}, width)]
+    changes, parts = [], []
     for block in generator.blocks():
         if block.terms_commute:
             parts.append(block)
@@ -41,7 +40,7 @@ def eigenbasis(generator: PauliSum) -> Eigenbasis:
         vectors, diagonal = _diagonalise(block.restricted())
         changes.append(FixedGate.from_matrix(vectors, block.qubits))
         parts.append(diagonal.placed(block.qubits, width))
-    return Eigenbasis(tuple(changes), PauliSum.total(parts, width))
+    return Eigenbasis(tuple(changes), PauliSum.total(parts, width).shifted(generator.identity_part))
 
 
 @lru_cache(maxsize=64)

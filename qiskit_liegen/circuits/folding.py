@@ -18,7 +18,7 @@ def folded(steps: list[Step]) -> list[Step]:
     if len(steps) < 2:
         return steps
     directions = {step.angle.direction for step in moving}
-    if len(directions) != 1 or None in directions:
+    if len(directions) != 1:
         return steps
     angle, width = moving[0].angle, moving[0].generator.num_qubits
     pieces: list[Step] = []

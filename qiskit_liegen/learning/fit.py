@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.parameters import Selection, Values, as_data, as_points, as_values
 from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.common import Array, Seed, progress_bar, random_generator, real_array
+from qiskit_liegen.common import Array, Seed, positive_number, progress_bar, random_generator
 from qiskit_liegen.errors import InputError, whole_number
 from qiskit_liegen.execution.backends import BackendLike, open_backend
 from qiskit_liegen.execution.program import Program
@@ -96,8 +96,7 @@ def fit(
     rng = random_generator(seed)
     weights = _starting_weights(model, initial, rng)
     steps = whole_number("steps", _default_steps(optimizer) if steps is None else steps, least=0)
-    if not real_array("learning_rate", learning_rate) > 0:
-        raise InputError(f"learning_rate must be positive, not {learning_rate}.")
+    learning_rate = positive_number("learning_rate", learning_rate)
     runner = open_backend(backend, rng)
     _check_optimizer(optimizer, penalty, sampled=runner.shots_for(shots) is not None)
     program = Program(reading, model.observable, runner)

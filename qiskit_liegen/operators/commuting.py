@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import LimitError
 from qiskit_liegen.operators import strings
+from qiskit_liegen.operators.gf2 import kernel
 from qiskit_liegen.operators.levels import MAX_LEVELS, RESOLUTION, distinct
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import String
@@ -110,15 +111,8 @@ def _sweep(terms: list[tuple[int, float]]) -> Array:
 
 def _parity_checks(masks: list[int]) -> list[int]:
     """Return a basis of the sets of masks that XOR to zero, each spanning few positions."""
-    pivots: dict[int, tuple[int, int]] = {}
     by_start: dict[int, int] = {}
-    for index, mask in enumerate(masks):
-        check = 1 << index
-        while mask and (pivot := pivots.get(mask.bit_length())):
-            mask, check = mask ^ pivot[0], check ^ pivot[1]
-        if mask:
-            pivots[mask.bit_length()] = mask, check
-            continue
+    for check in kernel(masks, (1 << index for index in range(len(masks)))):
         while (start := check & -check) in by_start:
             check ^= by_start[start]
         by_start[start] = check

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import accumulate, pairwise
+from operator import or_
 
 import numpy as np
 from qiskit.quantum_info import Operator, PauliList, SparsePauliOp
+from qiskit.quantum_info.operators.symplectic.base_pauli import BasePauli
 
 from qiskit_liegen.common import Array
 from qiskit_liegen.operators import strings
@@ -55,10 +58,7 @@ class PauliSum:
 
     def to_qiskit(self) -> SparsePauliOp:
         """Return the sum as a new `SparsePauliOp`."""
-        terms = self.terms or {IDENTITY: 0.0}
-        x = strings.unpack([x for x, _ in terms], self.num_qubits)
-        z = strings.unpack([z for _, z in terms], self.num_qubits)
-        return SparsePauliOp(PauliList.from_symplectic(z, x), list(terms.values()))
+        return to_qiskit_list([self])[0]
 
     def matrix(self) -> Array:
         """Return the dense matrix."""
@@ -124,6 +124,33 @@ class PauliSum:
             return not any(strings.anticommute(a, b) for a in self.terms for b in other.terms)
         return not any(strings.anticommutation_rows(list(self.terms), list(other.terms)))
 
+    def bracket(self, other: "PauliSum") -> "PauliSum":
+        """Return −i[self, other], which is Hermitian."""
+        terms = []
+        for a, first in self.terms.items():
+            for b, second in other.terms.items():
+                if strings.anticommute(a, b):
+                    string, power = strings.product(a, b)
+                    terms.append((string, 2 * (2 - power) * first * second))
+        return PauliSum.collect(terms, self.num_qubits)
+
+    def commutes(self, other: "PauliSum") -> bool:
+        """Return whether the sums commute, up to round-off."""
+        if self.commutes_termwise(other):
+            return True
+        qubits = joint_qubits([self, other])
+        if len(self.terms) * len(other.terms) < 4 ** min(len(qubits), 16):
+            size = self.bracket(other).norm
+        else:
+            product = self.restricted(qubits).matrix() @ other.restricted(qubits).matrix()
+            size = np.linalg.norm(product - product.conj().T) / np.sqrt(len(product))
+        return size <= 100 * ROUND_OFF * self.traceless().norm * other.traceless().norm
+
+    def dot(self, other: "PauliSum") -> float:
+        """Return Tr[AB]/N."""
+        small, large = sorted((self.terms, other.terms), key=len)
+        return sum(c * large.get(string, 0.0) for string, c in small.items())
+
     def subset(self, kept: Iterable[String]) -> "PauliSum":
         """Return the sum of just these terms."""
         return PauliSum({string: self.terms[string] for string in kept}, self.num_qubits)
@@ -133,6 +160,10 @@ class PauliSum:
         if IDENTITY not in self.terms:
             return self
         return self.subset(string for string in self.terms if string != IDENTITY)
+
+    def shifted(self, constant: float) -> "PauliSum":
+        """Return the sum plus a multiple of the identity."""
+        return PauliSum.collect([*self.terms.items(), (IDENTITY, constant)], self.num_qubits)
 
     def placed(self, places: Sequence[int] | dict[int, int], num_qubits: int) -> "PauliSum":
         """Return the sum with each qubit q moved to `places[q]`, among `num_qubits`."""
@@ -150,3 +181,26 @@ class PauliSum:
         terms = list(self.traceless().terms)
         groups = strings.overlapping_groups([strings.support(string) for string in terms])
         return [self.subset(terms[index] for index in group) for group in groups]
+
+
+def joint_qubits(operators: Iterable[PauliSum]) -> list[int]:
+    """Return the qubits that any of the operators acts on, ascending."""
+    return list(strings.bits(reduce(or_, (operator.support for operator in operators), 0)))
+
+
+def to_qiskit_list(operators: Sequence[PauliSum]) -> list[SparsePauliOp]:
+    """Return sums of one width as new `SparsePauliOp`s, unpacking all their strings at once."""
+    sums = [operator.terms or {IDENTITY: 0.0} for operator in operators]
+    width = operators[0].num_qubits if operators else 0
+    x, z = (strings.unpack([s[side] for terms in sums for s in terms], width) for side in (0, 1))
+    coefficients = np.array([c for terms in sums for c in terms.values()], complex)
+    phases = (x & z).sum(axis=1) & 3
+    return [
+        SparsePauliOp(
+            PauliList(BasePauli(z[start:end], x[start:end], phases[start:end])),
+            coefficients[start:end],
+            ignore_pauli_phase=True,
+            copy=False,
+        )
+        for start, end in pairwise(accumulate(map(len, sums), initial=0))
+    ]

@@ -11,6 +11,7 @@ from qiskit_liegen.common import Array
 String: TypeAlias = tuple[int, int]
 
 IDENTITY: String = (0, 0)
+_MANY_LETTERS = 20_000
 _X_DIGITS = str.maketrans("IXYZ", "0110")
 _Z_DIGITS = str.maketrans("IXYZ", "0011")
 
@@ -63,6 +64,8 @@ def moved(string: String, places: Sequence[int] | dict[int, int]) -> String:
 
 def anticommutation_rows(rows: Sequence[String], columns: Sequence[String]) -> list[int]:
     """Return, for each of `rows`, the mask of the `columns` that it anticommutes with."""
+    if sum(support(string).bit_count() for string in columns) > _MANY_LETTERS:
+        return _anticommutation_by_tables(rows, columns)
     with_x: dict[int, int] = defaultdict(int)
     with_z: dict[int, int] = defaultdict(int)
     for index, (x, z) in enumerate(columns):
@@ -79,6 +82,20 @@ def anticommutation_rows(rows: Sequence[String], columns: Sequence[String]) -> l
             mask ^= with_x[qubit]
         masks.append(mask)
     return masks
+
+
+def _anticommutation_by_tables(rows: Sequence[String], columns: Sequence[String]) -> list[int]:
+    """Multiply the bit matrices eight qubits at a time, by the method of the Four Russians."""
+    width = 8 * (max(support(string).bit_length() for string in (*rows, *columns)) // 8 + 1)
+    left = np.packbits(unpack([x << width | z for x, z in rows], 2 * width), 1, "little")
+    right = np.packbits(unpack([z << width | x for x, z in columns], 2 * width).T, 1, "little")
+    result = np.zeros((len(rows), right.shape[1]), np.uint8)
+    table = np.zeros((256, right.shape[1]), np.uint8)
+    for group, keys in enumerate(left.T):
+        for bit in range(8):
+            table[1 << bit : 2 << bit] = table[: 1 << bit] ^ right[8 * group + bit]
+        result ^= table[keys]
+    return [int.from_bytes(row.tobytes(), "little") for row in result]
 
 
 def overlapping_groups(masks: Sequence[int]) -> list[list[int]]:

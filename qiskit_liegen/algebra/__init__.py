@@ -1,0 +1,1 @@
+"""Dynamical Lie algebras: closure, classification, centre, ideals, and `LieEstimator`."""

@@ -1,0 +1,309 @@
+"""The dynamical Lie algebra of generators or of a circuit."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from html import escape
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
+from scipy.sparse import coo_array
+
+from qiskit_liegen.algebra.decomposition import decompose
+from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_generators
+from qiskit_liegen.algebra.limits import Limits, approximately
+from qiskit_liegen.algebra.part import Part, as_power
+from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.common import Array, positive_number
+from qiskit_liegen.errors import AccuracyError, InputError, LimitError, whole_number
+from qiskit_liegen.operators.convert import Generators, OperatorLike, as_generators, as_operator
+from qiskit_liegen.operators.pauli_sum import PauliSum, to_qiskit_list
+from qiskit_liegen.operators.strings import IDENTITY
+
+MEMBERSHIP_TOLERANCE = 1e-9
+_SYNTHESIS_NOISE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Ideal:
+    """`multiplicity` isomorphic simple ideals, each of this dimension."""
+
+    name: str
+    dimension: int
+    multiplicity: int
+    _members: Sequence[tuple[Part, int]] = field(repr=False)
+    _width: int = field(repr=False)
+
+    def basis(self, copy: int = 0) -> list[SparsePauliOp]:
+        """Return an orthonormal basis of one copy."""
+        part, index, copy = self._locate(copy)
+        return to_qiskit_list(part.ideal_basis(index, copy))
+
+    def project(self, operator: OperatorLike, copy: int | None = None) -> SparsePauliOp:
+        """Return an operator's projection onto one copy, or by default onto all of them."""
+        target = as_operator(operator, num_qubits=self._width, name="The operator")
+        if copy is not None:
+            part, index, copy = self._locate(copy)
+            return part.project(target, index, copy).to_qiskit()
+        pieces = [part.project(target, index) for part, index in self._members]
+        return PauliSum.total(pieces, self._width).to_qiskit()
+
+    def _locate(self, copy: int) -> tuple[Part, int, int]:
+        left = whole_number("copy", copy, least=0)
+        for part, index in self._members:
+            if left < part.simple[index].copies:
+                return part, index, left
+            left -= part.simple[index].copies
+        raise InputError(f"copy={copy} is not below the multiplicity {self.multiplicity}.")
+
+    def __repr__(self) -> str:
+        return self.name if self.multiplicity == 1 else f"{as_power(self.multiplicity)} {self.name}"
+
+
+class LieAlgebra:
+    """The real span of i·(nested commutators of the generators): a centre plus simple ideals.
+
+    Elements are given as Hermitian operators, and bases are orthonormal under Tr[AB]/N. Only the
+    dimension is computed at once; the rest is worked out when first asked for.
+
+    Attributes:
+        is_upper_bound: Whether the circuit shares parameters among rotations that cannot be
+            joined, so that it may generate only a subalgebra of this one.
+    """
+
+    def __init__(self, source: CircuitGenerators, num_qubits: int, limits: Limits) -> None:
+        self.source, self.num_qubits = source, num_qubits
+        self.is_upper_bound = source.is_upper_bound
+        self._traceless = [generator.traceless() for generator in source.generators]
+        self.parts = decompose(self._traceless, num_qubits, limits)
+        self._identity_weights = self._place_identity()
+
+    @property
+    def generators(self) -> list[SparsePauliOp]:
+        """The generators; for a circuit, joined and conjugated by the fixed gates before them."""
+        return to_qiskit_list(self.source.generators)
+
+    @property
+    def dimension(self) -> int:
+        """The dimension, as an integer of any size."""
+        return sum(part.dimension for part in self.parts) + (self._identity_weights is None)
+
+    @property
+    def center_dimension(self) -> int:
+        """The dimension of the centre."""
+        return sum(part.center_dimension for part in self.parts) + (self._identity_weights is None)
+
+    @cached_property
+    def ideals(self) -> tuple[Ideal, ...]:
+        """The simple ideals, grouped by name, largest first."""
+        groups = defaultdict(list)
+        for part in self.parts:
+            for index, kind in enumerate(part.simple):
+                groups[kind.dimension, kind.name].append((part, index))
+        return tuple(
+            Ideal(
+                name, size, sum(part.simple[k].copies for part, k in found), found, self.num_qubits
+            )
+            for (size, name), found in sorted(
+                groups.items(), key=lambda item: item[0], reverse=True
+            )
+        )
+
+    @property
+    def name(self) -> str:
+        """A name such as "2 u(1) ⊕ 29 su(2)"."""
+        center = {0: [], 1: ["u(1)"]}.get(self.center_dimension, [f"{self.center_dimension} u(1)"])
+        return " ⊕ ".join([*center, *map(repr, self.ideals)]) or "0"
+
+    @property
+    def kind(self) -> str:
+        """The class in the paper's Table 1: "simple", "semisimple", "reductive" or "abelian"."""
+        if self.center_dimension == self.dimension:
+            return "abelian"
+        if self.center_dimension:
+            return "reductive"
+        return "simple" if sum(ideal.multiplicity for ideal in self.ideals) == 1 else "semisimple"
+
+    @cached_property
+    def center_shares(self) -> tuple[float | None, ...]:
+        """ζ = ‖P_centre G₀‖²/‖G₀‖² for each generator, or None for a multiple of the identity."""
+        shares = [
+            float(np.sum(self.center_coordinates(g) ** 2)) / g.norm**2 if g.terms else None
+            for g in self._traceless
+        ]
+        return tuple(share and (0.0 if share < 1e-20 else min(share, 1.0)) for share in shares)
+
+    def basis(self) -> list[SparsePauliOp]:
+        """Return an orthonormal basis, which begins with `center()`."""
+        return to_qiskit_list(self._center + [b for part in self.parts for b in part.basis()])
+
+    def center(self) -> list[SparsePauliOp]:
+        """Return an orthonormal basis of the centre."""
+        return to_qiskit_list(self._center)
+
+    def structure_constants(self) -> coo_array:
+        """Return f with [B_a, B_b] = iΣ f[a, b, c] B_c for `basis()`, as a sparse 3-D array."""
+        places, values, start = [np.zeros((3, 0), int)], [np.zeros(0)], self.center_dimension
+        for part in self.parts:
+            own, constants = part.brackets()
+            places.append(own + start)
+            values.append(constants)
+            start += part.dimension - part.center_dimension
+        return coo_array((np.concatenate(values), tuple(np.hstack(places))), shape=(start,) * 3)
+
+    def project(self, operator: OperatorLike) -> SparsePauliOp:
+        """Return an operator's orthogonal projection onto the algebra."""
+        return self._projection(self._read(operator)).to_qiskit()
+
+    def project_center(self, operator: OperatorLike) -> SparsePauliOp:
+        """Return an operator's orthogonal projection onto the centre."""
+        return self._central_part(self._read(operator)).to_qiskit()
+
+    def contains(self, operator: OperatorLike) -> bool:
+        """Return whether an operator lies in the algebra, to 1e-9 of its norm. `in` works too."""
+        target = self._read(operator)
+        if not self.holds_traceless(traceless := target.traceless()):
+            return False
+        if (weights := self._identity_weights) is None:
+            return True
+        forced = weights @ self.center_coordinates(traceless) if weights.any() else 0.0
+        scale = traceless.norm * (1 + np.linalg.norm(weights))
+        return bool(abs(target.identity_part - forced) <= MEMBERSHIP_TOLERANCE * scale)
+
+    __contains__ = contains
+
+    def holds_traceless(self, operator: PauliSum) -> bool:
+        """Return whether a traceless operator lies in the algebra of the traceless generators."""
+        central = self.center_coordinates(operator)
+        inside = central @ central + sum(part.overlap(operator) for part in self.parts)
+        if inside < (1 - 1e-8) * operator.norm**2:  # Settled without listing the projection.
+            return False
+        pieces = [operator * -1.0, *(part.project(operator) for part in self.parts)]
+        if np.linalg.norm(central) > 1e-13 * operator.norm:
+            pieces += [z * c for z, c in zip(self._traceless_center, central.tolist(), strict=True)]
+        return PauliSum.total(pieces, self.num_qubits).norm <= MEMBERSHIP_TOLERANCE * operator.norm
+
+    def center_coordinates(self, operator: PauliSum) -> Array:
+        """Return the components along the centre of the traceless generators' algebra."""
+        central = (part for part in self.parts if part.center_dimension)
+        return np.concatenate(
+            [np.zeros(0), *(part.center_coordinates(operator) for part in central)]
+        )
+
+    def _read(self, operator: OperatorLike) -> PauliSum:
+        return as_operator(operator, num_qubits=self.num_qubits, name="The operator")
+
+    def _central_part(self, operator: PauliSum) -> PauliSum:
+        return PauliSum.total([z * z.dot(operator) for z in self._center], self.num_qubits)
+
+    def _projection(self, operator: PauliSum) -> PauliSum:
+        pieces = [self._central_part(operator), *(part.project(operator) for part in self.parts)]
+        return PauliSum.total(pieces, self.num_qubits)
+
+    def _place_identity(self) -> Array | None:
+        """Return w if each central z comes with (w·z) I, or None if I is a direction of its own."""
+        generators = self.source.generators
+        if not any(generator.identity_part for generator in generators):
+            return np.zeros(0)
+        if any(g.terms and not g0.terms for g, g0 in zip(generators, self._traceless, strict=True)):
+            return None
+        pairs = [(g, g0) for g, g0 in zip(generators, self._traceless, strict=True) if g0.terms]
+        central = np.array([self.center_coordinates(g0) / g0.norm for _, g0 in pairs])
+        central[np.abs(central) < 1e-12] = 0
+        traces = np.array([g.identity_part / g0.norm for g, g0 in pairs])
+        weights = np.linalg.lstsq(central, traces)[0]
+        sizes = np.abs(traces) + np.linalg.norm(central, axis=1) * np.linalg.norm(weights)
+        misfit = np.max(np.abs(traces - central @ weights) / sizes.clip(np.finfo(float).tiny))
+        if 1e-11 < misfit < 1e-7:
+            raise AccuracyError(
+                "The generators' identity parts have no clear numerical gap: they agree with the "
+                f"centre to {misfit:.1e}, which is neither real nor round-off."
+            )
+        return weights if misfit <= 1e-11 else None
+
+    @cached_property
+    def _traceless_center(self) -> list[PauliSum]:
+        return [element for part in self.parts for element in part.center()]
+
+    @cached_property
+    def _center(self) -> list[PauliSum]:
+        elements = [*self._traceless_center, PauliSum({IDENTITY: 1.0}, self.num_qubits)]
+        if (weights := self._identity_weights) is None:
+            return elements
+        if not weights.any():
+            return elements[:-1]
+        # The centre is the complement of (w, −1) among these elements.
+        rows = np.linalg.svd(np.append(weights, -1)[None])[2][1:].tolist()
+        return [
+            PauliSum.total(map(PauliSum.__mul__, elements, row), self.num_qubits) for row in rows
+        ]
+
+    def __repr__(self) -> str:
+        size = f"dimension {approximately(self.dimension)}"
+        try:
+            text = f"{self.name}, {size}, {self.kind}"
+        except (LimitError, AccuracyError):
+            text = f"{size}, with ideals that are past the limits"
+        return f"LieAlgebra({text}{', an upper bound' if self.is_upper_bound else ''})"
+
+    def _repr_html_(self) -> str:
+        text = escape(repr(self).removeprefix("LieAlgebra(")[:-1])
+        return "<b>Lie algebra:</b> " + re.sub(r"\^(\d+)", r"<sup>\1</sup>", text)
+
+
+def lie_algebra(
+    generators: Generators | QuantumCircuit,
+    *,
+    num_qubits: int | None = None,
+    max_dimension: int = Limits.max_dimension,
+    max_memory: float = Limits.max_memory,
+    max_seconds: float = Limits.max_seconds,
+    tolerance: float | None = None,
+    progress: bool = True,
+) -> LieAlgebra:
+    """Return g = span ⟨iH_1, …, iH_m⟩_Lie for generators or a circuit.
+
+    Pauli strings are classified at any width. Sums and matrices are closed numerically, and a rank
+    decision without a clear gap is refused. Operators count as written, identity part included.
+
+    Args:
+        generators: Generators, or a circuit. Each of a circuit's generators is conjugated by the
+            fixed gates before it.
+        num_qubits: The width, for generators given as indexed text.
+        max_dimension: The largest algebra to close numerically.
+        max_memory: The bytes that one piece of work may need.
+        max_seconds: The time that one piece of work may take.
+        tolerance: The relative noise in the input. The default is 1e-13, and 1e-9 for a circuit
+            with non-Clifford fixed gates, whose synthesis rounds.
+        progress: Whether to show a bar when the closure is slow.
+    """
+    limits = Limits(
+        whole_number("max_dimension", max_dimension),
+        positive_number("max_memory", max_memory),
+        positive_number("max_seconds", max_seconds),
+        Limits.tolerance if tolerance is None else positive_number("tolerance", tolerance),
+        progress,
+    )
+    if not 1e-15 <= limits.tolerance <= 1e-5:
+        raise InputError(f"tolerance must lie between 1e-15 and 1e-5, not {tolerance}.")
+    if isinstance(generators, QuantumCircuit):
+        return algebra_of(read_circuit(generators), limits, keep_tolerance=tolerance is not None)
+    return algebra_from(as_generators(generators, num_qubits=num_qubits), limits)
+
+
+def algebra_from(generators: list[PauliSum], limits: Limits) -> LieAlgebra:
+    """Return the algebra of a list of generators."""
+    source = CircuitGenerators(generators, False, False, lambda operator: operator)
+    return LieAlgebra(source, generators[0].num_qubits, limits)
+
+
+def algebra_of(reading: Reading, limits: Limits, *, keep_tolerance: bool = False) -> LieAlgebra:
+    """Return the algebra of a circuit's reading."""
+    source = circuit_generators(reading, limits)
+    if source.is_rounded and not keep_tolerance:
+        limits = replace(limits, tolerance=_SYNTHESIS_NOISE)
+    return LieAlgebra(source, reading.num_qubits, limits)

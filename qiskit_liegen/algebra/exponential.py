@@ -1,0 +1,33 @@
+"""The exponential of a sparse antisymmetric matrix, applied to vectors."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import jv
+
+from qiskit_liegen.common import Array
+
+
+def norm_bound(matrix: csr_array) -> float:
+    """Return an upper bound on the norm of an antisymmetric matrix."""
+    return float(abs(matrix).sum(axis=1).max(initial=0))
+
+
+def rotated(matrix: csr_array, bound: float, times: Array | float, columns: Array) -> Array:
+    """Return exp(time·matrix)·column, with one time for all columns or one for each.
+
+    This is the Chebyshev series, whose error stays at round-off however long the time.
+    """
+    phases = np.atleast_1d(times) * bound
+    longest = float(np.abs(phases).max())
+    if not longest:
+        return columns
+    distinct, place = np.unique(phases, return_inverse=True)
+    orders = np.arange(int(longest + 12 * longest ** (1 / 3) + 8))
+    weights = jv(orders[:, None], distinct)
+    doubled = matrix * (2 / bound)
+    last, current = columns, doubled @ columns / 2
+    total = weights[0, place] * last
+    for weight in weights[1:]:
+        total += 2 * weight[place] * current
+        last, current = current, doubled @ current + last
+    return total

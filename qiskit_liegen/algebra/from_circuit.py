@@ -1,0 +1,161 @@
+"""The generators of a circuit's algebra: each rotation's, conjugated by the fixed gates before."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qiskit_liegen.algebra.limits import Limits
+from qiskit_liegen.algebra.part import Part
+from qiskit_liegen.algebra.string_algebras import classify, holds
+from qiskit_liegen.circuits.angle import Angle
+from qiskit_liegen.circuits.blocks import merge_shared
+from qiskit_liegen.circuits.frame import initial_frame
+from qiskit_liegen.circuits.steps import Reading, Rotation, unitary
+from qiskit_liegen.errors import InputError
+from qiskit_liegen.operators import strings
+from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum, joint_qubits
+
+_MAX_DENSE_QUBITS = 7
+
+
+@dataclass(frozen=True, eq=False)
+class CircuitGenerators:
+    """The circuit is F times a product of rotations by `generators`.
+
+    Attributes:
+        is_upper_bound: Whether shared parameters tie the rotations' angles to each other.
+        is_rounded: Whether non-Clifford gates, which synthesis may have rounded, went into them.
+        pull: The map O → F†OF, up to an element of the algebra's own group.
+    """
+
+    generators: list[PauliSum]
+    is_upper_bound: bool
+    is_rounded: bool
+    pull: Callable[[PauliSum], PauliSum]
+
+
+def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
+    """Move the fixed gates to the end, and join the rotations that share a parameter."""
+    frame = initial_frame(reading)
+    rotations = _merged(reading, frame.rotations)
+    moving = [step for step in rotations if not step.is_fixed]
+    fixed = [step for step in rotations if step.is_fixed]
+    if fixed and _are_independent(moving) and _are_absorbed(rotations, limits):
+        fixed = []
+    if fixed:
+        moving = _merged(reading, _through_fixed(rotations, limits))
+    is_exact = _are_independent(moving)
+    if not is_exact and all(step.angle.linear for step in moving):
+        apart = [
+            Rotation(step.generator * slope, Angle({column: 1.0}))
+            for step in moving
+            for column, slope in (step.angle.linear or {}).items()
+        ]
+        if len(apart) > len(moving) and _are_independent(apart := _merged(reading, apart)):
+            moving, is_exact = apart, True
+
+    def pull(operator: PauliSum) -> PauliSum:
+        last = Rotation(frame.clifford.pull(operator), Angle({0: 1.0}))
+        return _through_fixed([*fixed, last], limits.restarted())[0].generator
+
+    return CircuitGenerators([step.generator for step in moving], not is_exact, bool(fixed), pull)
+
+
+def _merged(reading: Reading, rotations: Sequence[Rotation]) -> list[Rotation]:
+    steps = merge_shared(reading.with_steps(rotations), PauliSum.commutes).steps
+    return [step for step in steps if isinstance(step, Rotation) and step.generator.terms]
+
+
+def _are_independent(rotations: Sequence[Rotation]) -> bool:
+    """Return whether the angles can be varied one at a time: their Jacobian has full rank."""
+    uses = Counter(column for step in rotations for column in step.angle.slopes)
+    angles = [step.angle for step in rotations if all(uses[k] > 1 for k in step.angle.slopes)]
+    columns = sorted({column for angle in angles for column in angle.slopes})
+    if not angles or len(angles) > len(columns):
+        return not angles
+    last = max([*columns, *(column for angle in angles for column in angle.columns.values())])
+    point = np.random.default_rng(0).uniform(0.1, 0.9, (1, last + 1))
+    try:
+        jacobian = np.array([[angle.derivative(k, point)[0] for k in columns] for angle in angles])
+    except InputError:
+        return False
+    jacobian /= np.abs(jacobian).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+    return np.linalg.matrix_rank(jacobian, tol=1e-9) == len(angles)
+
+
+def _are_absorbed(rotations: Sequence[Rotation], limits: Limits) -> bool:
+    """Return whether leaving out the constant rotations leaves the algebra as it is.
+
+    That holds for one that the rotations before it generate, and for one that comes before them
+    all and lies in the whole algebra. It keeps wide circuits with bound data among Pauli strings.
+    """
+    width = rotations[0].generator.num_qubits
+    seen: dict[strings.String, None] = {}
+    parts: list[Part] = []
+    leading: list[strings.String] = []
+    touched = 0
+    for step in rotations:
+        terms = step.generator.traceless().terms
+        if not step.is_fixed:
+            seen |= dict.fromkeys(terms if len(terms) == 1 else ())
+            touched |= step.generator.support
+        elif not step.generator.support & touched:
+            leading += terms
+        elif not all(string in seen or holds(parts, string) for string in terms):
+            parts = classify(list(seen), width, limits)
+            if not all(holds(parts, string) for string in terms):
+                return False
+    parts = classify(list(seen), width, limits) if leading else []
+    return all(holds(parts, string) for string in leading)
+
+
+def _through_fixed(rotations: Sequence[Rotation], limits: Limits) -> list[Rotation]:
+    """Return the rotations that vary, each conjugated by the constant ones before it."""
+    qubits = joint_qubits([step.generator for step in rotations])
+    is_dense = 0 < len(qubits) <= _MAX_DENSE_QUBITS and any(step.is_fixed for step in rotations)
+    before, matrix, moved = [], np.eye(2 ** len(qubits) if is_dense else 1), []
+    for step in rotations:
+        generator = step.generator
+        if step.is_fixed:
+            before.append(step)
+            continue
+        if is_dense:
+            matrix, before = unitary(before, qubits) @ matrix, []
+            dense = matrix.conj().T @ generator.traceless().restricted(qubits).matrix() @ matrix
+            turned = PauliSum.from_matrix(dense).traceless().placed(qubits, generator.num_qubits)
+            generator = turned.shifted(generator.identity_part)
+        for gate in reversed(before):
+            generator = _conjugated(generator, gate, limits)
+        moved.append(Rotation(generator, step.angle))
+    return moved
+
+
+def _conjugated(operator: PauliSum, gate: Rotation, limits: Limits) -> PauliSum:
+    """Return exp(iaH)·O·exp(−iaH): string by string, or else by its series in short steps."""
+    if not operator.support & gate.generator.support:
+        return operator
+    width, time = operator.num_qubits, gate.angle.offset
+    if gate.generator.terms_commute:
+        for axis, coefficient in gate.generator.terms.items():
+            turned = operator.subset(s for s in operator.terms if strings.anticommute(s, axis))
+            phase = 2 * coefficient * time
+            across = PauliSum({axis: -np.sin(phase) / 2}, width).bracket(turned)
+            operator = PauliSum.total([operator, turned * (np.cos(phase) - 1), across], width)
+    else:
+        steps = int(abs(time) * gate.generator.traceless().weight) + 1
+        for _ in range(steps):
+            series = [operator]
+            while series[-1].norm > ROUND_OFF / 100 * operator.traceless().norm:
+                _check_size(series[-1], limits, len(gate.generator.terms))
+                series.append(gate.generator.bracket(series[-1]) * (-time / steps / len(series)))
+            operator = PauliSum.total(series, width)
+    _check_size(operator, limits, 2)
+    floor = ROUND_OFF * operator.traceless().norm
+    return operator.subset(s for s, c in operator.terms.items() if abs(c) > floor)
+
+
+def _check_size(operator: PauliSum, limits: Limits, growth: int) -> None:
+    known = f"Non-Clifford gates spread a generator over {len(operator.terms):,} Pauli strings"
+    limits.check(known, memory=2000 * growth * len(operator.terms))

@@ -1,0 +1,75 @@
+"""Limits on the work for one algebra, and the rule by which a numerical rank is decided."""
+
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from time import monotonic
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import AccuracyError, LimitError
+
+GAP = 1e6
+"""What is kept must be this many times larger than what is dropped."""
+
+_BYTES_FOR_A_TERM = 300
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The caller's limits. The clock runs for one piece of work at a time.
+
+    Attributes:
+        tolerance: The relative size below which a difference in the input counts as noise.
+    """
+
+    max_dimension: int = 5000
+    max_memory: float = 2e9
+    max_seconds: float = 30.0
+    tolerance: float = 1e-13
+    progress: bool = True
+    start: float = field(default_factory=monotonic)
+
+    @property
+    def gap(self) -> float:
+        """The gap that a rank decision needs. A caller who allows much noise must accept less."""
+        return min(GAP, 1e-3 / self.tolerance)
+
+    def restarted(self) -> "Limits":
+        """Return the limits for work that begins now."""
+        return replace(self, start=monotonic())
+
+    def check(self, known: str, *, memory: float = 0, seconds: float = 0) -> None:
+        """Refuse work that needs too many bytes, or would end too late."""
+        if memory > self.max_memory:
+            raise LimitError(
+                f"{known}, and going on needs more than max_memory={self.max_memory:.3g} bytes."
+            )
+        if monotonic() + seconds - self.start > self.max_seconds:
+            raise LimitError(
+                f"{known}, and going on needs more than max_seconds={self.max_seconds:g}."
+            )
+
+    def check_terms(self, what: str, terms: int, width: int) -> None:
+        """Refuse to list more Pauli strings than fit in memory."""
+        memory = min(terms, 10**30) * (_BYTES_FOR_A_TERM + 3 * width)
+        self.restarted().check(f"{what} has {approximately(terms)} Pauli terms", memory=memory)
+
+
+def approximately(number: int) -> str:
+    """Return an integer of any size as short text, exact if it is near a power of two."""
+    if number < 10**9:
+        return f"{number:,}"
+    power = (number + number // 2).bit_length() - 1
+    if abs(rest := number - 2**power) < 100:
+        return f"2^{power}" + (f" {'+' if rest > 0 else '−'} {abs(rest)}" if rest else "")
+    return f"about {Decimal(number):.3g}"
+
+
+def clear_rank(values: Array, what: str, noise: float) -> int:
+    """Return how many singular values, scaled to be at most about 1, are not noise."""
+    kept, dropped = values[values > noise], values[values <= noise]
+    if len(kept) and kept.min() < min(1e-4, max(1 / GAP, GAP * dropped.max(initial=0))):
+        raise AccuracyError(
+            f"{what} has no clear numerical gap: a direction of relative size {kept.min():.1e} is "
+            "neither real nor round-off."
+        )
+    return len(kept)

@@ -1,0 +1,220 @@
+"""The algebra of Pauli strings with a connected anticommutation graph, without enumeration.
+
+After Aguilar, Cichy, Eisert and Bittel (arXiv:2408.00081), it is 2^c copies of so(m) if the graph
+is a line graph, and otherwise of su, so or sp, as a quadratic form decides. A string is handled as
+the vector x + 2ⁿz. Multiplying by c central strings permutes the algebra's strings, and their
+joint eigenspaces are the copies.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations as pairs_of
+
+import numpy as np
+
+from qiskit_liegen.algebra.graphs import components, root_graph
+from qiskit_liegen.algebra.limits import Limits, approximately
+from qiskit_liegen.algebra.part import CentralString, Part, Simple, classical
+from qiskit_liegen.common import Array
+from qiskit_liegen.operators import strings
+from qiskit_liegen.operators.gf2 import Span, combinations
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.strings import String
+
+
+def classify(generators: Sequence[String], width: int, limits: Limits) -> list[Part]:
+    """Return a part for each component of the anticommutation graph of distinct strings."""
+    adjacency = strings.anticommutation_rows(generators, generators)
+    parts: list[Part] = []
+    for component in components(adjacency):
+        members = [generators[vertex] for vertex in component]
+        if len(members) == 1:
+            parts.append(CentralString(PauliSum({members[0]: 1.0}, width)))
+        elif (edges := root_graph(component, adjacency)) is not None:
+            parts.append(FreeFermions(members, edges, width, limits))
+        else:
+            parts.append(QuadraticForm(members, width, limits))
+    return parts
+
+
+def holds(parts: Sequence[Part], string: String) -> bool:
+    """Return whether a string lies in one of the parts that `classify` returned."""
+    return any(
+        part.holds(string) if isinstance(part, StringAlgebra) else string in part.center()[0].terms
+        for part in parts
+    )
+
+
+class StringAlgebra(Part):
+    """What the two kinds share, given their central strings and one string of each coset."""
+
+    central: list[int]
+    kind: Simple
+
+    def __init__(self, generators: Sequence[String], width: int, limits: Limits) -> None:
+        self.generators, self.width, self.limits = generators, width, limits
+
+    def vector(self, string: String) -> int:
+        """Return a string as a vector."""
+        return string[0] | string[1] << self.width
+
+    def string(self, vector: int) -> String:
+        """Return a vector as a string."""
+        mask = (1 << self.width) - 1
+        return vector & mask, vector >> self.width & mask
+
+    @abstractmethod
+    def holds(self, string: String) -> bool:
+        """Return whether the string lies in the algebra."""
+
+    @abstractmethod
+    def representatives(self) -> list[int]:
+        """Return one vector from each coset of the central strings."""
+
+    @property
+    def simple(self) -> list[Simple]:
+        return [self.kind]
+
+    def basis(self) -> list[PauliSum]:
+        return [PauliSum({string: 1.0}, self.width) for string in self._strings]
+
+    @cached_property
+    def _strings(self) -> list[String]:
+        self.limits.check_terms("The basis", self.dimension, self.width + 300)
+        shifts = combinations(self.central)
+        return [
+            self.string(vector ^ shift) for vector in self.representatives() for shift in shifts
+        ]
+
+    def brackets(self) -> tuple[Array, Array]:
+        limits, members = self.limits.restarted(), self._strings
+        row = strings.anticommutation_rows(members[:1], members)[0]
+        count = row.bit_count() * len(members)  # The group takes any string to any other.
+        known = f"There are {approximately(count)} structure constants"
+        limits.check(known, memory=80 * count, seconds=1e-6 * count)
+        place = {string: k for k, string in enumerate(members)}
+        entries = np.empty((4, len(members), row.bit_count()), int)
+        for a, row in enumerate(strings.anticommutation_rows(members, members)):
+            others = np.flatnonzero(strings.unpack([row], len(members))).tolist()
+            products = [strings.product(members[a], members[b]) for b in others]
+            entries[0, a], entries[1, a] = a, others
+            entries[2:, a] = [place[s] for s, _ in products], [power for _, power in products]
+        return entries[:3].reshape(3, -1), 2.0 * (2 - entries[3].ravel())
+
+    def ideal_basis(self, index: int, copy: int) -> list[PauliSum]:
+        self.limits.check_terms("The basis", self.dimension, self.width + 300)
+        members = (PauliSum({self.string(v): 1.0}, self.width) for v in self.representatives())
+        return [self._in_copy(member, copy) * self.kind.copies**0.5 for member in members]
+
+    def project(
+        self, operator: PauliSum, index: int | None = None, copy: int | None = None
+    ) -> PauliSum:
+        inside = operator.subset(filter(self.holds, operator.terms))
+        if copy is None:
+            return inside
+        self.limits.check_terms("The projection", len(inside.terms) * self.kind.copies, self.width)
+        return self._in_copy(inside, copy)
+
+    def _in_copy(self, operator: PauliSum, copy: int) -> PauliSum:
+        """Multiply by Π (1 ± z_j)/2, with the signs that the bits of `copy` give."""
+        for j, vector in enumerate(self.central):
+            terms, sign = [], -1 if copy >> j & 1 else 1
+            for string, c in operator.terms.items():
+                image, power = strings.product(string, self.string(vector))
+                terms += [(string, c / 2), (image, sign * (1 - power) * c / 2)]
+            operator = PauliSum.collect(terms, self.width)
+        return operator
+
+
+class FreeFermions(StringAlgebra):
+    """2^c so(m): each generator is an edge between two of m Majorana modes."""
+
+    def __init__(
+        self,
+        generators: Sequence[String],
+        edges: Sequence[tuple[int, int]],
+        width: int,
+        limits: Limits,
+    ) -> None:
+        super().__init__(generators, width, limits)
+        paths, self.cycles = {edges[0][0]: 0}, Span()
+        for string, (a, b) in zip(generators, edges, strict=True):
+            a, b = (a, b) if a in paths else (b, a)
+            reached = paths[a] ^ self.vector(string)
+            self.cycles.add(paths.setdefault(b, reached) ^ reached)
+        self.modes = {self.cycles.reduce(path) for path in paths.values()}
+        self.central = list(self.cycles)
+        self.kind = classical("so", len(self.modes), 2 ** len(self.central))
+        self.dimension = self.kind.dimension * self.kind.copies
+
+    def holds(self, string: String) -> bool:
+        vector = self.cycles.reduce(self.vector(string))
+        return bool(vector) and any(mode ^ vector in self.modes for mode in self.modes)
+
+    def representatives(self) -> list[int]:
+        return [a ^ b for a, b in pairs_of(sorted(self.modes), 2)]
+
+
+class QuadraticForm(StringAlgebra):
+    """The non-central strings with q = 1, for the quadratic form q that is 1 on the generators.
+
+    q(v) = x·z + ℓ(v) with ℓ linear, so ℓ is carried as one more bit of each vector.
+    """
+
+    def __init__(self, generators: Sequence[String], width: int, limits: Limits) -> None:
+        super().__init__(generators, width, limits)
+        self.span = Span(self.lifted(string) for string in generators)
+        self.paired, self.radical = symplectic_basis(list(self.span), width)
+        odd = [vector for vector in self.radical if self.form(vector)]
+        self.central = [v for v in self.radical if not self.form(v)] + [odd[0] ^ v for v in odd[1:]]
+        pairs = zip(self.paired[::2], self.paired[1::2], strict=True)
+        arf = sum(self.form(e) & self.form(f) for e, f in pairs) & 1
+        size, copies = 2 ** (len(self.paired) // 2), 2 ** len(self.central)
+        family = "su" if odd else "sp" if arf else "so"
+        self.kind = classical(family, size // 2 if family == "sp" else size, copies)
+        self.dimension, self._odd = self.kind.dimension * copies, odd[:1]
+
+    def lifted(self, string: String) -> int:
+        """Return the string's vector with the ℓ that makes q = 1."""
+        return self.vector(string) | (~(string[0] & string[1]).bit_count() & 1) << 2 * self.width
+
+    def form(self, vector: int) -> int:
+        """Return q."""
+        x, z = self.string(vector)
+        return ((x & z).bit_count() ^ vector >> 2 * self.width) & 1
+
+    def holds(self, string: String) -> bool:
+        moves = (strings.anticommute(string, generator) for generator in self.generators)
+        return self.lifted(string) in self.span and any(moves)
+
+    def representatives(self) -> list[int]:
+        vectors = combinations(self.paired)[1:]
+        if self._odd:
+            return [v if self.form(v) else v ^ self._odd[0] for v in vectors]
+        return list(filter(self.form, vectors))
+
+
+def symplectic_basis(vectors: list[int], width: int) -> tuple[list[int], list[int]]:
+    """Return anticommuting pairs e, f, e, f, … and the radical, by symplectic Gram–Schmidt."""
+    mask = (1 << width) - 1
+
+    def dual(vector: int) -> int:
+        return (vector & mask) << width | vector >> width & mask
+
+    paired, radical = [], []
+    while vectors:
+        e = vectors.pop()
+        with_e = dual(e)
+        hits = [k for k, v in enumerate(vectors) if (both := v & with_e) and both.bit_count() & 1]
+        if not hits:
+            radical.append(e)
+            continue
+        f = vectors[hits[-1]]
+        for k in hits:
+            vectors[k] ^= f
+        del vectors[hits[-1]]
+        with_f = dual(f)
+        vectors = [v ^ e if (both := v & with_f) and both.bit_count() & 1 else v for v in vectors]
+        paired += [e, f]
+    return paired, radical

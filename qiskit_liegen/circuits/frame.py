@@ -1,0 +1,156 @@
+"""A circuit with its Clifford gates moved to the end: U = C · (rotations in the initial frame)."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import schur
+
+from qiskit_liegen.circuits.angle import Angle
+from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.operators import strings
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.strings import IDENTITY, String
+
+Images: TypeAlias = dict[String, tuple[String, int]]
+"""For single-qubit strings P that a Clifford gate g moves, (Q, k) with g†Pg = i^k Q."""
+
+_CLIFFORD_TOLERANCE = 1e-13
+_MAX_CLIFFORD_MATRIX_QUBITS = 5
+_images_by_kind: dict[str, Images | None] = {}
+
+
+class Tableau:
+    """The map P → C†PC of a Clifford circuit C."""
+
+    def __init__(self) -> None:
+        self._images: dict[tuple[int, bool], tuple[String, int]] = {}
+
+    def append(self, images: Images) -> None:
+        """Put one more gate at the end of C."""
+        updates = {}
+        for (x, z), (string, power) in images.items():
+            image, more = self.pull_string(string)
+            updates[(x | z).bit_length() - 1, bool(x)] = image, power + more
+        self._images.update(updates)
+
+    def pull_string(self, string: String) -> tuple[String, int]:
+        """Return (Q, k) with C†PC = i^k Q."""
+        total, power = IDENTITY, (string[0] & string[1]).bit_count()
+        for is_x, mask in ((True, string[0]), (False, string[1])):
+            for qubit in strings.bits(mask):
+                unmoved = (1 << qubit, 0) if is_x else (0, 1 << qubit)
+                image, own = self._images.get((qubit, is_x), (unmoved, 0))
+                total, more = strings.product(total, image)
+                power += own + more
+        return total, power & 3
+
+    def pull(self, operator: PauliSum) -> PauliSum:
+        """Return C†OC."""
+        if not self._images:
+            return operator
+        pulled = ((self.pull_string(string), c) for string, c in operator.terms.items())
+        return PauliSum({s: c * (1 - power) for (s, power), c in pulled}, operator.num_qubits)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The rotations, of which the constant ones are the circuit's non-Clifford gates, and C."""
+
+    rotations: list[Rotation]
+    clifford: Tableau
+
+
+def initial_frame(reading: Reading) -> Frame:
+    """Conjugate every rotation by the Clifford gates before it."""
+    clifford, rotations = Tableau(), []
+    for piece in cliffords_and_rotations(reading):
+        if isinstance(piece, Rotation):
+            rotations.append(Rotation(clifford.pull(piece.generator), piece.angle))
+        else:
+            clifford.append(piece)
+    return Frame(rotations, clifford)
+
+
+def cliffords_and_rotations(reading: Reading) -> Iterator[Images | Rotation]:
+    """Yield the steps as Clifford gates and rotations.
+
+    The offset of an angle is a gate of its own where a parameter is shared, since only there can
+    it not be absorbed into the parameter.
+    """
+    uses = Counter(column for step in reading.rotations for column in step.angle.slopes)
+    for step in reading.steps:
+        if step.is_fixed or isinstance(step, FixedGate):
+            yield from _fixed(step, reading.num_qubits)
+        elif step.angle.offset and any(uses[column] > 1 for column in step.angle.slopes):
+            yield from _fixed(
+                Rotation(step.generator, Angle(offset=step.angle.offset)), reading.num_qubits
+            )
+            yield Rotation(step.generator, replace(step.angle, offset=0.0))
+        else:
+            yield step
+
+
+def _fixed(step: Step, width: int) -> Iterator[Images | Rotation]:
+    if isinstance(step, Rotation) and step.generator.terms_commute:
+        for string, coefficient in step.generator.traceless().terms.items():
+            turns = coefficient * step.angle.offset / (math.pi / 4)
+            if abs(turns - round(turns)) > _CLIFFORD_TOLERANCE * max(1, abs(turns)):
+                yield Rotation(PauliSum({string: coefficient}, width), step.angle)
+            else:
+                yield _quarter_turns(string, round(turns) % 4)
+    elif (images := _clifford_images(step)) is not None:
+        yield {
+            strings.moved(source, step.qubits): (strings.moved(image, step.qubits), power)
+            for source, (image, power) in images.items()
+        }
+    elif isinstance(step, Rotation):
+        yield step
+    else:
+        yield Rotation(_logarithm(step).placed(step.qubits, width), Angle(offset=1.0))
+
+
+def _quarter_turns(axis: String, turns: int) -> Images:
+    """Return the images under exp(−i·turns·πP/4): an anticommuting Q becomes (iP)^turns Q."""
+    images = {}
+    for qubit in strings.bits(strings.support(axis)):
+        for source in ((1 << qubit, 0), (0, 1 << qubit)):
+            if turns and strings.anticommute(axis, source):
+                image, power = strings.product(axis, source) if turns & 1 else (source, 0)
+                images[source] = image, (power + turns) & 3
+    return images
+
+
+def _clifford_images(step: Step) -> Images | None:
+    kind = step.kind if isinstance(step, FixedGate) else None
+    if kind in _images_by_kind:
+        return _images_by_kind[kind]
+    width = len(step.qubits)
+    if width > _MAX_CLIFFORD_MATRIX_QUBITS:
+        return None
+    matrix = step.matrix
+    images: Images | None = {}
+    for source in [string for q in range(width) for string in ((1 << q, 0), (0, 1 << q))]:
+        moved = matrix.conj().T @ PauliSum({source: 1.0}, width).matrix() @ matrix
+        (image, sign), *others = PauliSum.from_matrix(
+            moved, round_off=_CLIFFORD_TOLERANCE
+        ).terms.items()
+        if others or images is None:
+            images = None
+            break
+        if image != source or sign < 0:
+            images[source] = image, 0 if sign > 0 else 2
+    if kind is not None:
+        _images_by_kind[kind] = images
+    return images
+
+
+def _logarithm(gate: FixedGate) -> PauliSum:
+    """Return a traceless H with exp(−iH) equal to the gate, up to a phase."""
+    diagonal, vectors = schur(gate.matrix, output="complex")
+    # The branch cut is turned away from −1, so that round-off cannot split an eigenspace.
+    angles = np.angle(np.diag(diagonal) * np.exp(-0.1j))
+    return PauliSum.from_matrix(-(vectors * angles) @ vectors.conj().T).traceless()

@@ -1,0 +1,60 @@
+"""Linear algebra over GF(2), with Python integers as vectors."""
+
+from collections.abc import Iterable, Iterator
+
+
+class Span:
+    """The span of some vectors, in echelon form."""
+
+    def __init__(self, vectors: Iterable[int] = ()) -> None:
+        self._rows: dict[int, int] = {}
+        self._pivots = 0
+        for vector in vectors:
+            self.add(vector)
+
+    def add(self, vector: int) -> bool:
+        """Add a vector, and return whether the span grew."""
+        rows = self._rows
+        while vector and (row := rows.get(vector.bit_length())):
+            vector ^= row
+        if vector:
+            rows[vector.bit_length()] = vector
+            self._pivots |= 1 << vector.bit_length() - 1
+        return bool(vector)
+
+    def reduce(self, vector: int) -> int:
+        """Return the one member of the vector's coset that has no pivot bit. This map is linear."""
+        while hits := vector & self._pivots:
+            vector ^= self._rows[hits.bit_length()]
+        return vector
+
+    def __contains__(self, vector: int) -> bool:
+        return not self.reduce(vector)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._rows.values())
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
+def combinations(basis: Iterable[int]) -> list[int]:
+    """Return every sum of the vectors; bit j of the position says whether vector j is in it."""
+    sums = [0]
+    for vector in basis:
+        sums += [other ^ vector for other in sums]
+    return sums
+
+
+def kernel(images: Iterable[int], vectors: Iterable[int]) -> list[int]:
+    """Return the sums of `vectors` whose `images` sum to zero, one for each dependency."""
+    pivots: dict[int, tuple[int, int]] = {}
+    found = []
+    for image, vector in zip(images, vectors, strict=True):
+        while image and (pivot := pivots.get(image.bit_length())):
+            image, vector = image ^ pivot[0], vector ^ pivot[1]
+        if image:
+            pivots[image.bit_length()] = image, vector
+        else:
+            found.append(vector)
+    return found
