@@ -53,9 +53,8 @@ def no_peer(work, subject, expected):
 
 
 no_peer("efficient_su2(1000)", efficient_su2(1000), "su(2^1000)")
-print(
-    f"peak memory so far, peers' imports included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB; goal 1"
-)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+print(f"peak memory so far, peers' imports included: {peak:.2f} GB; goal 1")
 no_peer(
     "QAOA ring of 100", qaoa([(q, (q + 1) % 100) for q in range(100)], 100), "2 u(1) ⊕ 99 su(2)"
 )

@@ -1,5 +1,6 @@
 """The `liegen` command."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,10 @@ from typing import Annotated
 import typer
 
 from qiskit_liegen.errors import LiegenError
-from qiskit_liegen.studies.running import describe, run_study
+from qiskit_liegen.execution.ibm.manage import cancel_job, fetch_jobs, list_jobs, show_job
+from qiskit_liegen.execution.pricing import Cost
+from qiskit_liegen.report.tables import Table, as_text
+from qiskit_liegen.studies.running import describe, price, run_study
 from qiskit_liegen.studies.specification import PAPER_STUDIES, load_specification
 from qiskit_liegen.studies.study import Study
 
@@ -17,17 +21,25 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+jobs = typer.Typer(help="List, show, fetch and cancel the IBM jobs in the journal.")
+app.add_typer(jobs, name="jobs")
 
 Out = Annotated[Path, typer.Option(help="The folder that gets one folder for each experiment.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Local processes; by default one a core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+JobName = Annotated[str, typer.Argument(metavar="JOB", help="The job's ID, from `liegen jobs`.")]
 
 
 @app.command()
-def reproduce(out: Out = Path("results"), workers: Workers = None) -> None:
+def reproduce(
+    out: Out = Path("results"), workers: Workers = None, scheduler: Scheduler = None
+) -> None:
     """Run the paper's two experiments at full size on Aer."""
-    for kind in PAPER_STUDIES:
-        study = kind()
-        _run(study, out / study.study, workers)
+    for study in (kind() for kind in PAPER_STUDIES):
+        folder = out / study.study
+        _print_outcome(
+            study, folder, run_study(study, folder, workers=workers, scheduler=scheduler)
+        )
 
 
 @app.command()
@@ -35,17 +47,80 @@ def run(
     file: Annotated[Path, typer.Argument(help="The experiment's TOML file.")],
     backend: Annotated[str | None, typer.Option(help="Replaces the file's backend.")] = None,
     shots: Annotated[int | None, typer.Option(help="Replaces the file's shots.")] = None,
+    max_qpu_seconds: Annotated[
+        float | None, typer.Option(help="Replaces the file's budget.")
+    ] = None,
     out: Out = Path("results"),
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the price and stop.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Spend QPU time without asking.")
+    ] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Submit to IBM and do not wait.")
+    ] = False,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run an experiment, or resume it."""
-    _run(load_specification(file, backend=backend, shots=shots), out / file.stem, workers)
+    study = load_specification(file, backend=backend, shots=shots, max_qpu_seconds=max_qpu_seconds)
+
+    def confirm(cost: Cost, is_real: bool) -> None:
+        typer.echo(f"Price on {study.backend}: {cost}.")
+        if is_real and not yes:
+            typer.confirm("Go on? Jobs that were sent before are not paid for again.", abort=True)
+
+    if dry_run:
+        typer.echo(f"Price on {study.backend}: {price(study)}.")
+        return
+    folder = out / file.stem
+    table = run_study(
+        study, folder, workers=workers, scheduler=scheduler, detach=detach, confirm=confirm
+    )
+    _print_outcome(study, folder, table)
 
 
-def _run(study: Study, folder: Path, workers: int | None) -> None:
-    typer.echo(f"{folder.name}\n")
-    typer.echo(describe(study, run_study(study, folder, workers=workers)))
-    typer.echo(f"\nResults are in {folder}\n")
+@jobs.callback(invoke_without_command=True)
+def list_by_default(context: typer.Context) -> None:
+    """List the jobs, unless told to do something else."""
+    if context.invoked_subcommand is None:
+        list_command()
+
+
+@jobs.command("list")
+def list_command() -> None:
+    """List the jobs, without contacting IBM."""
+    _print_table(list_jobs(), "The journal has no jobs.")
+
+
+@jobs.command()
+def show(job: JobName) -> None:
+    """Print what the journal holds on a job, as JSON."""
+    typer.echo(json.dumps(show_job(job), indent=1))
+
+
+@jobs.command()
+def fetch(
+    job: Annotated[str | None, typer.Argument(help="By default, every open job.")] = None,
+) -> None:
+    """Store the results of jobs that have finished."""
+    _print_table(fetch_jobs(job), "No job is open.")
+
+
+@jobs.command()
+def cancel(job: JobName) -> None:
+    """Cancel a job."""
+    typer.echo(as_text([cancel_job(job)]))
+
+
+def _print_table(table: Table, when_empty: str) -> None:
+    typer.echo(as_text(table) if table else when_empty)
+
+
+def _print_outcome(study: Study, folder: Path, table: Table | None) -> None:
+    if table is None:
+        typer.echo("The jobs are submitted. Run the same command again to collect them and go on.")
+    else:
+        typer.echo(f"{folder.name}\n\n{describe(study, table)}\n\nResults are in {folder}\n")
 
 
 def main() -> None:

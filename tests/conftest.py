@@ -3,6 +3,31 @@ import sys
 import pytest
 
 from qiskit_liegen import cli
+from tests import loopback
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_account(tmp_path_factory):
+    """Hide the user's own IBM account and journal."""
+    with pytest.MonkeyPatch.context() as patch:
+        home = tmp_path_factory.mktemp("home")
+        for name in ("HOME", "USERPROFILE", "LIEGEN_HOME"):
+            patch.setenv(name, str(home))
+        patch.setenv("IBM_CREDENTIALS_FILE", str(home / "none"))
+        patch.delenv("QISKIT_IBM_TOKEN", raising=False)
+        # The client fixes this path when it is imported, which collecting the tests has done.
+        file = str(home / ".qiskit" / "qiskit-ibm.json")
+        patch.setattr(
+            "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", file
+        )
+        yield
+
+
+@pytest.fixture(autouse=True)
+def only_loopback():
+    loopback.refused.clear()
+    yield
+    assert not loopback.refused
 
 
 @pytest.fixture

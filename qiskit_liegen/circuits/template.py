@@ -103,7 +103,7 @@ def uncompiled_template(reading: Reading) -> Template:
     return Template(circuit, tuple(slots))
 
 
-def append_basis_change(circuit: QuantumCircuit, string: String, *, back: bool = False) -> None:
+def _append_basis_change(circuit: QuantumCircuit, string: String, *, back: bool = False) -> None:
     """Append the gates that turn each letter of a string into Z, or Z back into it."""
     for qubit in strings.bits(string[0]):
         if strings.letter(string, qubit) == "X":
@@ -145,10 +145,10 @@ class _Writer:
             self.circuit.append(native(angle), qubits, copy=False)
             return
         ladder = list(pairwise(qubits[:-1]))
-        append_basis_change(self.circuit, string)
+        _append_basis_change(self.circuit, string)
         for pair in ladder:
             self.circuit.cx(*pair)
         self.circuit.rzz(angle, *qubits[-2:])
         for pair in reversed(ladder):
             self.circuit.cx(*pair)
-        append_basis_change(self.circuit, string, back=True)
+        _append_basis_change(self.circuit, string, back=True)

@@ -46,7 +46,7 @@ class AerEstimator(SamplingEstimator):
         self, circuit: QuantumCircuit, basis: PauliSum, rows: Array, shots: int
     ) -> Iterator[tuple[Array, Array, Array]]:
         """Measure `basis.qubits`. Yield some rows' indices, values, and their counts by row."""
-        _check_width(circuit)
+        check_width(circuit)
         coefficients = np.zeros(2 ** len(basis.qubits))
         for (x, z), coefficient in basis.restricted().terms.items():
             coefficients[x | z] = coefficient
@@ -80,7 +80,8 @@ def _simulator() -> Any:
     return AerSimulator(method="statevector", runtime_parameter_bind_enable=True)
 
 
-def _check_width(circuit: QuantumCircuit) -> None:
+def check_width(circuit: QuantumCircuit) -> None:
+    """Refuse a circuit whose state does not fit in memory."""
     if circuit.num_qubits > MAX_SIMULATED_QUBITS:
         raise LimitError(
             f"{circuit.num_qubits} qubits can reach the observable, and the limit on Aer is "
@@ -90,7 +91,7 @@ def _check_width(circuit: QuantumCircuit) -> None:
 
 def _in_native_gates(circuit: QuantumCircuit) -> QuantumCircuit:
     """Return a copy in which the fixed gates that Aer lacks are dense."""
-    _check_width(circuit)
+    check_width(circuit)
     circuit = circuit.copy()
     if foreign := circuit.count_ops().keys() - set(_simulator().configuration().basis_gates):
         for position, item in enumerate(circuit.data):

@@ -11,6 +11,7 @@ import numpy as np
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import InputError
 
+_LEAST_SHOTS = 2  # An error estimate needs two.
 _MAX_ROWS = 2048
 _ACCEPTED_EXCESS = 1.04
 
@@ -21,22 +22,24 @@ def repeats_for(weights: Array, rows: int) -> Array:
 
 
 def choose_rows(
-    choices: Sequence[Sequence[Array]], shots: int, least_shots: int
-) -> tuple[int, list[int]]:
-    """Return the rows for each number, and which of each number's sets of weights to use.
+    choices: Sequence[Sequence[Array]], shots: int, granule: int
+) -> tuple[int, int, list[int]]:
+    """Return the rows for each number, their shots, and which of its sets of weights to use.
 
     These are the fewest rows at which every number's variance is within 4% of its best.
     """
     needed = max((min(map(len, options)) for options in choices), default=1)
-    if shots < needed * least_shots:
+    if shots < needed * _LEAST_SHOTS:
         raise InputError(
-            f"shots={shots} is too few: this needs {needed} circuit(s) of at least {least_shots} "
-            f"shots for one number, so give at least {needed * least_shots}."
+            f"shots={shots} is too few: this needs {needed} circuit(s) of at least {_LEAST_SHOTS} "
+            f"shots for one number, so give at least {needed * _LEAST_SHOTS}."
         )
-    most = min(shots // least_shots, max(_MAX_ROWS, 8 * needed))
+    most = max(needed, min(shots // max(granule, _LEAST_SHOTS), max(_MAX_ROWS, 8 * needed)))
     ladder = {*range(needed, 65, 2), *np.geomspace(needed, most, 40).round().astype(int).tolist()}
     counts = sorted(count for count in ladder if needed <= count <= most)
     per_row = shots // np.array(counts)
+    if needed > 1:  # Rounding up, by the backend, would add to every one of the rows.
+        per_row = np.where(per_row > granule, per_row - per_row % granule, per_row)
     tables = [
         np.array([_variances(weights, tuple(counts)) for weights in options]) / per_row
         for options in choices
@@ -45,7 +48,7 @@ def choose_rows(
     best = int(np.argmax(excess <= max(_ACCEPTED_EXCESS, excess.min())))
     # Options come with the fewest circuits first, so a near tie goes to those.
     picks = [int(np.argmax(table[:, best] <= 1.01 * table[:, best].min())) for table in tables]
-    return counts[best], picks
+    return counts[best], int(per_row[best]), picks
 
 
 def _variances(weights: Array, counts: tuple[int, ...]) -> Array:

@@ -37,7 +37,9 @@ class EstimatorRunner(Runner):
         for batch in batches:
             size = min(_CHUNK_ROWS, max(1, _CHUNK_NUMBERS // max(batch.base.shape[1], 1)))
             chunks = [slice(start, start + size) for start in range(0, len(batch), size)]
-            readouts.append(Readout.joined([self._run(batch, batch.angles(c)) for c in chunks]))
+            pubs = ((chunk, self.pub(batch, batch.angles(chunk))) for chunk in chunks)
+            parts = [(chunk, read_pub(self.estimator, pub, batch)) for chunk, pub in pubs]
+            readouts.append(Readout.gathered(len(batch), parts))
         return readouts
 
     def pub(self, batch: Batch, angles: Array) -> EstimatorPub:
@@ -47,14 +49,6 @@ class EstimatorRunner(Runner):
     def precision(self, batch: Batch) -> float | None:
         """Return the precision that asks for the batch's shots."""
         return self.exact_precision if batch.shots is None else precision_for(batch.shots)
-
-    def _run(self, batch: Batch, angles: Array) -> Readout:
-        result = self.estimator.run([self.pub(batch, angles)]).result()[0]
-        values, errors = (np.asarray(result.data[key], float).ravel() for key in ("evs", "stds"))
-        if not np.isfinite([values, errors]).all():
-            raise BackendError(f"{type(self.estimator).__name__} returned NaN or infinity.")
-        shots = result.metadata.get("shots") or batch.shots or 0
-        return Readout(values, errors, shots and shots * batch.bases * len(angles))
 
 
 class ForeignRunner(EstimatorRunner):
@@ -93,6 +87,16 @@ class ForeignRunner(EstimatorRunner):
             repeated = [batch.observable.to_qiskit()] * len(angles)
             return EstimatorPub.coerce((pub.circuit, repeated), pub.precision)
         return pub
+
+
+def read_pub(estimator: BaseEstimatorV2, pub: EstimatorPub, batch: Batch) -> Readout:
+    """Run one pub of a batch, and wait for it."""
+    result = estimator.run([pub]).result()[0]
+    values, errors = (np.asarray(result.data[key], float).ravel() for key in ("evs", "stds"))
+    if not np.isfinite([values, errors]).all():
+        raise BackendError(f"{type(estimator).__name__} returned NaN or infinity.")
+    shots = result.metadata.get("shots") or batch.shots or 0
+    return Readout(values, errors, shots * batch.bases * len(values))
 
 
 def precision_for(shots: int) -> float:

@@ -1,16 +1,23 @@
-"""Expectation values and their gradients."""
+"""Expectation values, their gradients, and their price."""
 
 import math
+from collections.abc import Sequence
+from typing import Unpack
 
 from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.parameters import Selection, Values, as_values, columns_of
 from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.common import Seed
-from qiskit_liegen.execution.backends import BackendLike, open_backend
+from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.common import Array, Seed
+from qiskit_liegen.errors import whole_number
+from qiskit_liegen.execution.backends import BackendLike, connect
+from qiskit_liegen.execution.connection import Connection, DeviceOptions, Quote, Request
+from qiskit_liegen.execution.pricing import Cost
 from qiskit_liegen.execution.program import Estimate, Program
 from qiskit_liegen.execution.stencil import VALUE
 from qiskit_liegen.operators.convert import OperatorLike
+from qiskit_liegen.operators.pauli_sum import PauliSum
 
 
 def expectation(
@@ -21,13 +28,23 @@ def expectation(
     backend: BackendLike = "aer",
     shots: int | None = None,
     seed: Seed = None,
+    **device: Unpack[DeviceOptions],
 ) -> Estimate:
-    """Return f(θ) = ⟨0|U(θ)† O U(θ)|0⟩, shaped like the leading axes of `values`."""
-    reading = read_circuit(circuit)
-    array = as_values(reading.parameters, values)
-    rows = array.reshape(math.prod(array.shape[:-1]), array.shape[-1])
-    program = Program(reading, reading.observable(observable), open_backend(backend, seed))
-    return program.measure(rows, [VALUE], shots).reshaped(array.shape[:-1])
+    """Return f(θ) = ⟨0|U(θ)† O U(θ)|0⟩, shaped like the leading axes of `values`.
+
+    Args:
+        circuit: Any unitary circuit. A `PauliEvolutionGate` means the exact exponential.
+        observable: What is measured.
+        values: An array whose last axis is `circuit.parameters`, or a mapping from parameters,
+            vectors or their names.
+        backend: `"aer"`, a fake device's name, an IBM device's name, `"least_busy"`, a `BackendV2`
+            or a `BaseEstimatorV2`.
+        shots: The shots for one number in one measurement basis. None is exact on Aer, and 1,024
+            on a device.
+        seed: Seeds simulated sampling.
+        **device: `max_qpu_seconds`, `run`, `options`, `mode` and `keep_layers`.
+    """
+    return _at_values(circuit, observable, values, None, connect(backend, device), shots, seed)
 
 
 def gradient(
@@ -39,11 +56,70 @@ def gradient(
     backend: BackendLike = "aer",
     shots: int | None = None,
     seed: Seed = None,
+    **device: Unpack[DeviceOptions],
 ) -> Estimate:
-    """Return ∂f/∂θ_k by parameter shifts."""
+    """Return ∂f/∂θ_k by parameter shifts, with one more axis than `expectation`, over `wrt`.
+
+    Exact runs use the rule with the fewest circuits, and sampled runs the one with the least
+    variance. `wrt` is by default `circuit.parameters`; the other arguments are `expectation`'s.
+    """
+    by = getattr(circuit, "parameters", ()) if wrt is None else wrt
+    return _at_values(circuit, observable, values, by, connect(backend, device), shots, seed)
+
+
+def cost(
+    circuit: QuantumCircuit,
+    observable: OperatorLike,
+    values: Values | None = None,
+    *,
+    gradient: bool = False,
+    wrt: Selection | None = None,
+    backend: BackendLike = "aer",
+    shots: int | None = None,
+    **device: Unpack[DeviceOptions],
+) -> Cost:
+    """Return the price of `expectation`, or of `gradient`, with these arguments. Nothing is run."""
+    by = getattr(circuit, "parameters", ()) if gradient and wrt is None else wrt
+    quote = Quote(connect(backend, device))
+    _at_values(circuit, observable, values, by, quote, shots, None)
+    return quote.total
+
+
+def measure(
+    reading: Reading,
+    observable: PauliSum,
+    rows: Array,
+    wanted: Sequence[int],
+    connection: Connection,
+    shots: int | None,
+    seed: Seed,
+) -> Estimate:
+    """Make one call for the wanted numbers, shaped (rows, wanted)."""
+    name = "expectation" if list(wanted) == [VALUE] else "gradient"
+    request = Request(
+        name, reading, observable, [rows, list(wanted), shots and whole_number("shots", shots)]
+    )
+    with connection.call(request, seed) as (runner, _):
+        program = Program(reading, observable, runner)
+        program.authorise(rows, wanted, shots)
+        return program.measure(rows, wanted, shots)
+
+
+def _at_values(
+    circuit: QuantumCircuit,
+    observable: OperatorLike,
+    values: Values | None,
+    wrt: Selection | None,
+    connection: Connection,
+    shots: int | None,
+    seed: Seed,
+) -> Estimate:
     reading = read_circuit(circuit)
     array = as_values(reading.parameters, values)
-    rows = array.reshape(math.prod(array.shape[:-1]), array.shape[-1])
-    wanted = columns_of(reading.parameters, reading.parameters if wrt is None else wrt)
-    program = Program(reading, reading.observable(observable), open_backend(backend, seed))
-    return program.measure(rows, wanted, shots).reshaped((*array.shape[:-1], len(wanted)))
+    shape = array.shape[:-1]
+    rows = array.reshape(math.prod(shape), array.shape[-1])
+    wanted = [VALUE] if wrt is None else columns_of(reading.parameters, wrt)
+    estimate = measure(
+        reading, reading.observable(observable), rows, wanted, connection, shots, seed
+    )
+    return estimate.reshaped(shape if wrt is None else (*shape, len(wanted)))

@@ -9,6 +9,7 @@ from qiskit_liegen.circuits.blocks import merge_shared
 from qiskit_liegen.circuits.cone import active_qubits, light_cone, narrowed
 from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.common import Array
+from qiskit_liegen.execution.pricing import Cost
 from qiskit_liegen.execution.probes import Routes
 from qiskit_liegen.execution.stencil import VALUE, Stencil, stencil_for
 from qiskit_liegen.execution.work import Batch, Readout, Runner
@@ -66,10 +67,10 @@ class Program:
 
     def plan(self, rows: Array, wanted: Sequence[int], shots: int | None) -> "Plan":
         """Work out what to run for the wanted numbers (`VALUE` or a parameter) at each row."""
-        shots, least = self.runner.shots_for(shots), self.runner.least_shots
+        shots, granule = self.runner.shots_for(shots), self.runner.granule
         stencils, batches = [], []
         for piece in self.pieces if len(rows) else []:
-            stencil = stencil_for(piece.template, piece.routes, rows, wanted, shots, least)
+            stencil = stencil_for(piece.template, piece.routes, rows, wanted, shots, granule)
             cells = np.repeat(np.arange(stencil.repeats.size), stencil.repeats.ravel())
             row, shift = np.divmod(cells, max(stencil.repeats.shape[1], 1))
             base = piece.template.angles(rows)
@@ -88,6 +89,16 @@ class Program:
                 )
         constants = np.tile(self.constant * (np.array(wanted) == VALUE), (len(rows), 1))
         return Plan(batches, stencils, constants)
+
+    def authorise(
+        self, rows: Array, wanted: Sequence[int], shots: int | None, steps: int = 1
+    ) -> None:
+        """Refuse to measure these numbers `steps` times if the budget does not cover it."""
+
+        def price_at(shots: int) -> Cost:
+            return self.runner.price(self.plan(rows, wanted, shots).batches) * steps
+
+        self.runner.authorise(price_at, shots, steps)
 
     def measure(self, rows: Array, wanted: Sequence[int], shots: int | None) -> Estimate:
         """Return the wanted numbers, shaped (rows, wanted)."""
@@ -114,8 +125,10 @@ class Plan:
             means = np.bincount(cells, readout.values, runs.size).reshape(shape) / runs
             spreads = np.bincount(cells, readout.errors**2, runs.size).reshape(shape) / runs**2
             weights, outputs = scale * stencil.weights, stencil.output
-            np.add.at(value.T, outputs, (weights * means[:, stencil.shift]).T)
-            measured, least = np.zeros(value.shape), np.zeros(value.shape)
+            part, measured, least = np.zeros((3, *value.shape))
+            np.add.at(part.T, outputs, (weights * means[:, stencil.shift]).T)
+            value += part
+            variance += (readout.scale_error * part) ** 2
             np.add.at(measured.T, outputs, (weights**2 * spreads[:, stencil.shift]).T)
             if stencil.shots:
                 # Shots that all agree do not prove an exact value, so an error is at least the

@@ -18,11 +18,12 @@ from qiskit.primitives import (
 )
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 
-from qiskit_liegen.circuits.template import append_basis_change
 from qiskit_liegen.common import Array
+from qiskit_liegen.errors import InputError
 from qiskit_liegen.execution.work import measurement_bases
 from qiskit_liegen.operators.convert import as_operator
 from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.strings import bits, letter
 
 
 class SamplingEstimator(BaseEstimatorV2):
@@ -37,9 +38,9 @@ class SamplingEstimator(BaseEstimatorV2):
         job._submit()
         return job
 
-    @abstractmethod
     def exact(self, circuit: QuantumCircuit, observable: PauliSum, rows: Array) -> Array:
-        """Return the expectation at each row."""
+        """Return the expectation at each row, if this Estimator can."""
+        raise InputError(f"{type(self).__name__} needs shots.")
 
     @abstractmethod
     def sample(
@@ -56,12 +57,7 @@ class SamplingEstimator(BaseEstimatorV2):
         if not shots:
             means = self.exact(pub.circuit, observable, rows)
         for basis in measurement_bases(observable) if shots else []:
-            rotated = pub.circuit.copy()
-            x, z = (
-                np.bitwise_or.reduce(np.array(masks, object))
-                for masks in zip(*basis.terms, strict=True)
-            )
-            append_basis_change(rotated, (x, z))
+            rotated = _in_basis(pub.circuit, basis)
             for chosen, values, counts in self.sample(rotated, basis, rows, shots):
                 mean = counts @ values / shots
                 means[chosen] += mean
@@ -69,3 +65,13 @@ class SamplingEstimator(BaseEstimatorV2):
                 variances[chosen] += squares / shots / (shots - 1)
         evs, stds = means.reshape(pub.shape), np.sqrt(variances).reshape(pub.shape)
         return PubResult(DataBin(evs=evs, stds=stds, shape=pub.shape), {"shots": shots})
+
+
+def _in_basis(circuit: QuantumCircuit, basis: PauliSum) -> QuantumCircuit:
+    """Return the circuit followed by the gates, native to IBM, that turn each letter into Z."""
+    circuit = circuit.copy()
+    for qubit, name in {q: letter(s, q) for s in basis.terms for q in bits(s[0])}.items():
+        if name == "X":
+            circuit.rz(np.pi / 2, qubit)
+        circuit.sx(qubit)
+    return circuit

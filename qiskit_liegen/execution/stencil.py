@@ -38,15 +38,15 @@ def stencil_for(
     rows: Array,
     wanted: Sequence[int],
     shots: int | None,
-    least_shots: int,
+    granule: int,
 ) -> Stencil:
     """Use the fewest circuits without shots, and the least variance with them."""
     options = {k: routes.to(column) for k, column in enumerate(wanted) if column != VALUE}
     options = {k: found for k, found in options.items() if found[0]}
-    count, picks = 1, dict.fromkeys(options, 0)
+    count, each, picks = 1, None, dict.fromkeys(options, 0)
     if shots is not None:
         typical = [[_typical(route, wanted[k], rows) for route in options[k]] for k in options]
-        count, chosen = choose_rows([*typical, [np.ones(1)]], shots, least_shots)
+        count, each, chosen = choose_rows([*typical, [np.ones(1)]], shots, granule)
         picks = dict(zip(options, chosen, strict=False))
     builder = _Builder(len(rows), share=shots is None)
     for k, column in enumerate(wanted):
@@ -55,7 +55,7 @@ def stencil_for(
         elif k in options:
             route = options[k][picks[k]]
             builder.add(k, [term.probe for term in route], _weights(route, column, rows), count)
-    return builder.stencil(template.circuit.num_parameters, shots and shots // count)
+    return builder.stencil(template.circuit.num_parameters, each)
 
 
 _UNSHIFTED = Probe(np.zeros(0, int), np.zeros(0), np.zeros(0), 0.0)

@@ -1,7 +1,7 @@
 """What is sent to a backend, what comes back, and what every backend must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,9 +9,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.circuits.synthesis import with_standard_gates
 from qiskit_liegen.circuits.template import Template, exact_template
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import whole_number
+from qiskit_liegen.execution.pricing import Cost
+from qiskit_liegen.execution.target import two_qubit_gates
 from qiskit_liegen.operators.pauli_sum import PauliSum
 
 
@@ -47,18 +50,26 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """The value and standard error of each run of a batch, and the shots taken in all."""
+    """The value and standard error of each run of a batch, and the shots taken in all.
+
+    Attributes:
+        scale_error: The relative error of a factor that all the values share.
+    """
 
     values: Array
     errors: Array
     shots: int
+    scale_error: float = 0.0
 
     @classmethod
-    def joined(cls, parts: Sequence["Readout"]) -> "Readout":
-        """Return consecutive readouts as one."""
-        values = np.concatenate([np.zeros(0), *(part.values for part in parts)])
-        errors = np.concatenate([np.zeros(0), *(part.errors for part in parts)])
-        return cls(values, errors, sum(part.shots for part in parts))
+    def gathered(cls, size: int, parts: Sequence[tuple[Array | slice, "Readout"]]) -> "Readout":
+        """Add up independent readouts, each of some runs and some of the observable's terms."""
+        values, variances = np.zeros(size), np.zeros(size)
+        for runs, part in parts:
+            values[runs] += part.values
+            variances[runs] += part.errors**2
+        shots, scale_error = sum(p.shots for _, p in parts), max(p.scale_error for _, p in parts)
+        return cls(values, np.sqrt(variances), shots, scale_error)
 
 
 class Runner(ABC):
@@ -66,12 +77,12 @@ class Runner(ABC):
 
     Attributes:
         default_shots: What `shots=None` means; None is exact.
-        least_shots: The fewest shots of one run. An error estimate needs two.
+        granule: The backend rounds a run's shots up to a multiple of this.
         comfortable_width: A wider circuit is split by the observable's terms where that helps.
     """
 
     default_shots: int | None = None
-    least_shots: int = 2
+    granule: int = 1
     comfortable_width: int | None = None
 
     def shots_for(self, shots: int | None) -> int | None:
@@ -81,6 +92,17 @@ class Runner(ABC):
     def template(self, reading: Reading) -> Template:
         """Compile a reading for this backend."""
         return exact_template(reading)
+
+    def price(self, batches: Sequence[Batch]) -> Cost:
+        """Return what the batches cost."""
+        total = Cost()
+        for batch in batches:
+            gates = two_qubit_gates(with_standard_gates(batch.template.circuit))
+            total += Cost(len(batch), len(batch) * batch.bases * (batch.shots or 0), gates)
+        return total
+
+    def authorise(self, price_at: Callable[[int], Cost], shots: int | None, steps: int) -> None:  # noqa: B027
+        """Refuse work, of so many equal steps, if it costs too much. Only a real device does."""
 
     @abstractmethod
     def run(self, batches: Sequence[Batch]) -> list[Readout]:

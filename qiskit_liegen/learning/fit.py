@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,9 @@ from qiskit_liegen.circuits.parameters import Selection, Values, as_data, as_poi
 from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.common import Array, Seed, positive_number, progress_bar, random_generator
 from qiskit_liegen.errors import InputError, whole_number
-from qiskit_liegen.execution.backends import BackendLike, open_backend
+from qiskit_liegen.execution.backends import BackendLike, connect
+from qiskit_liegen.execution.connection import DeviceOptions, Request
+from qiskit_liegen.execution.measure import measure
 from qiskit_liegen.execution.program import Program
 from qiskit_liegen.execution.stencil import VALUE
 from qiskit_liegen.learning.model import Model, Residuals
@@ -67,6 +70,7 @@ def fit(
     shots: int | None = None,
     seed: Seed = None,
     progress: bool = True,
+    **device: Unpack[DeviceOptions],
 ) -> Fit:
     """Minimise mean (f(x; w) − y)² over the weights w.
 
@@ -89,41 +93,59 @@ def fit(
         shots: The shots for each value and each partial derivative.
         seed: Seeds the starting weights and the sampling.
         progress: Whether to show a bar when the fit is slow.
+        **device: As for `expectation`. The budget covers all the steps together.
     """
     reading = read_circuit(circuit)
     model = Model(reading, reading.observable(observable), inputs)
     points, targets = as_data(x, y, len(model.inputs))
-    rng = random_generator(seed)
-    weights = _starting_weights(model, initial, rng)
     steps = whole_number("steps", _default_steps(optimizer) if steps is None else steps, least=0)
     learning_rate = positive_number("learning_rate", learning_rate)
-    runner = open_backend(backend, rng)
-    _check_optimizer(optimizer, penalty, sampled=runner.shots_for(shots) is not None)
-    program = Program(reading, model.observable, runner)
-    residuals = Residuals.of(model, program, shots, points, targets)
-    converged = None
-    with progress_bar("Fitting", steps if optimizer == "adam" else None, show=progress) as report:
-        objective = Objective(residuals, penalty, report)
-        if optimizer == "adam" or not steps:
-            weights = adam(objective, weights, steps, learning_rate)
-        else:
-            weights, converged = converge(objective, weights, steps, optimizer)
+    shots = None if shots is None else whole_number("shots", shots)
+    given, connection = _given_weights(model, initial), connect(backend, device)
+    drawn = None if seed is None else int(random_generator(seed).integers(2**63))
+    # The number of steps is left out, so that a longer fit in a named run replays a shorter one.
+    details = [
+        model.inputs,
+        points,
+        targets,
+        drawn if given is None else given,
+        learning_rate,
+        shots,
+    ]
+    request = Request("fit", reading, model.observable, [*details, penalty is None])
+    with connection.call(request, drawn) as (
+        runner,
+        rng,
+    ):
+        _check_optimizer(optimizer, penalty, sampled=runner.shots_for(shots) is not None)
+        weights = rng.uniform(0, 2 * np.pi, len(model.weights)) if given is None else given
+        program = Program(reading, model.observable, runner)
+        residuals, converged = Residuals.of(model, program, shots, points, targets), None
+        residuals.authorise(weights, steps)
+        with progress_bar(
+            "Fitting", steps if optimizer == "adam" else None, show=progress
+        ) as report:
+            objective = Objective(residuals, penalty, report)
+            if optimizer == "adam" or not steps:
+                weights = adam(objective, weights, steps, learning_rate)
+            else:
+                weights, converged = converge(objective, weights, steps, optimizer)
 
-    def measure(rows: Array) -> Array:
-        return program.measure(rows, [VALUE], shots).value[:, 0]
+    def predicted(rows: Array) -> Array:
+        return measure(reading, model.observable, rows, [VALUE], connection, shots, rng).value[:, 0]
 
-    return Fit(weights, np.array(objective.history), converged, model, measure)
+    return Fit(weights, np.array(objective.history), converged, model, predicted)
 
 
 def _default_steps(optimizer: str) -> int:
     return 100 if optimizer == "adam" else 1000
 
 
-def _starting_weights(model: Model, initial: Values | None, rng: np.random.Generator) -> Array:
+def _given_weights(model: Model, initial: Values | None) -> Array | None:
     if not model.weights:
         raise InputError("Every parameter is an input, so there is no weight to train.")
     if initial is None:
-        return rng.uniform(0, 2 * np.pi, len(model.weights))
+        return None
     weights = as_values([model.reading.parameters[k] for k in model.weights], initial, "initial")
     if weights.ndim != 1:
         raise InputError(f"initial must be one set of weights, but has shape {weights.shape}.")

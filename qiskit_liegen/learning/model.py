@@ -10,7 +10,7 @@ from qiskit_liegen.circuits.parameters import Selection, split_inputs
 from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import LimitError
-from qiskit_liegen.execution.program import Plan, Program
+from qiskit_liegen.execution.program import Program
 from qiskit_liegen.execution.stencil import VALUE
 from qiskit_liegen.expressivity.envelope import NonlinearError, frequency_axes, input_blocks
 from qiskit_liegen.expressivity.nodes import Interpolation
@@ -82,10 +82,10 @@ class Residuals:
             reduced = np.linalg.qr(np.vstack([reduced, rows]), mode="r")
         return cls(model, program, shots, interpolation.nodes, reduced[:, :-1], reduced[:, -1])
 
-    def step_plan(self, weights: Array) -> Plan:
-        """Return what one training step runs."""
+    def authorise(self, weights: Array, steps: int) -> None:
+        """Refuse these training steps if the budget does not cover them all."""
         rows = self.model.rows(self.nodes, weights)
-        return self.program.plan(rows, [VALUE, *self.model.weights], self.shots)
+        self.program.authorise(rows, [VALUE, *self.model.weights], self.shots, steps)
 
     def at(self, weights: Array) -> Array:
         """Return r."""

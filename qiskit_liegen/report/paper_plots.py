@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qiskit_liegen.common import Array
-from qiskit_liegen.report.style import BLUE, COLOURS, GREY, MARKERS, RED, label, new_figure
+from qiskit_liegen.report.style import BLUE, COLOURS, GREY, MARKERS, RED, label, new_figure, plain
 from qiskit_liegen.report.tables import Table, column, levels_of, spread
 
 if TYPE_CHECKING:
@@ -44,10 +44,32 @@ def gradient_variance(table: Table, exact: Callable[[Array], Array], measured: s
     left.plot(fine, exact(fine), color=GREY, linewidth=1.2, label="Exact")
     variance, error = column(table, "variance"), column(table, "variance_sd")
     left.errorbar(
-        weights, variance, error, fmt="o", color=BLUE, capsize=3, markersize=4, label=measured
+        weights,
+        variance,
+        error,
+        fmt="o",
+        color=BLUE,
+        capsize=3,
+        markersize=4,
+        label=plain(measured),
     )
     label(left, "Weight $w$", r"Var $\partial_\theta C$", "(a) Gradient variance")
     right.plot(fine, 2 / np.sqrt(1 + fine**2), color=GREY, linewidth=1.2, label=r"$2/\sqrt{1+w^2}$")
     right.plot(weights, column(table, "eta"), "s", color=RED, markersize=4, label="Computed")
     label(right, "Weight $w$", r"$\eta$", r"(b) $\eta$ of $H = w\,I{\otimes}Y + I{\otimes}I$")
+    return figure
+
+
+def model_on_device(table: Table, backend: str) -> "Figure":
+    """Plot a trained model's measured and exact outputs, and their difference."""
+    figure, (left, right) = new_figure(2, width=3.9)
+    x, measured, exact, errors = (column(table, k) for k in ("x", "measured", "exact", "std_error"))
+    left.plot(x, column(table, "target"), "--", color=RED, linewidth=1.2, label="Target")
+    left.plot(x, exact, color=GREY, linewidth=1.2, label="Trained model, exact")
+    style = {"fmt": "o", "color": BLUE, "capsize": 2, "markersize": 3}
+    left.errorbar(x, measured, errors, label=f"Measured ({plain(backend)})", **style)
+    label(left, "Input $x$", "Output", "(a) The trained model")
+    right.axhline(0, color=GREY, linewidth=1.2)
+    right.errorbar(x, measured - exact, errors, **style)
+    label(right, "Input $x$", "Measured − exact", "(b) The device's error, ± standard error")
     return figure

@@ -83,7 +83,7 @@ class ResultFolder:
         try:
             document = json.loads(file.read_bytes())
             is_newer = document["format_version"] > FORMAT_VERSION
-            stored = None if is_newer else as_specification(document["specification"]).model_dump()
+            stored = None if is_newer else as_specification(document["specification"]).identity()
             runs = {} if is_newer else {run["index"]: run["rows"] for run in document["runs"]}
         except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
@@ -91,7 +91,7 @@ class ResultFolder:
             ) from None
         if stored is None:
             raise InputError(f"{file} was written by a newer qiskit-liegen; upgrade, or {advice}.")
-        wanted = self.study.model_dump()
+        wanted = self.study.identity()
         if changed := [key for key in wanted if wanted[key] != stored.get(key)]:
             raise InputError(
                 f"{self.path} holds the results of another specification ({changed[0]!r} "

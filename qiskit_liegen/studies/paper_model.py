@@ -54,17 +54,21 @@ class PaperModelStudy(Study):
 
     def problem(self, repeat: int, max_eigenvalue: float) -> Problem:
         """Draw a problem. Models of one repeat differ only in the scale of their generators."""
-        target = self._circuit(self.target_max_eigenvalue, self.rng(repeat, 0))
         x = self.rng(repeat, 1).uniform(
             min(self.x_range), max(self.x_range), self.points + self.test_points
         )
-        y = self.outputs(target, np.full(self.layers, self.target_weight), x)
+        y = self.target_outputs(repeat, x)
         model = self._circuit(max_eigenvalue, self.rng(repeat, 2))
         initial = self.rng(repeat, 3).uniform(
             min(self.initial_range), max(self.initial_range), self.layers
         )
         train, test = slice(self.points), slice(self.points, None)
         return Problem(model, initial, x[train], y[train], x[test], y[test])
+
+    def target_outputs(self, repeat: int, x: Array) -> Array:
+        """Return the outputs of one repeat's target."""
+        target = self._circuit(self.target_max_eigenvalue, self.rng(repeat, 0))
+        return self.outputs(target, np.full(self.layers, self.target_weight), x)
 
     def outputs(self, circuit: QuantumCircuit, weights: Array, x: Array) -> Array:
         """Return a model's exact outputs, by interpolation from a few nodes on Aer."""

@@ -1,28 +1,83 @@
-"""Running an experiment's parts in parallel, and saving each as it finishes."""
+"""Running an experiment's parts, and saving each as it finishes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from textwrap import fill
+from typing import TypeAlias
 
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from qiskit_liegen.common import progress_bar
+from qiskit_liegen.errors import InputError
+from qiskit_liegen.execution.connection import Connection, Local, Quote
+from qiskit_liegen.execution.device import DEFAULT_SHOTS
+from qiskit_liegen.execution.ibm.connection import IBMConnection
+from qiskit_liegen.execution.ibm.runner import Detached
+from qiskit_liegen.execution.pricing import Budget, Cost
 from qiskit_liegen.report.tables import Table, as_text
 from qiskit_liegen.studies.folder import ResultFolder
 from qiskit_liegen.studies.study import Study
 
+Confirm: TypeAlias = Callable[[Cost, bool], None]
+Finished: TypeAlias = Iterator[tuple[int, Table]]
 
-def run_study(study: Study, folder: Path, *, workers: int | None = None) -> Table:
-    """Run what the folder does not hold yet, write the results, and return the table."""
-    total = len(study.parts())
-    with ResultFolder.locked(folder, study) as results, progress_bar(folder.name, total) as report:
+
+def run_study(
+    study: Study,
+    folder: Path,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    detach: bool = False,
+    confirm: Confirm = lambda cost, is_real: None,
+) -> Table | None:
+    """Run what the folder does not hold yet, write the results, and return the table.
+
+    Args:
+        study: The specification.
+        folder: Where the results go.
+        workers: The number of local processes; by default one a core.
+        scheduler: The address of a Dask scheduler, to use instead of local processes.
+        detach: On IBM, submit what can be submitted, and return None if jobs are still open.
+        confirm: On a device, gets the price and whether it is real, and can raise to stop.
+    """
+    total, connection = len(study.parts()), study.connect()
+    with ResultFolder.locked(folder, study) as results:
         waiting = [index for index in range(total) if index not in results.finished]
-        for index, rows in _on_processes(study, waiting, workers):
-            results.add(index, rows)
-            report(len(results.finished), "")
+        if waiting and isinstance(connection, Local) and connection.device() is not None:
+            confirm(price(study, connection, waiting), False)
+        if isinstance(connection, IBMConnection):
+            finished = _on_device(study, waiting, connection, detach, confirm)
+        elif scheduler is not None:
+            finished = _on_cluster(study, waiting, scheduler)
+        else:
+            pool = Parallel(
+                min(workers or cpu_count(), len(waiting) or 1),
+                return_as="generator_unordered",
+                batch_size=1,
+            )
+            finished = pool(delayed(run_part)(study, index) for index in waiting)
+        with progress_bar(folder.name, total) as report:
+            for index, rows in finished:
+                results.add(index, rows)
+                report(len(results.finished), "")
+        if len(results.finished) < total:
+            return None
         results.complete()
         return results.table
+
+
+def price(
+    study: Study, connection: Connection | None = None, parts: list[int] | None = None
+) -> Cost:
+    """Return the price of some parts, by default all. Nothing is submitted."""
+    quote = Quote(connection or study.connect())
+    for index in range(len(study.parts())) if parts is None else parts:
+        run_part(study, index, quote)
+    return quote.total
 
 
 def describe(study: Study, table: Table) -> str:
@@ -31,14 +86,55 @@ def describe(study: Study, table: Table) -> str:
     return f"{as_text(rows)}\n\n{fill(conclusion, 100)}"
 
 
-def run_part(study: Study, index: int) -> tuple[int, Table]:
+def run_part(study: Study, index: int, connection: Connection | None = None) -> tuple[int, Table]:
     """Run one part, on one thread so that its result is the same on any worker."""
     with threadpool_limits(1):
-        return index, study.run_part(study.parts()[index], study.backend)
+        return index, study.run_part(study.parts()[index], connection or study.connect())
 
 
-def _on_processes(
-    study: Study, waiting: list[int], workers: int | None
-) -> Iterator[tuple[int, Table]]:
-    pool = Parallel(workers or -1, return_as="generator_unordered", batch_size=1)
-    return pool(delayed(run_part)(study, index) for index in waiting)
+def _on_cluster(study: Study, waiting: list[int], address: str) -> Finished:
+    try:
+        from distributed import Client, as_completed
+    except ImportError:
+        raise InputError("--scheduler needs Dask; install this package with [cluster].") from None
+    try:
+        client = Client(address, set_as_default=False, timeout=15)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address!r} ({error}).") from None
+    with client:
+        futures = [client.submit(run_part, study, index, pure=False) for index in waiting]
+        for future in as_completed(futures, loop=client.loop):
+            yield future.result()
+
+
+def _on_device(
+    study: Study,
+    waiting: list[int],
+    connection: IBMConnection,
+    detach: bool,
+    confirm: Confirm,
+) -> Finished:
+    """Queue every part's first jobs before waiting for any, within one budget."""
+    if not waiting:
+        return
+
+    @cache
+    def price_at(shots: int) -> Cost:
+        if shots < 2:
+            raise InputError("A run needs two shots.")
+        return price(study.model_copy(update={"shots": shots}), connection, waiting)
+
+    shots = study.shots or connection.mitigation.default_shots or DEFAULT_SHOTS
+    connection.budget = Budget(study.max_qpu_seconds)
+    connection.budget.check(price_at, shots, steps=getattr(study, "steps", 1))
+    if not connection.has_begun():
+        connection.service.check_quota(price_at(shots).qpu_seconds)
+    confirm(price_at(shots), True)
+    left = list(waiting)
+    for wait in (False,) if detach else (False, True):
+        connection.wait = wait
+        for index in list(left):
+            connection.scope = f"part {index}"
+            with suppress(Detached):
+                yield run_part(study, index, connection)
+                left.remove(index)

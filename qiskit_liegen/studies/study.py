@@ -1,12 +1,14 @@
 """What every study has: settings, independent parts, a table, a conclusion and a figure."""
 
+import hashlib
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-from qiskit_liegen.execution.backends import BackendLike
+from qiskit_liegen.execution.backends import BackendLike, connect
+from qiskit_liegen.execution.connection import Connection, Settings
 from qiskit_liegen.report.tables import Row, Table
 
 if TYPE_CHECKING:
@@ -34,13 +36,38 @@ class Study(BaseModel):
     seed: int = Field(0, ge=0)
     backend: str = "aer"
     shots: int | None = Field(None, ge=2)
+    max_qpu_seconds: Positive = Settings.max_qpu_seconds
+    run: str | None = Field(None, min_length=1)
+    mode: Literal["job", "batch"] = "job"
+    keep_layers: bool = False
+    options: dict[str, Any] = {}
 
     @field_validator("*", mode="before")
     @classmethod
-    def _no_truth_values(cls, value: Any) -> Any:
-        if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
+    def _no_truth_values(cls, value: Any, info: ValidationInfo) -> Any:
+        items = value if isinstance(value, list) else [value]
+        if info.field_name != "keep_layers" and any(isinstance(item, bool) for item in items):
             raise ValueError("it cannot be true or false")
         return value
+
+    def identity(self) -> dict[str, Any]:
+        """Return the keys that can change the results."""
+        return self.model_dump(mode="json", exclude={"max_qpu_seconds", "mode"})
+
+    def connect(self) -> Connection:
+        """Return the backend. An experiment is a named run, so its finished jobs replay."""
+        chosen = self.model_dump_json(exclude={"max_qpu_seconds", "mode"}, exclude_defaults=True)
+        run = self.run or f"{self.study}-{hashlib.sha256(chosen.encode()).hexdigest()[:12]}"
+        return connect(
+            self.backend,
+            {
+                "max_qpu_seconds": self.max_qpu_seconds,
+                "run": run,
+                "mode": self.mode,
+                "keep_layers": self.keep_layers,
+                "options": self.options,
+            },
+        )
 
     def rng(self, *stream: int) -> np.random.Generator:
         """Return a random stream that depends only on the seed and its own name."""

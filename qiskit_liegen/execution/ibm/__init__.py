@@ -1,0 +1,1 @@
+"""Jobs on IBM's devices: priced, journalled, and sent once."""

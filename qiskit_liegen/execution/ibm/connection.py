@@ -1,0 +1,109 @@
+"""An IBM device, opened for calls that are journalled and held to a budget."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from qiskit_liegen.common import Seed, random_generator
+from qiskit_liegen.execution.connection import Connection, Request, Settings
+from qiskit_liegen.execution.device import DeviceRunner
+from qiskit_liegen.execution.ibm.jobs import Jobs
+from qiskit_liegen.execution.ibm.journal import Call, Journal
+from qiskit_liegen.execution.ibm.options import Mitigation
+from qiskit_liegen.execution.ibm.runner import IBMRunner
+from qiskit_liegen.execution.ibm.service import RequestError, Service
+from qiskit_liegen.execution.pricing import Budget
+from qiskit_liegen.execution.work import Runner
+
+
+class IBMConnection(Connection):
+    """A device by name, or a caller's own backend object, perhaps within their batch or session.
+
+    Attributes:
+        budget: If set, the one budget of all the calls; otherwise each has its own.
+        scope: Text that tells equal requests of one run apart, such as an experiment's part.
+        wait: Whether a call waits for its jobs, or raises `Detached` once they are sent.
+    """
+
+    def __init__(self, backend: Any, settings: Settings, own_mode: Any = None) -> None:
+        self.settings, self.own_mode = settings, own_mode
+        self.mitigation, self.journal = Mitigation(settings.options), Journal()
+        self.name: str = backend if isinstance(backend, str) else backend.name
+        self._backends = {} if isinstance(backend, str) else {self.name: backend}
+        self.budget: Budget | None = None
+        self.scope, self.wait = "", True
+
+    @cached_property
+    def service(self) -> Service:
+        """The account of the caller's backend, or else the saved one."""
+        own = self._backends.get(self.name)
+        return Service.from_saved_account() if own is None else Service(own.service)
+
+    def device(self) -> Any:
+        """Return the device, which for a named run is the one that the run began on."""
+        return self._backend(None)
+
+    def has_begun(self) -> bool:
+        """Return whether this named run has sent a job before."""
+        return any(call.device for call in self.journal.calls(run=self.settings.run))
+
+    def runner(self, rng: np.random.Generator) -> DeviceRunner:
+        """Return a runner that can price, and cannot submit."""
+        backend = self.device()
+        target = self.service.ask("load the device", lambda: backend.target)
+        return DeviceRunner(target, self.mitigation, keep_layers=self.settings.keep_layers)
+
+    @contextmanager
+    def call(self, request: Request, seed: Seed) -> Iterator[tuple[Runner, np.random.Generator]]:
+        """Own the request's call in the journal, and mark it as returned if nothing is raised."""
+        settings = self.settings
+        key = request.key(
+            self.name, self.mitigation.key, settings.keep_layers, settings.run, self.scope
+        )
+        resolved = int(random_generator(seed).integers(2**63))
+        new = Call(key, settings.run, request.summary, self.name, resolved)
+        with self.journal.owning(new) as call, ExitStack() as stack:
+            backend = self._backend(call.device)
+            jobs, budget = (
+                Jobs(self.service, self.journal),
+                self.budget or Budget(settings.max_qpu_seconds),
+            )
+            mode = cache(lambda: self._mode(backend, stack))
+            runner = IBMRunner(
+                backend,
+                self.mitigation,
+                jobs,
+                call,
+                budget,
+                mode,
+                keep_layers=settings.keep_layers,
+                wait=self.wait,
+            )
+            yield runner, np.random.default_rng(call.seed)
+            call.returned = True
+            self.journal.save(call)
+
+    def _backend(self, resolved: str | None) -> Any:
+        if resolved is None and self.settings.run is not None:
+            earlier = self.journal.calls(run=self.settings.run, backend=self.name)
+            resolved = next((call.device for call in earlier if call.device), None)
+        if (name := resolved or self.name) not in self._backends:
+            self._backends[name] = self.service.backend(name)
+        return self._backends[name]
+
+    def _mode(self, backend: Any, stack: ExitStack) -> Any:
+        from qiskit_ibm_runtime import Batch
+
+        if self.own_mode is not None or self.settings.mode == "job":
+            return self.own_mode or backend
+        batch = self.service.ask("open a batch", lambda: Batch(backend))
+
+        def close() -> None:
+            with suppress(RequestError):  # An idle batch costs nothing and closes by itself.
+                self.service.once("close the batch", batch.close)
+
+        stack.callback(close)
+        return batch

@@ -1,0 +1,60 @@
+"""From a finished job to values with true standard errors.
+
+The client adds up the variances of an observable's terms as if they were independent, though terms
+of one basis share their shots. Their covariance is measured here, from the job's own bits.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from qiskit_liegen.common import Array
+
+_ENOUGH_RANDOMIZATIONS = 16
+
+
+def download(remote: Any) -> Any:
+    """Return a finished job's bits."""
+    from qiskit_ibm_runtime.decoders.executor.decoder import ExecutorResultDecoder
+
+    return remote.result(decoder=ExecutorResultDecoder)
+
+
+def read_result(bits: Any, pubs: list[dict[str, Any]]) -> list[dict[str, list[float]]]:
+    """Return each pub's values and errors."""
+    from qiskit_ibm_runtime.decoders.executor_estimator.decoder import ClientSideEstimatorDecoder
+
+    found = []
+    for index, (pub, result) in enumerate(
+        zip(pubs, ClientSideEstimatorDecoder.decode(bits), strict=True)
+    ):
+        data, errors = result.data, result.data.stds
+        if "ensemble_standard_error" in data:
+            # `stds` is the scatter of the twirled circuits, which says little when they are few.
+            few = pub["randomizations"] < _ENOUGH_RANDOMIZATIONS
+            errors = np.maximum(data.ensemble_standard_error, 0 if few else errors)
+        if "ensemble_stds_noise_factors" in data:
+            # Here `stds` comes from the residuals of a fit to three points, which can be near 0.
+            least = np.linalg.norm(data.ensemble_stds_noise_factors * pub["extrapolation"], axis=-1)
+            errors = np.maximum(least, np.nan_to_num(errors, posinf=0))
+        if len(pub["terms"]) > 1:
+            errors = errors * _covariance_factor(
+                bits[index * len(pub["extrapolation"])], pub["terms"]
+            )
+        found.append({"values": np.ravel(data.evs).tolist(), "errors": np.ravel(errors).tolist()})
+    return found
+
+
+def _covariance_factor(item: Any, terms: list[tuple[list[int], float]]) -> Array:
+    """Return, for each row, the deviation of the sum over that of independent terms."""
+    outcomes = item["_meas"]  # Randomization, row, shot, qubit.
+    if "measurement_flips._meas" in item:
+        outcomes = outcomes ^ item["measurement_flips._meas"]
+    total, apart = np.zeros(outcomes.shape[:-1]), np.zeros(outcomes.shape[1])
+    for qubits, coefficient in terms:
+        values = coefficient * (1.0 - 2.0 * np.logical_xor.reduce(outcomes[..., qubits], axis=-1))
+        total += values
+        apart += values.var(axis=(0, 2))
+    return np.sqrt(
+        np.divide(total.var(axis=(0, 2)), apart, out=np.ones_like(apart), where=apart > 0)
+    )
