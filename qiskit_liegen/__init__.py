@@ -7,8 +7,14 @@ from qiskit_liegen.execution.measure import cost, expectation, gradient
 from qiskit_liegen.execution.pricing import Cost
 from qiskit_liegen.execution.program import Estimate
 from qiskit_liegen.execution.shift_rules import shift_rule
+from qiskit_liegen.expressivity.bounds import approximation_bounds
+from qiskit_liegen.expressivity.floor import error_floor
+from qiskit_liegen.expressivity.frequency_set import frequencies
+from qiskit_liegen.expressivity.selection import encoding_factors, select_generators
+from qiskit_liegen.expressivity.series import attained_frequencies, fourier_series
 from qiskit_liegen.learning.fit import fit
 from qiskit_liegen.operators.spectrum import eta, spectrum
+from qiskit_liegen.report import plots
 
 __all__ = [
     "BudgetError",
@@ -16,14 +22,22 @@ __all__ = [
     "Estimate",
     "LiegenError",
     "LimitError",
+    "approximation_bounds",
+    "attained_frequencies",
     "cost",
+    "encoding_factors",
+    "error_floor",
     "eta",
     "evolution_circuit",
     "expectation",
     "fit",
+    "fourier_series",
+    "frequencies",
     "gradient",
     "lie_algebra",
     "model_circuit",
+    "plots",
+    "select_generators",
     "shift_rule",
     "spectrum",
 ]

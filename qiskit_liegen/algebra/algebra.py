@@ -182,10 +182,9 @@ class LieAlgebra:
         inside = central @ central + sum(part.overlap(operator) for part in self.parts)
         if inside < (1 - 1e-8) * operator.norm**2:  # Settled without listing the projection.
             return False
-        pieces = [operator * -1.0, *(part.project(operator) for part in self.parts)]
-        if np.linalg.norm(central) > 1e-13 * operator.norm:
-            pieces += [z * c for z, c in zip(self._traceless_center, central.tolist(), strict=True)]
-        return PauliSum.total(pieces, self.num_qubits).norm <= MEMBERSHIP_TOLERANCE * operator.norm
+        nearest = [part.nearest(operator) for part in self.parts]
+        rest = PauliSum.total([operator * -1.0, *(piece for piece, _ in nearest)], self.num_qubits)
+        return rest.norm + sum(miss for _, miss in nearest) <= MEMBERSHIP_TOLERANCE * operator.norm
 
     def center_coordinates(self, operator: PauliSum) -> Array:
         """Return the components along the centre of the traceless generators' algebra."""
@@ -226,12 +225,9 @@ class LieAlgebra:
         return weights if misfit <= 1e-11 else None
 
     @cached_property
-    def _traceless_center(self) -> list[PauliSum]:
-        return [element for part in self.parts for element in part.center()]
-
-    @cached_property
     def _center(self) -> list[PauliSum]:
-        elements = [*self._traceless_center, PauliSum({IDENTITY: 1.0}, self.num_qubits)]
+        elements = [element for part in self.parts for element in part.center()]
+        elements.append(PauliSum({IDENTITY: 1.0}, self.num_qubits))
         if (weights := self._identity_weights) is None:
             return elements
         if not weights.any():

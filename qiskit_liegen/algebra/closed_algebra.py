@@ -1,5 +1,6 @@
 """The algebra of Pauli sums or dense matrices, as a subspace found by closure."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -184,6 +185,16 @@ class ClosedAlgebra(Part):
         if np.linalg.norm(coordinates) <= 1e-13 * operator.norm:
             return operator * 0.0
         return derived.operators(coordinates[None])[0]
+
+    def nearest(self, operator: PauliSum) -> tuple[PauliSum, float]:
+        """Stay on the operator's own strings, since the centre can have far too many to list."""
+        pieces, misses = [], []
+        for sector, vector in self.space.encode(operator).items():
+            rows = self.closure.rows.get(sector, np.zeros((0, len(vector))))
+            pieces.append(self.space.decode(sector, vector))
+            misses.append(np.linalg.norm(vector - rows @ vector @ rows))
+        excess = math.hypot(*misses) - 10 * self.closure.error * operator.norm
+        return PauliSum.total(pieces, operator.num_qubits), max(excess, 0.0)
 
     def overlap(self, operator: PauliSum) -> float:
         return float(

@@ -1,5 +1,6 @@
 """The space of a few wide Pauli sums: one coordinate for each orbit of strings that they reach."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -13,6 +14,7 @@ from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.space import MIXING_TIME, NEGLIGIBLE, Space, Vectors, within
 from qiskit_liegen.algebra.symmetry import Symmetry, to_letters
 from qiskit_liegen.common import Array
+from qiskit_liegen.errors import LimitError
 from qiskit_liegen.operators.gf2 import Span
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import pack
@@ -58,9 +60,10 @@ class OrbitSpace(Space):
         qubits: Sequence[int],
         symmetry: Symmetry,
         limits: Limits,
+        max_orbits: float = math.inf,
     ) -> None:
         self.qubits, self.width = list(qubits), generators[0].num_qubits
-        self.symmetry, self.limits = symmetry, limits
+        self.symmetry, self.limits, self.max_orbits = symmetry, limits, max_orbits
         local = [generator.restricted(qubits) for generator in generators]
         self._terms = _Terms(to_letters([s for g in local for s in g.terms], len(qubits)))
         self._owner = np.repeat(np.arange(len(local)), [len(g.terms) for g in local])
@@ -101,7 +104,7 @@ class OrbitSpace(Space):
         for place in np.flatnonzero(np.abs(vector) > NEGLIGIBLE * np.linalg.norm(vector)):
             orbit = self.members[sector][place]
             coefficient = float(vector[place] / np.sqrt(self.sizes[orbit]))
-            terms |= dict.fromkeys(self._orbit_strings(orbit), coefficient)
+            terms |= dict.fromkeys(self.orbit_strings(orbit), coefficient)
         return PauliSum(terms, self.width)
 
     def count_terms(self, sector: int, rows: Array) -> int:
@@ -180,7 +183,8 @@ class OrbitSpace(Space):
         bound = norm_bound(matrix)
         return rotated(matrix, bound, MIXING_TIME / (bound or 1), np.ascontiguousarray(rows.T)).T
 
-    def _orbit_strings(self, orbit: int) -> list[tuple[int, int]]:
+    def orbit_strings(self, orbit: int) -> list[tuple[int, int]]:
+        """Return the strings of an orbit, on the generators' own qubits."""
         found = PauliSum(dict.fromkeys(self.symmetry.orbit(self.letters[orbit]), 1.0), self.width)
         return list(found.placed(self.qubits, self.width).terms)
 
@@ -230,6 +234,8 @@ class OrbitSpace(Space):
                     self._entries[sector].append(piece)
                     self._maps.pop(sector, None)
             self._entry_count += len(row)
+            if len(self.sizes) > self.max_orbits:
+                raise LimitError(f"it spreads over more than {self.max_orbits:,} Pauli strings.")
             memory = 60 * self._entry_count + (200 + 2 * len(self.qubits)) * len(self.sizes)
             self.limits.check(
                 f"it spreads over {len(self.sizes):,} Pauli strings or more", memory=memory

@@ -79,6 +79,12 @@ class Part(ABC):
     ) -> PauliSum:
         """Project onto the derived algebra, onto `simple[index]`, or onto one copy of that."""
 
+    def nearest(self, operator: PauliSum) -> tuple[PauliSum, float]:
+        """Return an operator that is as good as the projection onto the part, and its distance."""
+        central = zip(self.center(), self.center_coordinates(operator).tolist(), strict=True)
+        pieces = [self.project(operator), *(element * c for element, c in central)]
+        return PauliSum.total(pieces, operator.num_qubits), 0.0
+
     def overlap(self, operator: PauliSum) -> float:
         """Return the squared norm of the projection onto the derived algebra."""
         return self.project(operator).norm ** 2

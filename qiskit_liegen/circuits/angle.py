@@ -1,7 +1,7 @@
 """The angle of a rotation as a function of the circuit's parameters."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -86,6 +86,13 @@ class Angle:
         """Return r with self = r·other, for angles of one direction."""
         first = next(iter(self.slopes))
         return (self.slopes[first] or 1.0) / (other.slopes[first] or 1.0)
+
+    def text(self, parameters: Sequence[Parameter]) -> str:
+        """Return the angle as a formula."""
+        if (slopes := self.linear) is None:
+            return str(self.expression)
+        terms = [("" if s == 1 else f"{s:.6g}*") + parameters[k].name for k, s in slopes.items()]
+        return " + ".join(terms + ([f"{self.offset:.6g}"] if self.offset else []))
 
     def _evaluate(self, expression: ParameterExpression, rows: Array, name: str) -> Array:
         # Rows often differ only in other parameters, and binding is slow.

@@ -44,6 +44,14 @@ def as_values(
     return array
 
 
+def as_weights(parameters: Sequence[Parameter], values: Values | None, name: str) -> Array:
+    """Return one value for each of the weights."""
+    weights = as_values(parameters, values, name)
+    if weights.ndim != 1:
+        raise InputError(f"{name} must be one set of weights, but has shape {weights.shape}.")
+    return weights.copy()
+
+
 def as_points(x: ArrayLike, features: int) -> Array:
     """Return data with one row a point. With one feature, a flat array is one point an entry."""
     points = real_array("x", x)

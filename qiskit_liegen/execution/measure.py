@@ -87,22 +87,25 @@ def cost(
 
 def measure(
     reading: Reading,
-    observable: PauliSum,
+    observables: Sequence[PauliSum],
     rows: Array,
     wanted: Sequence[int],
     connection: Connection,
     shots: int | None,
     seed: Seed,
-) -> Estimate:
-    """Make one call for the wanted numbers, shaped (rows, wanted)."""
+) -> list[Estimate]:
+    """Make one call for each observable's wanted numbers, shaped (rows, wanted)."""
     name = "expectation" if list(wanted) == [VALUE] else "gradient"
-    request = Request(
-        name, reading, observable, [rows, list(wanted), shots and whole_number("shots", shots)]
-    )
+    shots = None if shots is None else whole_number("shots", shots)
+    request = Request(name, reading, observables[0], [*observables[1:], rows, list(wanted), shots])
     with connection.call(request, seed) as (runner, _):
-        program = Program(reading, observable, runner)
-        program.authorise(rows, wanted, shots)
-        return program.measure(rows, wanted, shots)
+        programs = [Program(reading, observable, runner) for observable in observables]
+
+        def price_at(shots: int) -> Cost:
+            return sum((program.price(rows, wanted, shots) for program in programs), Cost())
+
+        runner.authorise(price_at, shots, 1)
+        return [program.measure(rows, wanted, shots) for program in programs]
 
 
 def _at_values(
@@ -119,7 +122,7 @@ def _at_values(
     shape = array.shape[:-1]
     rows = array.reshape(math.prod(shape), array.shape[-1])
     wanted = [VALUE] if wrt is None else columns_of(reading.parameters, wrt)
-    estimate = measure(
-        reading, reading.observable(observable), rows, wanted, connection, shots, seed
+    (estimate,) = measure(
+        reading, [reading.observable(observable)], rows, wanted, connection, shots, seed
     )
     return estimate.reshaped(shape if wrt is None else (*shape, len(wanted)))

@@ -90,15 +90,9 @@ class Program:
         constants = np.tile(self.constant * (np.array(wanted) == VALUE), (len(rows), 1))
         return Plan(batches, stencils, constants)
 
-    def authorise(
-        self, rows: Array, wanted: Sequence[int], shots: int | None, steps: int = 1
-    ) -> None:
-        """Refuse to measure these numbers `steps` times if the budget does not cover it."""
-
-        def price_at(shots: int) -> Cost:
-            return self.runner.price(self.plan(rows, wanted, shots).batches) * steps
-
-        self.runner.authorise(price_at, shots, steps)
+    def price(self, rows: Array, wanted: Sequence[int], shots: int | None) -> Cost:
+        """Return what `measure` would cost."""
+        return self.runner.price(self.plan(rows, wanted, shots).batches)
 
     def measure(self, rows: Array, wanted: Sequence[int], shots: int | None) -> Estimate:
         """Return the wanted numbers, shaped (rows, wanted)."""

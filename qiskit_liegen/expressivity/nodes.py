@@ -1,8 +1,9 @@
 """Interpolation: a function of few frequencies is known everywhere from a few nodes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -20,10 +21,19 @@ def real_modes(frequencies: Array, x: Array) -> Array:
     return np.hstack([np.ones((len(x), 1)), np.cos(phases), np.sin(phases)])
 
 
-def chunks(count: int, width: int) -> Iterator[slice]:
-    """Cut `count` rows of `width` numbers into pieces of bounded memory."""
-    size = max(2 * width, _CHUNK_NUMBERS // max(width, 1))
+def chunks(count: int, width: int, *, least: int | None = None) -> Iterator[slice]:
+    """Cut rows of `width` numbers into pieces of bounded memory, by default taller than wide."""
+    size = max(least or 2 * width, _CHUNK_NUMBERS // max(width, 1))
     return (slice(start, start + size) for start in range(0, count, size))
+
+
+def triangular_factor(pieces: Iterable[Array]) -> Array:
+    """Return R from the QR decomposition of the stacked pieces, without stacking them all."""
+    return reduce(
+        lambda r, piece: qr(np.vstack([r, piece]) if len(r) else piece, mode="economic")[1],
+        pieces,
+        np.zeros(0),
+    )
 
 
 class _Axis:

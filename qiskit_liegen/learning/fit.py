@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.parameters import Selection, Values, as_data, as_points, as_values
+from qiskit_liegen.circuits.parameters import Selection, Values, as_data, as_points, as_weights
 from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.common import Array, Seed, positive_number, progress_bar, random_generator
 from qiskit_liegen.errors import InputError, whole_number
@@ -132,7 +132,8 @@ def fit(
                 weights, converged = converge(objective, weights, steps, optimizer)
 
     def predicted(rows: Array) -> Array:
-        return measure(reading, model.observable, rows, [VALUE], connection, shots, rng).value[:, 0]
+        (found,) = measure(reading, [model.observable], rows, [VALUE], connection, shots, rng)
+        return found.value[:, 0]
 
     return Fit(weights, np.array(objective.history), converged, model, predicted)
 
@@ -144,12 +145,8 @@ def _default_steps(optimizer: str) -> int:
 def _given_weights(model: Model, initial: Values | None) -> Array | None:
     if not model.weights:
         raise InputError("Every parameter is an input, so there is no weight to train.")
-    if initial is None:
-        return None
-    weights = as_values([model.reading.parameters[k] for k in model.weights], initial, "initial")
-    if weights.ndim != 1:
-        raise InputError(f"initial must be one set of weights, but has shape {weights.shape}.")
-    return weights.copy()
+    weights = [model.reading.parameters[column] for column in model.weights]
+    return None if initial is None else as_weights(weights, initial, "initial")
 
 
 def _check_optimizer(optimizer: str, penalty: Penalty | None, *, sampled: bool) -> None:

@@ -1,7 +1,6 @@
 """A circuit as a function of inputs and weights, and its squared error on data."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from qiskit_liegen.errors import LimitError
 from qiskit_liegen.execution.program import Program
 from qiskit_liegen.execution.stencil import VALUE
 from qiskit_liegen.expressivity.envelope import NonlinearError, frequency_axes, input_blocks
-from qiskit_liegen.expressivity.nodes import Interpolation
+from qiskit_liegen.expressivity.nodes import Interpolation, triangular_factor
 from qiskit_liegen.operators.pauli_sum import PauliSum
 
 MAX_NODES = 2000
@@ -76,16 +75,19 @@ class Residuals:
         scale = len(x) ** -0.5
         if (interpolation := model.interpolation(x)) is None:
             return cls(model, program, shots, x, scale, scale * y)
-        reduced: Any = np.zeros((0, interpolation.size + 1))
-        for chunk, weights in interpolation.weights():
-            rows = scale * np.column_stack([weights, y[chunk]])
-            reduced = np.linalg.qr(np.vstack([reduced, rows]), mode="r")
+        pieces = (
+            np.column_stack([weights, y[chunk]]) for chunk, weights in interpolation.weights()
+        )
+        reduced = scale * triangular_factor(pieces)
         return cls(model, program, shots, interpolation.nodes, reduced[:, :-1], reduced[:, -1])
 
     def authorise(self, weights: Array, steps: int) -> None:
         """Refuse these training steps if the budget does not cover them all."""
         rows = self.model.rows(self.nodes, weights)
-        self.program.authorise(rows, [VALUE, *self.model.weights], self.shots, steps)
+        wanted, program = [VALUE, *self.model.weights], self.program
+        program.runner.authorise(
+            lambda shots: program.price(rows, wanted, shots) * steps, self.shots, steps
+        )
 
     def at(self, weights: Array) -> Array:
         """Return r."""

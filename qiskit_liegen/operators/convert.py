@@ -31,7 +31,7 @@ def as_operator(
 
 def as_generators(generators: Generators, *, num_qubits: int | None = None) -> list[PauliSum]:
     """Return generators of one width. A lone operator or string is one generator."""
-    items = [generators] if _is_one_operator(generators) else list(generators)
+    items = [generators] if is_one_operator(generators) else list(generators)
     if not items:
         raise InputError("The list of generators is empty; give at least one.")
     names = [f"Generator {k}" for k in range(len(items))] if len(items) > 1 else ["The generator"]
@@ -42,7 +42,8 @@ def as_generators(generators: Generators, *, num_qubits: int | None = None) -> l
     return [_fitted(*pair, num_qubits, name) for pair, name in zip(converted, names, strict=True)]
 
 
-def _is_one_operator(value: object) -> bool:
+def is_one_operator(value: object) -> bool:
+    """Return whether a value is a lone operator, and not a collection of them."""
     if isinstance(value, np.ndarray):
         return value.ndim != 3 and value.dtype.kind not in "UO"
     if isinstance(value, list | tuple):

@@ -10,6 +10,8 @@ from pydantic import ValidationError
 
 from qiskit_liegen.circuits.files import read_text
 from qiskit_liegen.errors import InputError
+from qiskit_liegen.studies.approximation_rate import ApproximationRate
+from qiskit_liegen.studies.generator_selection import GeneratorSelection
 from qiskit_liegen.studies.gradient_variance import GradientVariance
 from qiskit_liegen.studies.model_on_device import ModelOnDevice
 from qiskit_liegen.studies.spectrum_matching import SpectrumMatching
@@ -17,7 +19,8 @@ from qiskit_liegen.studies.study import Study
 
 PAPER_STUDIES = (SpectrumMatching, GradientVariance)
 STUDIES: dict[str, type[Study]] = {
-    kind.model_fields["study"].default: kind for kind in (*PAPER_STUDIES, ModelOnDevice)
+    kind.model_fields["study"].default: kind
+    for kind in (*PAPER_STUDIES, ModelOnDevice, ApproximationRate, GeneratorSelection)
 }
 
 

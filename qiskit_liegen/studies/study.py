@@ -2,14 +2,22 @@
 
 import hashlib
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from qiskit_liegen.execution.backends import BackendLike, connect
 from qiskit_liegen.execution.connection import Connection, Settings
-from qiskit_liegen.report.tables import Row, Table
+from qiskit_liegen.report.tables import Row, Table, column, levels_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -92,6 +100,42 @@ class Study(BaseModel):
     def statistics(self, table: Table) -> Table:
         """Return the significance tests behind the conclusion."""
         return []
+
+
+class ExactStudy(Study):
+    """A study that trains to convergence, which needs exact values."""
+
+    @model_validator(mode="after")
+    def _is_exact(self) -> Self:
+        if self.backend != "aer" or self.shots is not None:
+            raise ValueError(f"{self.study} needs exact values, so backend 'aer' and no shots")
+        return self
+
+
+def compare_errors(table: Table, group: str, error: str, control: str) -> Table:
+    """Return a paired test of each group's errors against the control's."""
+    errors = {name: column(table, error, **{group: name}) for name in levels_of(table, group)}
+    return [
+        {group: name, "against": control, "test": "Wilcoxon signed-rank"}
+        | {"mean_gain": float(np.mean(errors[control] - values))}
+        | {"p_value": paired_p_value(values, errors[control])}
+        for name, values in errors.items()
+        if name != control
+    ]
+
+
+def describe_comparison(tests: Table, group: str) -> str:
+    """Return the outcome of `compare_errors` as a sentence."""
+    found = "; ".join(
+        f"{t[group]} {0 - t['mean_gain']:+.2g}, p = {t['p_value']:.2g}" for t in tests
+    )
+    better = [test[group] for test in tests if test["p_value"] < 0.05 and test["mean_gain"] > 0]
+    verdict = (
+        f"Significantly better: {', '.join(better)}" if better else "None is significantly better"
+    )
+    return (
+        f"{verdict} (change in RMSE against {tests[0]['against']}, Wilcoxon signed-rank: {found})."
+    )
 
 
 def paired_p_value(first: Any, second: Any) -> float:

@@ -1,0 +1,101 @@
+"""The error on given data that no training can beat, for any real frequencies."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qiskit_liegen.circuits.parameters import as_data
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import LimitError
+from qiskit_liegen.expressivity.frequency_set import FrequencySet, as_frequency_set
+from qiskit_liegen.expressivity.nodes import chunks, triangular_factor
+from qiskit_liegen.operators.convert import OperatorLike, as_operator
+from qiskit_liegen.operators.spectrum import extremes
+
+MAX_UNKNOWNS = 5000
+_MAX_MODE_EVALUATIONS = 2_000_000_000
+
+
+def error_floor(
+    frequency_set: FrequencySet | ArrayLike, x: ArrayLike, y: ArrayLike, *, observable: OperatorLike
+) -> float:
+    """Return √max_μ (‖y‖² − b†(Γ + μI)⁻¹b − μ‖O‖²), which no RMSE is below.
+
+    Γ is the Gram matrix of the modes on the data, and b their overlaps with y. A circuit's
+    coefficients obey Σ|a|² ≤ ‖O‖², so close frequencies cannot imitate a distant one.
+
+    Args:
+        frequency_set: A set from `frequencies`, or one input's frequencies.
+        x: The data, one row a point.
+        y: The targets.
+        observable: What the circuit measures.
+    """
+    found = as_frequency_set(frequency_set)
+    points, targets = as_data(x, y, len(found.axes))
+    bound = max(map(abs, extremes(as_operator(observable, name="The observable"))))
+    points, place, counts = np.unique(points, axis=0, return_inverse=True, return_counts=True)
+    means = np.bincount(place.ravel(), targets) / counts
+    scatter = np.mean((targets - means[place.ravel()]) ** 2)
+    if (
+        min(len(points), found.size) > MAX_UNKNOWNS
+        or len(points) * sum(len(f.vectors) for f in found.factors) > _MAX_MODE_EVALUATIONS
+    ):
+        raise LimitError(
+            f"The points and the modes are too many (one of them must be at most {MAX_UNKNOWNS:,}); "
+            "the floor of a part of the data bounds the error on that part."
+        )
+    weights = np.sqrt(counts / len(targets))
+    decompose = _by_modes if found.size <= MAX_UNKNOWNS else _by_kernel
+    gram, parts = decompose(found, points, weights, weights * means)
+    return float(np.sqrt(scatter + _best_bound(gram, parts**2, bound)))
+
+
+def _by_modes(
+    found: FrequencySet, points: Array, weights: Array, data: Array
+) -> tuple[Array, Array]:
+    """Return upper bounds on Γ's eigenvalues and the data's components, without forming Γ."""
+    vectors = found.vectors()
+
+    def rows(chunk: slice) -> Array:
+        # Over a set that holds −ω with ω, cos + sin is an orthogonal change of the modes.
+        phases = points[chunk] @ vectors.T
+        return np.column_stack(
+            [weights[chunk, None] * (np.cos(phases) + np.sin(phases)), data[chunk]]
+        )
+
+    reduced = triangular_factor(map(rows, chunks(len(points), len(vectors))))
+    left, values, _ = np.linalg.svd(reduced[:, :-1], full_matrices=len(reduced) > len(vectors))
+    values = np.pad(values, (0, len(left) - len(values))) + _round_off(found, points) * values[0]
+    return values**2, reduced[:, -1] @ left
+
+
+def _by_kernel(
+    found: FrequencySet, points: Array, weights: Array, data: Array
+) -> tuple[Array, Array]:
+    """The same from the kernel Σ exp(iω·(x − x′)), which is a product over the set's factors."""
+    kernel = np.outer(weights, weights)
+    for factor in found.factors:
+        total = np.zeros_like(kernel)
+        for chunk in chunks(len(factor.vectors), len(points), least=1):
+            phases = points[:, factor.inputs] @ factor.vectors[chunk].T
+            total += (modes := np.cos(phases) + np.sin(phases)) @ modes.T
+        kernel *= total / len(factor.vectors)
+    values, vectors = np.linalg.eigh(kernel)
+    size = float(found.size) if found.size < 10**300 else np.inf
+    return (np.abs(values) + _round_off(found, points) * values[-1]) * size, data @ vectors
+
+
+def _round_off(found: FrequencySet, points: Array) -> float:
+    """Return the relative error of the modes' matrix, which grows with the largest phase."""
+    return 1e-15 * (10 + np.abs(points).max(axis=0) @ [axis[-1] for axis in found.axes])
+
+
+def _best_bound(gram: Array, squares: Array, bound: float) -> float:
+    """Maximise Σ squares·μ/(gram + μ) − μ·bound², which is concave, by bisection on its slope."""
+    if not bound or not squares.any() or not np.isfinite(gram).all():
+        return 0.0 if bound else float(squares.sum())
+    low, high = np.log(gram.min()) - 40, np.log(squares.sum()) - 2 * np.log(bound)
+    for _ in range(100):
+        mu = np.exp((low + high) / 2)
+        is_rising = squares @ (gram / (gram + mu) / (gram + mu)) > bound**2
+        low, high = (np.log(mu), high) if is_rising else (low, np.log(mu))
+    return max(0.0, float(squares @ (mu / (gram + mu)) - mu * bound**2))

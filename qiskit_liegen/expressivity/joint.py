@@ -1,0 +1,100 @@
+"""The joint frequencies of inputs whose generators commute and depend on each other.
+
+Z₀, Z₁ and Z₀Z₁ have four joint eigenvalues, so 13 frequency vectors where the product has 27.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import LimitError
+from qiskit_liegen.expressivity.envelope import Block
+from qiskit_liegen.operators.commuting import compressed
+from qiskit_liegen.operators.gf2 import kernel
+from qiskit_liegen.operators.levels import distinct_rows, symmetric
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.spectrum import spectrum_of
+from qiskit_liegen.operators.strings import bits, mask_of, overlapping_groups
+
+_MAX_QUBITS = 8
+_MAX_PAIRS = 300_000
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Some inputs, and all their frequency vectors, negative ones included."""
+
+    inputs: tuple[int, ...]
+    vectors: Array
+
+
+def factors_of(blocks: Sequence[Block], axes: Sequence[Array]) -> tuple[list[Factor], bool]:
+    """Return factors whose product is the set, and whether every joint set could be listed."""
+    links = [[{j: block[j] for j in bits(mask)} for mask in _linked(block)] for block in blocks]
+    pieces = [piece for block in links for piece in block]
+    masks = [1 << j for j in range(len(axes))] + [mask_of(piece) for piece in pieces]
+    factors, is_complete = [], True
+    for group in overlapping_groups(masks):
+        inputs = tuple(k for k in group if k < len(axes))
+        if len(inputs) > 1:
+            try:
+                own = [pieces[k - len(axes)] for k in group[len(inputs) :]]
+                factors.append(Factor(inputs, _joint_set(own, inputs, axes)))
+                continue
+            except LimitError:
+                is_complete = False
+        factors += [Factor((j,), symmetric(axes[j][1:])[:, None]) for j in inputs]
+    return factors, is_complete
+
+
+def _linked(block: Block) -> list[int]:
+    """Group inputs whose strings multiply to the identity. Other inputs are independent."""
+    owned = [(j, x | z << g.num_qubits) for j, g in block.items() for x, z in g.terms]
+    relations = kernel((vector for _, vector in owned), (1 << k for k in range(len(owned))))
+    masks = [1 << j for j in block] + [mask_of(owned[k][0] for k in bits(r)) for r in relations]
+    inputs = list(block)
+    return [
+        mask_of(inputs[k] for k in group if k < len(inputs)) for group in overlapping_groups(masks)
+    ]
+
+
+def _joint_set(pieces: Sequence[Block], inputs: tuple[int, ...], axes: Sequence[Array]) -> Array:
+    total = np.zeros((1, len(inputs)))
+    for piece in pieces:
+        own = _differences(piece)
+        if len(total) * len(own) > _MAX_PAIRS:
+            raise LimitError("The joint set is too large to list.")
+        step = np.zeros((len(own), len(inputs)))
+        step[:, [inputs.index(j) for j in piece]] = own
+        total = distinct_rows((total[:, None] + step).reshape(-1, len(inputs)))
+    for column, j in zip(total.T, inputs, strict=True):  # The axes' own numbers, to the last bit.
+        values = symmetric(axes[j][1:])
+        column[:] = values[np.searchsorted((values[1:] + values[:-1]) / 2, column)]
+    return total
+
+
+def _differences(piece: Block) -> Array:
+    """Return the differences of the generators' joint eigenvalues."""
+    generators = list(piece.values())
+    if len(generators) == 1:
+        return symmetric(spectrum_of(generators[0]).gaps)[:, None]
+    terms = PauliSum(
+        {string: 1.0 for g in generators for string in g.terms}, generators[0].num_qubits
+    )
+    if len(terms.terms) > 1000 or (small := compressed(terms)).num_qubits > _MAX_QUBITS:
+        raise LimitError("The joint spectrum is too large to list.")
+    image = dict(zip(terms.terms, small.terms.items(), strict=True))
+    matrices = [
+        PauliSum(
+            {image[s][0]: c * image[s][1] for s, c in g.terms.items()}, small.num_qubits
+        ).matrix()
+        for g in generators
+    ]
+    weights = np.random.default_rng(0).uniform(1, 2, len(matrices)) / [g.norm for g in generators]
+    vectors = np.linalg.eigh(np.tensordot(weights, matrices, 1))[1]
+    levels = distinct_rows(
+        np.array([(vectors.conj() * (m @ vectors)).sum(axis=0).real for m in matrices]).T
+    )
+    return distinct_rows((levels[:, None] - levels).reshape(-1, len(generators)))

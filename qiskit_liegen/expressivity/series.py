@@ -1,0 +1,191 @@
+"""The Fourier coefficients that a circuit really attains."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import QuantumCircuit
+from scipy.linalg import qr
+
+from qiskit_liegen.circuits.cone import light_cone
+from qiskit_liegen.circuits.parameters import (
+    Selection,
+    Values,
+    as_points,
+    as_weights,
+    columns_of,
+    split_inputs,
+)
+from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.common import Array, Seed, random_generator
+from qiskit_liegen.errors import AccuracyError, InputError, LimitError, whole_number
+from qiskit_liegen.execution.backends import BackendLike, connect
+from qiskit_liegen.execution.connection import DeviceOptions
+from qiskit_liegen.execution.measure import measure
+from qiskit_liegen.execution.stencil import VALUE
+from qiskit_liegen.expressivity.envelope import frequency_axes, input_blocks
+from qiskit_liegen.expressivity.nodes import chunks, real_modes
+from qiskit_liegen.operators.convert import Generators, OperatorLike, is_one_operator
+from qiskit_liegen.operators.levels import common_divisor, distinct_rows, symmetric
+from qiskit_liegen.operators.pauli_sum import PauliSum
+
+MAX_EVALUATIONS = 200_000
+MAX_IRREGULAR_FREQUENCIES = 1500
+_WORST_PHASE_ERROR = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class FourierSeries:
+    """f(x) = Σ coefficients · exp(i frequencies·x). Call it on points.
+
+    Attributes:
+        frequencies: One row for each mode, and one column for each input.
+        coefficients: One for each mode, with a last axis over the observables if there are several.
+        std_error: The root-mean-square error of each complex coefficient; zero without shots.
+    """
+
+    frequencies: Array
+    coefficients: Array
+    std_error: Array
+
+    def __call__(self, x: ArrayLike) -> Array:
+        """Return the values at points, one a row."""
+        points = as_points(x, self.frequencies.shape[1])
+        pieces = (points[chunk] for chunk in chunks(len(points), len(self.frequencies), least=1))
+        values = np.concatenate(
+            [(np.exp(1j * p @ self.frequencies.T) @ self.coefficients).real for p in pieces]
+        )
+        return values[0] if np.ndim(x) == (points.shape[1] > 1) else values
+
+    def __repr__(self) -> str:
+        return (
+            f"FourierSeries({len(self.frequencies)} modes in {self.frequencies.shape[1]} input(s))"
+        )
+
+
+def fourier_series(
+    circuit: QuantumCircuit,
+    observable: Generators,
+    inputs: Selection,
+    weights: Values | None = None,
+    *,
+    backend: BackendLike = "aer",
+    shots: int | None = None,
+    seed: Seed = None,
+    **device: Unpack[DeviceOptions],
+) -> FourierSeries:
+    """Return the output's Fourier series in the inputs, at given weights.
+
+    The circuit is run once for each frequency of its envelope, so nothing is aliased. Without
+    shots, modes whose coefficients are zero are left out.
+
+    Args:
+        circuit: The model.
+        observable: One observable, or a list of them.
+        inputs: The parameters that carry data.
+        weights: The values of the other parameters.
+        backend: Where to run, as for `expectation`.
+        shots: The shots for each evaluation.
+        seed: Seeds simulated sampling.
+        **device: As for `expectation`.
+    """
+    parameters = read_circuit(circuit).parameters
+    chosen, others = (
+        [parameters[k] for k in columns] for columns in split_inputs(parameters, inputs)
+    )
+    # Bound first, since a weight may multiply an input.
+    reading = read_circuit(
+        circuit.assign_parameters(
+            dict(zip(others, as_weights(others, weights, "weights"), strict=True))
+        )
+    )
+    observables = [
+        reading.observable(o) for o in ([observable] if is_one_operator(observable) else observable)
+    ]
+    if not observables:
+        raise InputError("The list of observables is empty.")
+    columns = columns_of(reading.parameters, chosen)
+    reach = PauliSum({string: 1.0 for o in observables for string in o.terms}, reading.num_qubits)
+    axes = frequency_axes(input_blocks(light_cone(reading, reach), columns), len(columns))
+    if (count := math.prod(2 * len(axis) - 1 for axis in axes)) > MAX_EVALUATIONS:
+        raise LimitError(
+            f"The series needs over {MAX_EVALUATIONS:,} evaluations; bind some inputs."
+        )
+    grids = list(map(_Grid, axes))
+    rows = np.empty((count, len(columns)))
+    rows[:, columns] = list(product(*(grid.nodes for grid in grids)))
+    estimates = measure(reading, observables, rows, [VALUE], connect(backend, device), shots, seed)
+    shape = (*(len(grid.nodes) for grid in grids), len(observables))
+    values = np.hstack([estimate.value for estimate in estimates]).reshape(shape)
+    variances = np.hstack([estimate.std_error**2 for estimate in estimates]).reshape(shape)
+    for axis, grid in enumerate(grids):
+        values, variances = grid.transform(values, variances, axis)
+    values, errors = values.reshape(count, -1), np.sqrt(variances).reshape(count, -1)
+    noise = sum(grid.accuracy for grid in grids) * np.array(
+        [o.traceless().norm for o in observables]
+    )
+    kept = ((np.abs(values) > noise) | (errors > 0)).any(axis=1)
+    modes = np.array(list(product(*(symmetric(axis[1:]) for axis in axes))))
+    last = 0 if is_one_operator(observable) else slice(None)
+    return FourierSeries(modes[kept], values[kept, last], errors[kept, last])
+
+
+def attained_frequencies(
+    circuit: QuantumCircuit,
+    observable: OperatorLike,
+    inputs: Selection,
+    *,
+    samples: int = 5,
+    seed: Seed = None,
+) -> Array:
+    """Return the frequency vectors, one a row, that the output has for some random weights.
+
+    A coefficient is analytic in the weights, so one that is not always zero is almost never zero.
+    """
+    reading, rng = read_circuit(circuit), random_generator(seed)
+    columns, weights = split_inputs(reading.parameters, inputs)
+    input_blocks(reading, columns)  # Refuses frequencies that depend on the weights.
+    draws = rng.uniform(0, 2 * np.pi, (whole_number("samples", samples), len(weights)))
+    found = [fourier_series(circuit, observable, inputs, draw).frequencies for draw in draws]
+    return distinct_rows(np.vstack(found))
+
+
+class _Grid:
+    """Nodes that tell one input's frequencies apart, and the map from values to coefficients."""
+
+    def __init__(self, axis: Array) -> None:
+        scale, size = common_divisor(axis[1:]) or 1.0, 2 * len(axis) - 1
+        self.accuracy, self.inverse = 1e-14, None
+        if np.allclose(axis / scale, np.arange(len(axis)), rtol=1e-9, atol=0):
+            self.nodes = 2 * np.pi / scale * (np.arange(size) - size // 2) / size
+            self.accuracy *= max(1, len(axis) / 10)
+            return
+        reach = 4 * np.pi / np.diff(axis).min()
+        if len(axis) > MAX_IRREGULAR_FREQUENCIES:
+            raise LimitError(
+                f"An input has over {MAX_IRREGULAR_FREQUENCIES:,} unevenly spaced frequencies."
+            )
+        self.accuracy = max(1e-13, 1e-15 * reach * axis[-1])
+        if self.accuracy > _WORST_PHASE_ERROR:
+            raise AccuracyError(
+                f"Two frequencies differ by only {np.diff(axis).min():.1e}, so their coefficients "
+                "cannot be told apart in double precision."
+            )
+        candidates = np.random.default_rng(0).uniform(-reach, reach, 3 * size + 50)
+        order = qr(real_modes(axis, candidates).T, mode="r", pivoting=True)[1]
+        self.nodes = candidates[order[:size]]
+        self.inverse = np.linalg.inv(np.exp(1j * np.outer(self.nodes, symmetric(axis[1:]))))
+
+    def transform(self, values: Array, variances: Array, axis: int) -> tuple[Array, Array]:
+        if self.inverse is None:
+            spectrum = np.fft.fft(np.fft.ifftshift(values, axis), axis=axis, norm="forward")
+            spread = variances.mean(axis, keepdims=True) / len(self.nodes)
+            return np.fft.fftshift(spectrum, axis), np.broadcast_to(spread, values.shape)
+        pairs = ((self.inverse, values), (np.abs(self.inverse) ** 2, variances))
+        first, second = (
+            np.moveaxis(np.tensordot(m, array, (1, axis)), 0, axis) for m, array in pairs
+        )
+        return first, second

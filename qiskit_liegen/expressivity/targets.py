@@ -1,0 +1,85 @@
+"""A given function's Sobolev norm, and its best approximation in a frequency set."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qiskit_liegen.common import Array, real_array
+from qiskit_liegen.errors import AccuracyError, InputError, LimitError
+from qiskit_liegen.expressivity.frequency_set import Lattice
+from qiskit_liegen.expressivity.series import FourierSeries
+
+MAX_GRID_POINTS = 1 << 21
+_ROUND_OFF = 1e-15
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """The best that the span of a frequency set can do for one target.
+
+    Attributes:
+        sobolev_norm: √Σ (1 + |s|²)^r |b_s|². The worst-case bounds scale with it.
+        error: The L² error of `series`, which no circuit with these frequencies can beat.
+        series: The target's Fourier series, cut to the set.
+        accuracy: The relative change of the norm in the last doubling of the grid.
+    """
+
+    sobolev_norm: float
+    error: float
+    series: FourierSeries
+    accuracy: float
+
+    def __repr__(self) -> str:
+        return f"Sobolev norm {self.sobolev_norm:.6g}, least L² error {self.error:.6g}"
+
+
+def approximate(
+    target: Callable[[Array], ArrayLike], lattice: Lattice, smoothness: float
+) -> Approximation:
+    """Expand the target on finer and finer grids, until its Sobolev norm settles."""
+    dimension, side, last = len(lattice.spacings), 8, np.inf
+    if (2 * side) ** dimension > MAX_GRID_POINTS:
+        raise LimitError(f"A target of {dimension} inputs needs too large a grid; the limit is 5.")
+
+    def evaluate(angles: Array) -> Array:
+        points = angles / lattice.spacings
+        values = real_array("The target", target(points if dimension > 1 else points[:, 0]))
+        if values.size != len(points):
+            raise InputError("The target must return one number for each point.")
+        return values.ravel()
+
+    probes = np.random.default_rng(0).uniform(-2 * np.pi, 2 * np.pi, (8, dimension))
+    while True:
+        places = np.indices((side,) * dimension).reshape(dimension, -1).T
+        values = evaluate(2 * np.pi * places / side)
+        coefficients = np.fft.fftn(values.reshape((side,) * dimension), norm="forward").ravel()
+        floor = _ROUND_OFF * np.abs(values).max()
+        kept = np.abs(coefficients) > floor
+        modes, coefficients = (places[kept] + side // 2) % side - side // 2, coefficients[kept]
+        shares = np.abs(coefficients) ** 2 * (1.0 + (modes**2).sum(axis=1)) ** smoothness
+        norm = float(np.sqrt(shares.sum()))
+        # Coefficients near round-off must not matter, and points off the grid expose aliasing.
+        doubt = np.sqrt(shares[np.abs(coefficients) > 100 * floor].sum())
+        misfit = np.abs(
+            (np.exp(1j * probes @ modes.T) @ coefficients).real - evaluate(probes)
+        ).max()
+        change = max(abs(norm - last), norm - doubt, misfit) / (norm or 1)
+        is_finest = (2 * side) ** dimension > MAX_GRID_POINTS
+        if change < (1e-3 if is_finest else 1e-7):
+            break
+        if is_finest:
+            raise AccuracyError(
+                f"The target's Sobolev norm does not settle at smoothness {smoothness:g}; it must "
+                "have the period of the bounds, and be that smooth across the period's ends."
+            )
+        side, last = 2 * side, norm
+    inside = np.ones(len(modes), bool)
+    for factor in lattice.factors:
+        known = set(map(tuple, factor.vectors.tolist()))
+        inside[inside] = [tuple(mode) in known for mode in modes[inside][:, factor.inputs].tolist()]
+    series = FourierSeries(
+        modes[inside] * lattice.spacings, coefficients[inside], np.zeros(inside.sum())
+    )
+    return Approximation(norm, float(np.linalg.norm(coefficients[~inside])), series, float(change))

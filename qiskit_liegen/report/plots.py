@@ -1,0 +1,125 @@
+"""Plots of results. Each returns a Matplotlib figure, which a notebook shows by itself."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import InputError, LimitError
+from qiskit_liegen.expressivity.bounds import Bounds
+from qiskit_liegen.expressivity.frequency_set import FrequencySet
+from qiskit_liegen.expressivity.series import FourierSeries
+from qiskit_liegen.operators.levels import symmetric
+from qiskit_liegen.operators.spectrum import Spectrum
+from qiskit_liegen.report.style import BLUE, COLOURS, GREEN, GREY, RED, label, new_figure, plain
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_MARKS = 20_000
+
+
+def spectrum(found: Spectrum) -> "Figure":
+    """Plot a generator's eigenvalues, and their gaps."""
+    _check_marks(len(found.levels))
+    _check_marks(len(found.gaps))
+    figure, (left, right) = new_figure(2, width=3.6, height=2.8)
+    for panel, values, colour in ((left, found.eigenvalues, BLUE), (right, found.gaps, RED)):
+        panel.hlines(values, 0, 1, color=colour, linewidth=1.5 if len(values) < 60 else 0.4)
+        panel.set_xticks([])
+    right.set_ylim(bottom=0)
+    scale = f"γ = {found.scale:.4g}" if found.scale else "no common divisor"
+    label(left, "", "Eigenvalue", f"{len(found.levels)} eigenvalues, width {found.width:.4g}")
+    label(right, "", "Gap", f"{len(found.gaps)} gaps, {scale}")
+    return figure
+
+
+def frequencies(found: FrequencySet) -> "Figure":
+    """Plot a set with K and K_cov: in the plane for two inputs, and otherwise input by input."""
+    scales = np.array([scale or 1.0 if found.is_commensurate else 1.0 for scale in found.scales])
+    unit = "Frequency / γ" if found.is_commensurate else "Frequency"
+    in_plane = len(found.axes) == 2 and found.size <= MAX_MARKS
+    shown = min(len(found.axes), 12)
+    figure, (panel,) = new_figure(width=5, height=4 if in_plane else 1.7 + 0.2 * shown)
+    if in_plane:
+        panel.plot(*(found.vectors() / scales).T, ".", color=BLUE)
+        panel.set_aspect("equal")
+    else:
+        _check_marks(sum(map(len, found.axes[:shown])))
+        for row, (axis, scale) in enumerate(zip(found.axes[:shown], scales, strict=False)):
+            panel.plot(
+                symmetric(axis[1:]) / scale, np.full(2 * len(axis) - 1, row), ".", color=BLUE
+            )
+        panel.set_yticks(range(shown), [plain(name[:24]) for name in found.inputs[:shown]])
+        panel.set_ylim(shown - 0.5, -0.5)
+    turn = np.exp(1j * np.linspace(0, 2 * np.pi, 200))
+    for name, radius, colour in (("K", found.radius, RED), ("K_cov", found.coverage_radius, GREEN)):
+        style: dict[str, Any] = {"color": colour, "linestyle": "--", "linewidth": 1}
+        if radius is not None and in_plane:
+            panel.plot(
+                radius * turn.real, radius * turn.imag, label=f"{name} = {radius:.4g}", **style
+            )
+        elif radius is not None:
+            panel.vlines(
+                [-radius, radius], -0.5, shown - 0.5, label=f"{name} = {radius:.4g}", **style
+            )
+    names = [f"{unit} in {plain(name)}" for name in found.inputs[:2]] if in_plane else [unit, ""]
+    more = f", first {shown} of {len(found.axes)} inputs" if shown < len(found.axes) else ""
+    label(
+        panel,
+        names[0],
+        names[1],
+        f"Frequency {'envelope' if found.is_envelope else 'set'}{more}",
+        legend=False,
+    )
+    if found.is_commensurate:
+        figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+    return figure
+
+
+def coefficients(series: FourierSeries) -> "Figure":
+    """Plot the size of each coefficient against its frequency, or for several inputs its norm."""
+    _check_marks(series.coefficients.size)
+    figure, (panel,) = new_figure(width=5)
+    is_flat = series.frequencies.shape[1] == 1
+    places = series.frequencies[:, 0] if is_flat else np.linalg.norm(series.frequencies, axis=1)
+    sizes, errors = (
+        np.atleast_2d(np.abs(array).T) for array in (series.coefficients, series.std_error)
+    )
+    for k, (size, error) in enumerate(zip(sizes, errors, strict=True)):
+        colour, name = COLOURS[k % len(COLOURS)], f"Observable {k}" if len(sizes) > 1 else None
+        panel.vlines(places, 0, size, color=colour, linewidth=0.8, alpha=0.5)
+        panel.errorbar(places, size, error, fmt="o", color=colour, markersize=4, label=name)
+    panel.set_ylim(bottom=0)
+    label(
+        panel,
+        "Frequency" if is_flat else "Norm of the frequency",
+        "|Coefficient|",
+        "Fourier series",
+    )
+    return figure
+
+
+def error_against_radius(bounds: Sequence[Bounds], measured: Array | None = None) -> "Figure":
+    """Plot the bounds of several encodings against K, with a measured error for each if given."""
+    if len({(found.smoothness, np.round(found.period, 9).tobytes()) for found in bounds}) != 1:
+        raise InputError("Give bounds for one smoothness and one period, so that they compare.")
+    figure, (panel,) = new_figure(width=5)
+    order = np.argsort(radii := np.array([found.radius for found in bounds]))
+    for name, text, style, colour in (
+        ("upper", "Upper, for the span", "^--", GREY),
+        ("exact", "Exact, for the span", "o-", BLUE),
+        ("lower", "Lower, for any set of this K", "v:", GREEN),
+    ):
+        values = np.array([getattr(found, name) for found in bounds])
+        panel.loglog(radii[order], values[order], style, color=colour, markersize=4, label=text)
+    if measured is not None:
+        panel.loglog(radii, measured, "s", color=RED, markersize=4, label="Measured")
+    label(panel, "Radius K", "Worst L² error", f"Smoothness r = {bounds[0].smoothness:g}")
+    return figure
+
+
+def _check_marks(count: int) -> None:
+    if count > MAX_MARKS:
+        raise LimitError(f"The plot would have {count:,} marks; the limit is {MAX_MARKS:,}.")

@@ -1,0 +1,74 @@
+"""The figures of the studies that go past the paper."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qiskit_liegen.report.style import BLUE, COLOURS, GREEN, GREY, MARKERS, RED, label, new_figure
+from qiskit_liegen.report.tables import Table, column, levels_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def approximation_rate(table: Table, titles: dict[str, str]) -> "Figure":
+    """Plot the trained error and its floor against K, beside the corrected and printed rates."""
+    figure, panels = new_figure(len(titles), width=4.1, height=3.6)
+    radii = sorted(levels_of(table, "radius"))
+    for panel, (target, title) in zip(panels, titles.items(), strict=True):
+        for name, text, style, colour in (
+            ("printed_rate", "Printed rate $K^{1/2-r}$", "--", RED),
+            ("worst_case", "Corrected worst case $(1+(K+1)^2)^{-r/2}$", "-", GREY),
+            ("floor", "Floor for this target", ":", GREEN),
+        ):
+            values = [column(table, name, target=target, radius=radius)[0] for radius in radii]
+            panel.loglog(
+                radii,
+                values,
+                style,
+                color=colour,
+                linewidth=2 if name == "floor" else 1.2,
+                label=text,
+            )
+        points = (column(table, name, target=target) for name in ("radius", "trained_rmse"))
+        panel.plot(*points, "o", color=BLUE, markersize=4, alpha=0.7, label="Trained on Aer")
+        panel.set_xticks(radii, list(map(str, radii)))
+        panel.set_xticks([], minor=True)
+        label(panel, "Radius $K$", "RMSE", title, legend=False)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=2,
+        frameon=False,
+        fontsize=8,
+    )
+    return figure
+
+
+def by_group(
+    table: Table, group: str, panels: dict[str, str], *, logs: tuple[str, ...] = ()
+) -> "Figure":
+    """Plot some columns for each group: every run as a dot, and the median as a bar."""
+    figure, axes = new_figure(len(panels), width=3.3, height=3.4)
+    names = levels_of(table, group)
+    for letter, panel, (name, title) in zip("abcdef", axes, panels.items(), strict=False):
+        for k, level in enumerate(names):
+            _dots(panel, k, column(table, name, **{group: level}), k)
+        panel.set_xticks(range(len(names)), list(map(str, names)), rotation=20, ha="right")
+        panel.grid(axis="x", visible=False)
+        panel.set_yscale("log" if name in logs else "linear")
+        label(panel, "", title, f"({letter}) Runs, and their median")
+    return figure
+
+
+def _dots(panel: Any, place: float, values: Any, style: int) -> None:
+    colour, offsets = COLOURS[style % len(COLOURS)], np.linspace(-0.2, 0.2, len(values))
+    panel.plot(
+        place + offsets,
+        values,
+        MARKERS[style % len(MARKERS)],
+        color=colour,
+        markersize=3.5,
+        alpha=0.6,
+    )
+    panel.hlines(np.median(values), place - 0.32, place + 0.32, color=colour, linewidth=2)
