@@ -38,4 +38,4 @@ def compare(work, ours, peer_name, theirs, goal):
 
 def alone(work, seconds, goal):
     """Print a time for work that no peer does."""
-    print(f"{work}: {seconds:.3g} s; goal {goal} s {'met' if seconds <= goal else 'MISSED'}")
+    print(f"{work}: {seconds:.3g} s; goal {goal:.2g} s {'met' if seconds <= goal else 'MISSED'}")

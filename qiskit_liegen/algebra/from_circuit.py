@@ -28,12 +28,14 @@ class CircuitGenerators:
         is_upper_bound: Whether shared parameters tie the rotations' angles to each other.
         is_rounded: Whether non-Clifford gates, which synthesis may have rounded, went into them.
         pull: The map O → F†OF, up to an element of the algebra's own group.
+        angles: Each generator's angle.
     """
 
     generators: list[PauliSum]
     is_upper_bound: bool
     is_rounded: bool
     pull: Callable[[PauliSum], PauliSum]
+    angles: Sequence[Angle] = ()
 
 
 def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
@@ -60,7 +62,13 @@ def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
         last = Rotation(frame.clifford.pull(operator), Angle({0: 1.0}))
         return _through_fixed([*fixed, last], limits.restarted())[0].generator
 
-    return CircuitGenerators([step.generator for step in moving], not is_exact, bool(fixed), pull)
+    return CircuitGenerators(
+        [step.generator for step in moving],
+        not is_exact,
+        bool(fixed),
+        pull,
+        [step.angle for step in moving],
+    )
 
 
 def _merged(reading: Reading, rotations: Sequence[Rotation]) -> list[Rotation]:

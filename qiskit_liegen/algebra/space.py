@@ -28,6 +28,7 @@ class Space(ABC):
 
     scales: Array
     width: int
+    qubits: list[int]
 
     @abstractmethod
     def size(self, sector: int) -> int:

@@ -1,6 +1,6 @@
 """The one reading of a circuit, which gradients, algebra, frequencies and variance all use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import (
@@ -32,11 +32,12 @@ from qiskit_liegen.circuits.controls import controlled
 from qiskit_liegen.circuits.folding import folded
 from qiskit_liegen.circuits.standard import standard_rotations
 from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step
-from qiskit_liegen.errors import InputError
+from qiskit_liegen.errors import InputError, LimitError
 from qiskit_liegen.operators.convert import Generators, as_generators, as_operator
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import IDENTITY
 
+MAX_GATES = 2_000_000
 _FIXED_GATES = {UnitaryGate} | {
     gate.base_class
     for gate in get_standard_gate_name_mapping().values()
@@ -60,6 +61,14 @@ def read_circuit(circuit: QuantumCircuit) -> Reading:
     return Reading(circuit.num_qubits, tuple(reader.index), tuple(steps), layout)
 
 
+def read_instructions(circuit: QuantumCircuit) -> Iterator[tuple[str, tuple[int, ...], list[Step]]]:
+    """Yield each instruction's name, its qubits and its steps, for matching it with a device's."""
+    reader = _Reader(circuit)
+    for item in circuit.data:
+        qubits = tuple(circuit.find_bit(qubit).index for qubit in item.qubits)
+        yield item.name, qubits, reader.operation(item.operation, qubits, phases=False)
+
+
 def read_generators(generators: Sequence[PauliSum]) -> Reading:
     """Read a list of generators as the product of their rotations, one parameter each."""
     steps = [Rotation(generator, Angle({k: 1.0})) for k, generator in enumerate(generators)]
@@ -80,10 +89,17 @@ class _Reader:
         self.width = circuit.num_qubits
         self.index = {parameter: k for k, parameter in enumerate(circuit.parameters)}
         self.measured: set[int] = set()
+        self.opened = 0
+
+    def count(self, gates: int) -> None:
+        self.opened += gates
+        if self.opened > MAX_GATES:
+            raise LimitError(f"The circuit opens into more than {MAX_GATES:,} gates.")
 
     def body(self, circuit: QuantumCircuit, qubits: Sequence[int], *, phases: bool) -> list[Step]:
         place = dict(zip(circuit.qubits, qubits, strict=True))
         steps: list[Step] = []
+        self.count(len(circuit.data))
         if phases:
             steps += self.rotation(PauliSum({IDENTITY: -1.0}, 1), circuit.global_phase, ())
         for instruction in circuit.data:
@@ -150,6 +166,7 @@ class _Reader:
                 )
             if power < 0:
                 steps = [step.inverse() for step in reversed(steps)]
+            self.count(len(steps) * abs(int(power)))
             steps = steps * abs(int(power))
         return _without_phases(folded(steps)) if keep_phases and not phases else steps
 

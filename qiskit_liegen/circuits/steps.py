@@ -1,9 +1,10 @@
 """What a circuit is read as: a sequence of rotations and fixed gates."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from qiskit.circuit import Gate, Parameter
@@ -106,6 +107,24 @@ class Reading:
         """Return a reading of the same qubits and parameters."""
         return replace(self, steps=tuple(steps))
 
+    def digest(self, digits: int = 10) -> str:
+        """Return a key that equal circuits share, in any process."""
+        items: list[Any] = [self.num_qubits, len(self.parameters)]
+        for step in self.steps:
+            if isinstance(step, FixedGate):
+                items += [step.qubits, step.kind or step.matrix]
+                continue
+            angle = step.angle
+            names = sorted((parameter.name, column) for parameter, column in angle.columns.items())
+            items += [
+                step.generator,
+                dict(angle.slopes),
+                angle.offset,
+                str(angle.expression),
+                names,
+            ]
+        return digest(items, digits)
+
     def observable(self, observable: OperatorLike) -> PauliSum:
         """Return an observable on the circuit's qubits.
 
@@ -121,6 +140,21 @@ class Reading:
             ):
                 raise
         return as_operator(observable).placed(self.layout, self.num_qubits)
+
+
+def digest(items: Sequence[Any], digits: int = 10) -> str:
+    """Return a hash of the items. Pauli sums are rounded, since reading dense gates is inexact."""
+
+    def text(item: Any) -> str:
+        if isinstance(item, PauliSum):
+            return " ".join(
+                f"{x:x},{z:x}:{c:.{digits}g}" for (x, z), c in sorted(item.terms.items())
+            )
+        if isinstance(item, np.ndarray):
+            return f"{item.shape}{hashlib.sha256((item + 0.0).tobytes()).hexdigest()}"
+        return repr(item)
+
+    return hashlib.sha256("\n".join(map(text, items)).encode()).hexdigest()
 
 
 def unitary(steps: Sequence[Step], qubits: Sequence[int]) -> Array:

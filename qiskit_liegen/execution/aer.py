@@ -21,8 +21,8 @@ _CHUNK_NUMBERS = 1 << 22
 class AerEstimator(SamplingEstimator):
     """Simulates each distinct row once, and draws every row's shots independently from it."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
+    def __init__(self, rng: np.random.Generator, simulator: Any = None) -> None:
+        self.rng, self.simulator = rng, simulator or _simulator()
 
     def exact(self, circuit: QuantumCircuit, observable: PauliSum, rows: Array) -> Array:
         """Return the expectation at each row."""
@@ -32,7 +32,7 @@ class AerEstimator(SamplingEstimator):
         # Aer keeps the coefficients of a SparsePauliOp, however small.
         save = SaveExpectationValue(observable.restricted().to_qiskit(), label="saved")
         circuit.append(save, observable.qubits)
-        return simulate(_simulator(), circuit, rows)
+        return _simulate(self.simulator, circuit, rows)
 
     def probabilities(self, circuit: QuantumCircuit, qubits: tuple[int, ...], rows: Array) -> Array:
         """Return each row's distribution of outcomes on these qubits."""
@@ -40,7 +40,7 @@ class AerEstimator(SamplingEstimator):
 
         circuit = _in_native_gates(circuit)
         circuit.append(SaveProbabilities(len(qubits), label="saved"), qubits)
-        return simulate(_simulator(), circuit, rows)
+        return _simulate(self.simulator, circuit, rows)
 
     def sample(
         self, circuit: QuantumCircuit, basis: PauliSum, rows: Array, shots: int
@@ -62,11 +62,13 @@ class AerEstimator(SamplingEstimator):
             yield chosen, values, self.rng.multinomial(shots, chances.clip(max=1)[places])
 
 
-def simulate(simulator: Any, circuit: QuantumCircuit, rows: Array, **options: Any) -> Array:
+def _simulate(simulator: Any, circuit: QuantumCircuit, rows: Array) -> Array:
     """Return what the circuit saves under the label "saved", for each row."""
     columns = np.ascontiguousarray(rows.T)
     binds = [dict(zip(circuit.parameters, columns, strict=True))] if len(columns) else None
-    result = simulator.run(circuit, parameter_binds=binds, shots=1, **options).result()
+    result = simulator.run(
+        circuit, parameter_binds=binds, shots=1, runtime_parameter_bind_enable=True
+    ).result()
     if not result.success:
         raise BackendError(f"Aer failed: {result.status}")
     saved = np.array([experiment.data.saved for experiment in result.results])
@@ -77,7 +79,12 @@ def simulate(simulator: Any, circuit: QuantumCircuit, rows: Array, **options: An
 def _simulator() -> Any:
     from qiskit_aer import AerSimulator
 
-    return AerSimulator(method="statevector", runtime_parameter_bind_enable=True)
+    return AerSimulator(method="statevector")
+
+
+def seconds_for_a_row(num_qubits: int, gates: int) -> float:
+    """Return a rough time for simulating one row, by which methods and sample sizes are chosen."""
+    return 4e-5 + (gates + 5) * (1e-6 + 1e-9 * 2.0 ** min(num_qubits, 99))
 
 
 def check_width(circuit: QuantumCircuit) -> None:

@@ -9,10 +9,11 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.primitives import BackendEstimatorV2, BaseEstimatorV2, StatevectorEstimator
 from qiskit.providers import BackendV2
 
+from qiskit_liegen.algebra.estimator import LieEstimator
 from qiskit_liegen.errors import InputError
 from qiskit_liegen.execution.aer import AerEstimator
 from qiskit_liegen.execution.connection import Connection, DeviceOptions, Local, Settings
-from qiskit_liegen.execution.local import EstimatorRunner, ForeignRunner
+from qiskit_liegen.execution.local import AlgebraRunner, EstimatorRunner, ForeignRunner
 
 BackendLike: TypeAlias = str | BackendV2 | BaseEstimatorV2 | Connection
 
@@ -33,6 +34,14 @@ def connect(backend: BackendLike, device: DeviceOptions | None = None) -> Connec
     if isinstance(backend, BackendV2):
         return _of_device(backend, settings)
     raise InputError(f"backend must be a name, a BackendV2 or an Estimator, not {backend!r}.")
+
+
+def device_of(backend: BackendLike) -> BackendV2 | None:
+    """Return the device whose data is to be read, or None for Aer."""
+    device = connect(backend).device()
+    if device is None and not isinstance(backend, str):
+        raise InputError("backend must be 'aer' or a device here, since only its data is read.")
+    return device
 
 
 def _of_device(backend: BackendV2 | str, settings: Settings, own_mode: Any = None) -> Connection:
@@ -57,6 +66,8 @@ def _of_estimator(estimator: Any, settings: Settings) -> Connection:
         return _of_ibm_estimator(estimator, settings)
     if isinstance(estimator, BackendEstimatorV2):
         return _of_device(estimator.backend, settings)
+    if isinstance(estimator, LieEstimator):
+        return Local(lambda _: AlgebraRunner(estimator, samples=False))
     basis = None
     if isinstance(estimator, AerEstimatorV2):  # A noise model does nothing outside its basis.
         names = set(estimator._backend.configuration().basis_gates)

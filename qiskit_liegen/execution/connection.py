@@ -1,6 +1,5 @@
 """A backend with the caller's settings, on which calls are opened."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from qiskit_liegen.circuits.steps import FixedGate, Reading
+from qiskit_liegen.circuits.steps import Reading, digest
 from qiskit_liegen.circuits.template import Template
 from qiskit_liegen.common import Seed, positive_number, random_generator
 from qiskit_liegen.errors import InputError
@@ -71,35 +70,7 @@ class Request:
 
     def key(self, *more: Any) -> str:
         """Return a digest that is the same in every process that makes this request."""
-        items: list[Any] = [
-            self.name,
-            self.reading.num_qubits,
-            self.observable,
-            *self.details,
-            *more,
-        ]
-        for step in self.reading.steps:
-            if isinstance(step, FixedGate):
-                items += [step.qubits, step.kind or step.matrix]
-            else:
-                angle = step.angle
-                names = sorted((parameter.name, k) for parameter, k in angle.columns.items())
-                items += [
-                    step.generator,
-                    dict(angle.slopes),
-                    angle.offset,
-                    str(angle.expression),
-                    names,
-                ]
-        return hashlib.sha256("\n".join(map(_text, items)).encode()).hexdigest()
-
-
-def _text(item: Any) -> str:
-    if isinstance(item, PauliSum):  # Reading a dense gate can differ in its last bits.
-        return " ".join(f"{x:x},{z:x}:{c:.9e}" for (x, z), c in sorted(item.terms.items()))
-    if isinstance(item, np.ndarray):
-        return f"{item.shape}{hashlib.sha256((item + 0.0).tobytes()).hexdigest()}"
-    return repr(item)
+        return digest([self.name, self.reading.digest(), self.observable, *self.details, *more])
 
 
 class Connection(ABC):

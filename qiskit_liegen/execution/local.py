@@ -13,9 +13,10 @@ from qiskit.quantum_info import SparseObservable
 
 from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.circuits.synthesis import with_standard_gates
-from qiskit_liegen.circuits.template import Template, exact_template
+from qiskit_liegen.circuits.template import Template, exact_template, uncompiled_template
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import BackendError, InputError
+from qiskit_liegen.execution.pricing import Cost
 from qiskit_liegen.execution.work import Batch, Readout, Runner
 from qiskit_liegen.operators.pauli_sum import PauliSum
 
@@ -87,6 +88,18 @@ class ForeignRunner(EstimatorRunner):
             repeated = [batch.observable.to_qiskit()] * len(angles)
             return EstimatorPub.coerce((pub.circuit, repeated), pub.precision)
         return pub
+
+
+class AlgebraRunner(ForeignRunner):
+    """`LieEstimator`, which gets uncompiled circuits and so whole-generator shifts."""
+
+    def template(self, reading: Reading) -> Template:
+        """Keep each rotation whole."""
+        return uncompiled_template(reading)
+
+    def price(self, batches: Sequence[Batch]) -> Cost:
+        """Count the rows, since no gates are compiled."""
+        return Cost(sum(map(len, batches)))
 
 
 def read_pub(estimator: BaseEstimatorV2, pub: EstimatorPub, batch: Batch) -> Readout:

@@ -1,7 +1,6 @@
 """Devices that cost nothing: a fake device under its noise model, and any other `BackendV2`."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from qiskit.transpiler import Target
 
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import BackendError
-from qiskit_liegen.execution.aer import AerEstimator, check_width, simulate
+from qiskit_liegen.execution.aer import AerEstimator, check_width
 from qiskit_liegen.execution.device import DeviceRunner
 from qiskit_liegen.execution.ibm.options import Mitigation
 from qiskit_liegen.execution.isa import Placement
@@ -39,14 +38,14 @@ class Noise:
             qubits[0]: error for qubits, error in basic_device_readout_errors(target=target)
         }
 
-    def simulator(self, method: str) -> Any:
-        """Return an Aer simulator with this noise."""
+    def simulator(self, method: str, change: Callable[[Any], Any] = lambda error: error) -> Any:
+        """Return an Aer simulator with this noise, or with a changed form of each gate's error."""
         from qiskit_aer import AerSimulator
         from qiskit_aer.noise import NoiseModel
 
         model = NoiseModel(basis_gates=list(self.target.operation_names))
         for name, qubits, error in self.gates:
-            model.add_quantum_error(error, name, qubits)
+            model.add_quantum_error(change(error), name, qubits)
         for qubit, error in self.readout.items():
             model.add_readout_error(error, [qubit])
         return AerSimulator(method=method, noise_model=model)
@@ -56,20 +55,12 @@ class NoisyEstimator(AerEstimator):
     """Samples from a density matrix's outcomes, after the readout errors."""
 
     def __init__(self, noise: Noise, rng: np.random.Generator) -> None:
-        super().__init__(rng)
+        super().__init__(rng, noise.simulator("density_matrix"))
         self.noise = noise
-
-    @cached_property
-    def _simulator(self) -> Any:
-        return self.noise.simulator("density_matrix")
 
     def probabilities(self, circuit: QuantumCircuit, qubits: tuple[int, ...], rows: Array) -> Array:
         """Return each row's distribution of outcomes on these qubits."""
-        from qiskit_aer.library import SaveProbabilities
-
-        circuit = _translated(circuit, self.noise.target)
-        circuit.append(SaveProbabilities(len(qubits), label="saved"), qubits)
-        chances = simulate(self._simulator, circuit, rows, runtime_parameter_bind_enable=True)
+        chances = super().probabilities(_translated(circuit, self.noise.target), qubits, rows)
         for bit, qubit in enumerate(qubits):
             if qubit in self.noise.readout:
                 chances = self.noise.readout[qubit].probabilities.T @ chances.reshape(-1, 2, 2**bit)

@@ -18,8 +18,9 @@ _MAX_MODE_EVALUATIONS = 2_000_000_000
 def error_floor(
     frequency_set: FrequencySet | ArrayLike, x: ArrayLike, y: ArrayLike, *, observable: OperatorLike
 ) -> float:
-    """Return √max_μ (‖y‖² − b†(Γ + μI)⁻¹b − μ‖O‖²), which no RMSE is below.
+    """Return the RMSE that no training can beat.
 
+    Its square is the maximum over μ > 0 of ‖y‖² − b†(Γ + μI)⁻¹b − μ‖O‖².
     Γ is the Gram matrix of the modes on the data, and b their overlaps with y. A circuit's
     coefficients obey Σ|a|² ≤ ‖O‖², so close frequencies cannot imitate a distant one.
 

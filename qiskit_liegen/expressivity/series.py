@@ -1,6 +1,7 @@
 """The Fourier coefficients that a circuit really attains."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Unpack
@@ -20,10 +21,11 @@ from qiskit_liegen.circuits.parameters import (
     split_inputs,
 )
 from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.common import Array, Seed, random_generator
 from qiskit_liegen.errors import AccuracyError, InputError, LimitError, whole_number
 from qiskit_liegen.execution.backends import BackendLike, connect
-from qiskit_liegen.execution.connection import DeviceOptions
+from qiskit_liegen.execution.connection import Connection, DeviceOptions
 from qiskit_liegen.execution.measure import measure
 from qiskit_liegen.execution.stencil import VALUE
 from qiskit_liegen.expressivity.envelope import frequency_axes, input_blocks
@@ -108,6 +110,21 @@ def fourier_series(
     if not observables:
         raise InputError("The list of observables is empty.")
     columns = columns_of(reading.parameters, chosen)
+    series = series_of(reading, observables, columns, connect(backend, device), shots, seed)
+    if not is_one_operator(observable):
+        return series
+    return FourierSeries(series.frequencies, series.coefficients[:, 0], series.std_error[:, 0])
+
+
+def series_of(
+    reading: Reading,
+    observables: Sequence[PauliSum],
+    columns: Sequence[int],
+    connection: Connection,
+    shots: int | None = None,
+    seed: Seed = None,
+) -> FourierSeries:
+    """Return the series of a reading in all its parameters, in the order of `columns`."""
     reach = PauliSum({string: 1.0 for o in observables for string in o.terms}, reading.num_qubits)
     axes = frequency_axes(input_blocks(light_cone(reading, reach), columns), len(columns))
     if (count := math.prod(2 * len(axis) - 1 for axis in axes)) > MAX_EVALUATIONS:
@@ -117,20 +134,20 @@ def fourier_series(
     grids = list(map(_Grid, axes))
     rows = np.empty((count, len(columns)))
     rows[:, columns] = list(product(*(grid.nodes for grid in grids)))
-    estimates = measure(reading, observables, rows, [VALUE], connect(backend, device), shots, seed)
-    shape = (*(len(grid.nodes) for grid in grids), len(observables))
-    values = np.hstack([estimate.value for estimate in estimates]).reshape(shape)
-    variances = np.hstack([estimate.std_error**2 for estimate in estimates]).reshape(shape)
-    for axis, grid in enumerate(grids):
-        values, variances = grid.transform(values, variances, axis)
+    estimates = measure(reading, observables, rows, [VALUE], connection, shots, seed)
+    values = np.hstack([estimate.value for estimate in estimates])
+    variances = np.hstack([estimate.std_error**2 for estimate in estimates])
+    done = 1
+    for grid in grids:
+        shape = done, len(grid.nodes), -1
+        values, variances = grid.transform(values.reshape(shape), variances.reshape(shape))
+        done *= len(grid.nodes)
     values, errors = values.reshape(count, -1), np.sqrt(variances).reshape(count, -1)
-    noise = sum(grid.accuracy for grid in grids) * np.array(
-        [o.traceless().norm for o in observables]
-    )
+    accuracy = sum(grid.accuracy for grid in grids if len(grid.nodes) > 1)
+    noise = accuracy * np.array([observable.traceless().norm for observable in observables])
     kept = ((np.abs(values) > noise) | (errors > 0)).any(axis=1)
     modes = np.array(list(product(*(symmetric(axis[1:]) for axis in axes))))
-    last = 0 if is_one_operator(observable) else slice(None)
-    return FourierSeries(modes[kept], values[kept, last], errors[kept, last])
+    return FourierSeries(modes[kept], values[kept], errors[kept])
 
 
 def attained_frequencies(
@@ -179,13 +196,10 @@ class _Grid:
         self.nodes = candidates[order[:size]]
         self.inverse = np.linalg.inv(np.exp(1j * np.outer(self.nodes, symmetric(axis[1:]))))
 
-    def transform(self, values: Array, variances: Array, axis: int) -> tuple[Array, Array]:
-        if self.inverse is None:
-            spectrum = np.fft.fft(np.fft.ifftshift(values, axis), axis=axis, norm="forward")
-            spread = variances.mean(axis, keepdims=True) / len(self.nodes)
-            return np.fft.fftshift(spectrum, axis), np.broadcast_to(spread, values.shape)
-        pairs = ((self.inverse, values), (np.abs(self.inverse) ** 2, variances))
-        first, second = (
-            np.moveaxis(np.tensordot(m, array, (1, axis)), 0, axis) for m, array in pairs
-        )
-        return first, second
+    def transform(self, values: Array, variances: Array) -> tuple[Array, Array]:
+        """Go from nodes to modes along the middle one of three axes."""
+        if self.inverse is not None:
+            return self.inverse @ values, np.abs(self.inverse) ** 2 @ variances
+        spectrum = np.fft.fft(np.fft.ifftshift(values, 1), axis=1, norm="forward")
+        spread = variances.mean(axis=1, keepdims=True) / len(self.nodes)
+        return np.fft.fftshift(spectrum, 1), np.broadcast_to(spread, values.shape)

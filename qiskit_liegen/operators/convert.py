@@ -29,12 +29,15 @@ def as_operator(
     return _fitted(*_convert(operator, name), num_qubits, name)
 
 
-def as_generators(generators: Generators, *, num_qubits: int | None = None) -> list[PauliSum]:
+def as_generators(
+    generators: Generators, *, num_qubits: int | None = None, names: list[str] | None = None
+) -> list[PauliSum]:
     """Return generators of one width. A lone operator or string is one generator."""
     items = [generators] if is_one_operator(generators) else list(generators)
     if not items:
         raise InputError("The list of generators is empty; give at least one.")
-    names = [f"Generator {k}" for k in range(len(items))] if len(items) > 1 else ["The generator"]
+    if names is None:
+        names = [f"Generator {k}" if len(items) > 1 else "The generator" for k in range(len(items))]
     converted = [_convert(item, name) for item, name in zip(items, names, strict=True)]
     if num_qubits is None:
         fixed = [operator.num_qubits for operator, is_fixed in converted if is_fixed]
@@ -69,7 +72,10 @@ def _fitted(operator: PauliSum, is_fixed: bool, num_qubits: int | None, name: st
 def _convert(operator: object, name: str) -> tuple[PauliSum, bool]:
     """Return the operator, and whether its form fixes its width."""
     if isinstance(operator, str):
-        parsed = parse_sum(operator)
+        try:
+            parsed = parse_sum(operator)
+        except (InputError, LimitError) as error:
+            raise type(error)(f"{name} {error}") from None
         return _hermitian(parsed.terms, parsed.width, name), parsed.width_is_fixed
     if isinstance(operator, SparseObservable):
         if sum(2 ** sum(b not in "XYZ" for b in t.bit_labels()) for t in operator) > MAX_TERMS:

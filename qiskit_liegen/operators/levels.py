@@ -30,15 +30,20 @@ def distinct(values: Array, width: float | None = None) -> Array:
     return (values[(starts + ends) // 2] + values[(starts + ends + 1) // 2]) / 2
 
 
-def distinct_rows(rows: Array) -> Array:
-    """Return the distinct rows, in lexicographic order, comparing columns as `distinct` does."""
+def row_labels(rows: Array) -> Array:
+    """Return integers in the place of each column's values, equal where `distinct` joins them."""
     labels = np.empty(rows.shape, int)
     for column, values in zip(labels.T, rows.T if len(rows) else [], strict=False):
         order = np.argsort(values)
         column[order] = np.cumsum(
             np.diff(values[order], prepend=-np.inf) > RESOLUTION * np.ptp(values)
         )
-    return rows[np.unique(labels, axis=0, return_index=True)[1]]
+    return labels
+
+
+def distinct_rows(rows: Array) -> Array:
+    """Return the distinct rows, in lexicographic order."""
+    return rows[np.unique(row_labels(rows), axis=0, return_index=True)[1]]
 
 
 def sumset(sets: Iterable[Array], *, limit: int = MAX_LEVELS) -> Array:

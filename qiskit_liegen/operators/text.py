@@ -50,10 +50,13 @@ class ParsedSum:
 
 
 def parse_sum(text: str) -> ParsedSum:
-    """Parse text such as `"0.5*IY + II"`, `"Z0 Z1 - 2 X3"` or `"(0.5+0j) [X0 X1]"`."""
+    """Parse text such as `"0.5*IY + II"`, `"Z0 Z1 - 2 X3"` or `"(0.5+0j) [X0 X1]"`.
+
+    An error's message lacks its subject, which the caller supplies.
+    """
     parser = _Parser(text)
     if not parser.tokens:
-        raise InputError("The text is empty; write a Pauli sum such as 'XX' or 'Z0 Z1 - 2 X3'.")
+        raise InputError("is empty; write a Pauli sum such as 'XX' or 'Z0 Z1 - 2 X3'.")
     terms = parser.sum(0)
     if parser.tokens:
         parser.refuse(f"{parser.tokens[-1][1]!r} is out of place")
@@ -76,7 +79,7 @@ class _Parser:
 
     def refuse(self, cause: str) -> NoReturn:
         shown = self.text if len(self.text) <= 60 else self.text[:57] + "..."
-        raise InputError(f"Cannot read {shown!r} as a Pauli sum: {cause}.")
+        raise InputError(f"({shown!r}) is not a Pauli sum: {cause}.")
 
     def peek(self) -> tuple[str, str]:
         return self.tokens[-1] if self.tokens else ("end", "")
@@ -173,10 +176,10 @@ class _Parser:
 
 def _check_width(width: int) -> int:
     if width > MAX_QUBITS:
-        raise LimitError(f"The text needs {width:,} qubits, and the limit is {MAX_QUBITS:,}.")
+        raise LimitError(f"needs {width:,} qubits, and the limit is {MAX_QUBITS:,}.")
     return width
 
 
 def _check_size(count: int) -> None:
     if count > MAX_TERMS:
-        raise LimitError(f"The text has over {MAX_TERMS:,} terms; pass a SparsePauliOp instead.")
+        raise LimitError(f"has over {MAX_TERMS:,} terms; pass a SparsePauliOp instead.")

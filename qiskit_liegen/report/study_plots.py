@@ -72,3 +72,58 @@ def _dots(panel: Any, place: float, values: Any, style: int) -> None:
         alpha=0.6,
     )
     panel.hlines(np.median(values), place - 0.32, place + 0.32, color=colour, linewidth=2)
+
+
+def plateau_classes(table: Table) -> "Figure":
+    """Plot the predicted and measured variance against width, with a panel for each class."""
+    kinds = levels_of(table, "class")
+    figure, panels = new_figure(len(kinds), width=3.4, height=3.5)
+    for letter, panel, kind in zip("abc", panels, kinds, strict=False):
+        for k, family in enumerate(dict.fromkeys(column(table, "family", **{"class": kind}))):
+            widths, predicted, measured, errors = (
+                column(table, name, family=family)
+                for name in ("qubits", "predicted", "measured", "std_error")
+            )
+            panel.semilogy(widths, predicted, color=COLOURS[k], linewidth=1.2)
+            panel.errorbar(
+                widths,
+                measured,
+                errors,
+                fmt=MARKERS[k],
+                color=COLOURS[k],
+                markersize=4,
+                capsize=2,
+                label=family,
+            )
+        panel.set_ylim(column(table, "predicted").min() / 8, 1)
+        panel.set_xticks(levels_of(table, "qubits"))
+        label(panel, "Qubits $n$", "Loss variance", f"({letter}) {kind.capitalize()}")
+    figure.supxlabel("Lines: the deep limit. Points: measured, ± standard error.", fontsize=9)
+    return figure
+
+
+def eta_threshold(table: Table, titles: dict[str, str]) -> "Figure":
+    """Plot the share of the gradient variance that is kept against η, for each arm and width."""
+    figure, panels = new_figure(len(titles), width=4.0, height=3.4)
+    for panel, (arm, title) in zip(panels, titles.items(), strict=True):
+        for k, width in enumerate(levels_of(table, "qubits")):
+            etas, predicted, measured, errors = (
+                column(table, name, arm=arm, qubits=width)
+                for name in ("eta", "predicted", "measured", "std_error")
+            )
+            colour, marker = COLOURS[k % len(COLOURS)], MARKERS[k % len(MARKERS)]
+            panel.plot(etas, predicted, color=colour, linewidth=1.2)
+            panel.errorbar(
+                etas,
+                measured,
+                errors,
+                fmt=marker,
+                color=colour,
+                markersize=4,
+                capsize=2,
+                label=f"$N$ = {2**width}",
+            )
+        panel.set_ylim(0, 1.25)
+        label(panel, r"$\eta$", r"Gradient variance / that at $\eta$ = 0", title)
+    figure.supxlabel("Lines: predicted. Points: measured, ± standard error.", fontsize=9)
+    return figure

@@ -12,7 +12,7 @@ from qiskit_liegen.execution.measure import gradient
 from qiskit_liegen.operators.spectrum import eta
 from qiskit_liegen.report import paper_plots
 from qiskit_liegen.report.tables import Row, Table, column
-from qiskit_liegen.studies.study import Distinct, Repeats, Study
+from qiskit_liegen.studies.study import Distinct, Repeats, Study, measured_variance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,14 +40,12 @@ class GradientVariance(Study):
         angles = rng.uniform(-2 * np.pi, 2 * np.pi, (self.samples * self.repeats, 1))
         circuit = evolution_circuit(generator)
         slopes = gradient(circuit, "IZ", angles, backend=backend, shots=self.shots, seed=rng)
-        # Shot noise adds its own variance, which is known and taken off.
-        squares = (slopes.value - slopes.value.mean()) ** 2 * len(angles) / (len(angles) - 1)
-        shares = squares - slopes.std_error**2
+        variance, error = measured_variance(slopes)
         return [
             {
                 "weight": weight,
-                "variance": float(shares.mean()),
-                "variance_sd": float(shares.std(ddof=1) / np.sqrt(self.samples)),
+                "variance": variance,
+                "variance_sd": error * self.repeats**0.5,
                 "exact_variance": float(exact_variance(weight)),
                 "eta": eta(generator),
             }

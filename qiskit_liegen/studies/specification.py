@@ -11,16 +11,27 @@ from pydantic import ValidationError
 from qiskit_liegen.circuits.files import read_text
 from qiskit_liegen.errors import InputError
 from qiskit_liegen.studies.approximation_rate import ApproximationRate
+from qiskit_liegen.studies.eta_regularisation import EtaRegularisation
+from qiskit_liegen.studies.eta_threshold import EtaThreshold
 from qiskit_liegen.studies.generator_selection import GeneratorSelection
 from qiskit_liegen.studies.gradient_variance import GradientVariance
 from qiskit_liegen.studies.model_on_device import ModelOnDevice
+from qiskit_liegen.studies.plateau_classes import PlateauClasses
 from qiskit_liegen.studies.spectrum_matching import SpectrumMatching
 from qiskit_liegen.studies.study import Study
 
 PAPER_STUDIES = (SpectrumMatching, GradientVariance)
 STUDIES: dict[str, type[Study]] = {
     kind.model_fields["study"].default: kind
-    for kind in (*PAPER_STUDIES, ModelOnDevice, ApproximationRate, GeneratorSelection)
+    for kind in (
+        *PAPER_STUDIES,
+        ModelOnDevice,
+        ApproximationRate,
+        GeneratorSelection,
+        PlateauClasses,
+        EtaThreshold,
+        EtaRegularisation,
+    )
 }
 
 

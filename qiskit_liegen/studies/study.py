@@ -17,6 +17,7 @@ from pydantic import (
 
 from qiskit_liegen.execution.backends import BackendLike, connect
 from qiskit_liegen.execution.connection import Connection, Settings
+from qiskit_liegen.execution.program import Estimate
 from qiskit_liegen.report.tables import Row, Table, column, levels_of
 
 if TYPE_CHECKING:
@@ -110,6 +111,19 @@ class ExactStudy(Study):
         if self.backend != "aer" or self.shots is not None:
             raise ValueError(f"{self.study} needs exact values, so backend 'aer' and no shots")
         return self
+
+
+def measured_variance(estimate: Estimate) -> tuple[float, float]:
+    """Return the variance of some measured numbers, without their shot noise, and its error."""
+    values, count = estimate.value.ravel(), estimate.value.size
+    shares = (values - values.mean()) ** 2 * count / (count - 1) - estimate.std_error.ravel() ** 2
+    return float(shares.mean()), float(shares.std(ddof=1) / np.sqrt(count))
+
+
+def agreeing(table: Table, measured: str, predicted: str) -> str:
+    """Return how many measurements lie within three standard errors of their prediction."""
+    miss = np.abs(column(table, measured) - column(table, predicted))
+    return f"{np.sum(miss <= 3 * column(table, 'std_error') + 1e-12)} of {len(table)}"
 
 
 def compare_errors(table: Table, group: str, error: str, control: str) -> Table:

@@ -50,7 +50,8 @@ def test_greedy_from_an_algebras_basis():
     chosen = lg.select_generators(algebra)
     assert (chosen.method, chosen.before.count, chosen.after.dimension) == ("greedy", 63, 63)
     assert len(chosen.indices) == 7  # 2n + 1 is the least possible.
-    assert lg.select_generators(algebra, goal="noncommuting").after.count == 7
+    strings = [g.paulis[0] for g in lg.select_generators(algebra, goal="noncommuting").generators]
+    assert len(strings) >= 5 and all(a.anticommutes(b) for a, b in combinations(strings, 2))
     assert lg.select_generators(algebra, 5, max_dimension=12).after.dimension <= 12
 
 

@@ -1,0 +1,63 @@
+"""Gradient variances, and simulation in the algebra. Goals are in the calls."""
+
+import numpy as np
+from harness import alone, clear_caches, compare, timed
+from qiskit.circuit.library import efficient_su2, qaoa_ansatz
+from qiskit.quantum_info import SparsePauliOp
+
+import qiskit_liegen as lg
+
+
+def variances(circuit, observable, **how):
+    return timed(
+        lambda: lg.sampled_variance(circuit, observable, seed=0, **how), 3, before=clear_caches
+    )
+
+
+for reps in (3, 7, 15, 31):
+    circuit = efficient_su2(100, reps=reps)
+    field = " + ".join(f"Z{q}" for q in range(100))  # No gate is outside its light cone.
+    seconds, drawn = variances(circuit, field, method="paths", samples=10**6)
+    work = f"{circuit.num_parameters} variances from a million paths, {circuit.size()} gates"
+    alone(
+        f"{work} ({1e3 * seconds / circuit.size():.2f} ms a gate)", seconds, circuit.size() / 1097
+    )
+
+circuit = efficient_su2(100)
+seconds, exact = variances(circuit, "Z50")
+_, drawn = variances(circuit, "Z50", method="paths")
+assert np.all(np.abs(drawn.gradient.value - exact.gradient.value) <= 5 * drawn.gradient.std_error)
+alone(f"all 800 for one Z by {exact.method}, exactly", seconds, 1)
+
+circuit = efficient_su2(12)
+ours, drawn = variances(circuit, "Z6", method="paths")
+theirs, points = variances(circuit, "Z6", method="estimator", samples=400)
+resolved = ~(drawn.gradient.is_upper_bound | points.gradient.is_upper_bound) & (
+    drawn.gradient.value > 0
+)
+ratio = np.median((points.gradient.std_error[resolved] / drawn.gradient.std_error[resolved]) ** 2)
+assert (
+    np.mean(
+        np.abs(points.gradient.value - drawn.gradient.value)[resolved]
+        < 3 * points.gradient.std_error[resolved]
+    )
+    > 0.9
+)
+compare(
+    "12 qubits, to one error",
+    ours,
+    f"Aer's gradients (400 points, times {ratio:.0f})",
+    theirs * ratio,
+    1000,
+)
+
+cost = SparsePauliOp.from_sparse_list([("ZZ", [q, (q + 1) % 100], 1) for q in range(100)], 100)
+ring, values = qaoa_ansatz(cost, reps=10), np.random.default_rng(0).uniform(0, 1, 20)
+seconds, slopes = timed(
+    lambda: lg.gradient(ring, cost, values, backend=lg.LieEstimator()), 2, before=clear_caches
+)
+ends = lg.expectation(
+    ring, cost, values + np.outer([1e-6, -1e-6], np.ones(20)), backend=lg.LieEstimator()
+).value
+np.testing.assert_allclose(slopes.value.sum(), (ends[0] - ends[1]) / 2e-6, rtol=1e-6)
+alone("a gradient of the 100-qubit QAOA ring at p = 10", seconds, 10)

@@ -1,0 +1,115 @@
+"""Initial states, and the one-qubit gates at a circuit's start that make a product state."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import InputError
+
+StateLike: TypeAlias = str | QuantumCircuit | None
+
+_GATES_FOR = {"0": "", "1": "x", "+": "h", "-": "xh", "r": "hs", "l": "xhs"}
+
+
+def state_circuit(label: str) -> QuantumCircuit:
+    """Return the gates that prepare a label such as "++0", in which qubit 0 comes last."""
+    if not label or not set(label) <= _GATES_FOR.keys():
+        raise InputError(f"The state {label!r} is not a label of the letters 0 1 + - r l.")
+    circuit = QuantumCircuit(len(label))
+    for qubit, letter in enumerate(reversed(label)):
+        for name in _GATES_FOR[letter]:
+            getattr(circuit, name)(qubit)
+    return circuit
+
+
+def read_state(state: StateLike, num_qubits: int) -> Reading:
+    """Read a label or a circuit as the gates that prepare the state."""
+    state = state_circuit(state) if isinstance(state, str) else state
+    reading = Reading(num_qubits, (), ()) if state is None else read_circuit(state)
+    if reading.parameters:
+        raise InputError("The state's circuit has unbound parameters; bind them.")
+    if reading.num_qubits != num_qubits:
+        raise InputError(f"The state has width {reading.num_qubits}, but {num_qubits} is expected.")
+    return reading
+
+
+@dataclass(frozen=True, eq=False)
+class ProductStart:
+    """For each qubit, the one-qubit steps that act on it before anything else does."""
+
+    num_qubits: int
+    steps: dict[int, list[Step]]
+
+    @classmethod
+    def split(cls, reading: Reading, *, with_parameters: bool) -> tuple["ProductStart", list[Step]]:
+        """Return the start of a circuit, and the other steps."""
+        own: dict[int, list[Step]] = defaultdict(list)
+        rest, entangled = [], set[int]()
+        for step in reading.steps:
+            pieces: Sequence[Step] = [step]
+            if (
+                isinstance(step, Rotation)
+                and not entangled.intersection(step.qubits)
+                and (len(step.qubits) != 1 or step.generator.identity_part)
+            ):
+                pieces = [Rotation(block, step.angle) for block in step.generator.blocks()]
+            is_local = all(
+                len(piece.qubits) == 1 for piece in pieces
+            ) and not entangled.intersection(step.qubits)
+            if is_local and (with_parameters or step.is_fixed):
+                for piece in pieces:
+                    own[piece.qubits[0]].append(piece)
+            else:
+                rest.append(step)
+                entangled.update(step.qubits)
+        return cls(reading.num_qubits, dict(own)), rest
+
+    @property
+    def columns(self) -> list[int]:
+        """The parameters that the state depends on."""
+        rotations = (s for steps in self.steps.values() for s in steps if isinstance(s, Rotation))
+        return sorted({column for step in rotations for column in step.angle.slopes})
+
+    def mark(self, qubit: int) -> Hashable:
+        """Return a key that qubits share only if they are always in the same state."""
+        return tuple(
+            step.matrix.tobytes()
+            if isinstance(step, FixedGate)
+            else (step.generator.restricted(), repr(step.angle))
+            for step in self.steps.get(qubit, [])
+        )
+
+    def bloch(self, rows: Array) -> Array:
+        """Return ⟨I⟩, ⟨X⟩, ⟨Z⟩ and ⟨Y⟩, shaped (rows, qubits, 4)."""
+        states = np.zeros((self.num_qubits, len(rows), 2), complex)
+        states[..., 0] = 1
+        for qubit, steps in self.steps.items():
+            for step in steps:
+                if isinstance(step, FixedGate):
+                    states[qubit] = states[qubit] @ step.matrix.T
+                    continue
+                size = step.generator.norm
+                phases = size * step.angle.at(rows)[:, None]
+                turned = states[qubit] @ step.generator.restricted().matrix().T / size
+                states[qubit] = np.cos(phases) * states[qubit] - 1j * np.sin(phases) * turned
+        up, down = states.T
+        cross = 2 * up.conj() * down
+        vectors = np.stack(
+            [np.ones(up.shape), cross.real, abs(up) ** 2 - abs(down) ** 2, cross.imag], axis=-1
+        )
+        return np.where(np.abs(vectors) < 1e-15, 0.0, vectors)
+
+
+def product_expectations(bloch: Array, letters: Array) -> Array:
+    """Return ⟨P⟩ for rows of letters in each product state, shaped (strings, states)."""
+    values = np.ones((len(letters), len(bloch)))
+    for qubit in np.flatnonzero(letters.any(axis=0)):
+        values *= bloch[:, qubit].T[letters[:, qubit]]
+    return values

@@ -1,0 +1,1 @@
+"""Whether a circuit will train: the variance of its loss and gradient, deep and at finite depth."""

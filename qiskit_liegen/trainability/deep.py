@@ -1,0 +1,128 @@
+"""The loss's mean and variance in the deep limit: Haar-random over the circuit's own group."""
+
+import sys
+from collections import defaultdict
+from dataclasses import dataclass
+from fractions import Fraction
+
+from qiskit import QuantumCircuit
+
+from qiskit_liegen.algebra.algebra import LieAlgebra, lie_algebra
+from qiskit_liegen.algebra.part import CentralString
+from qiskit_liegen.algebra.string_algebras import StringAlgebra
+from qiskit_liegen.circuits.preparation import StateLike, read_state
+from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.errors import InputError, LimitError
+from qiskit_liegen.operators.convert import Generators, OperatorLike, as_operator
+from qiskit_liegen.operators.pauli_sum import PauliSum, joint_qubits
+from qiskit_liegen.trainability.ideal_moments import ideal_moments
+from qiskit_liegen.trainability.orbits import orbit_mean
+from qiskit_liegen.trainability.states import State
+
+_MAX_QUBITS_FOR_THE_STATE = 8
+
+
+@dataclass(frozen=True)
+class DeepVariance:
+    """The exact mean and variance of the loss in the deep limit.
+
+    Attributes:
+        method: `"ideals"` for Σ ‖ρ_j‖²‖O_j‖²/dim g_j, or `"orbit"` for the mean of ⟨P⟩² over the
+            observable's orbit.
+        shares: For `"ideals"`, what the ideals of each name add to the variance.
+    """
+
+    mean: float
+    variance: float
+    method: str
+    shares: dict[str, float]
+
+
+def deep_variance(
+    generators: Generators | QuantumCircuit | LieAlgebra,
+    observable: OperatorLike,
+    *,
+    state: StateLike = None,
+    num_qubits: int | None = None,
+) -> DeepVariance:
+    """Return Var f = Σ ‖ρ_j‖²‖O_j‖²/dim g_j over the simple ideals, and the mean.
+
+    The formula (Ragone et al., arXiv:2309.09342) needs O or ρ to lie in the algebra, but for a part
+    that commutes with it. Otherwise one Pauli string under Pauli generators gets the mean over its
+    orbit, and anything else is refused. A shallow circuit's variance can be far larger.
+
+    Args:
+        generators: Generators, a circuit, or their `lie_algebra`, which takes other limits.
+        observable: What is measured, after all of a circuit's fixed gates.
+        state: A label such as `"++0"`, or a circuit; by default |0…0⟩.
+        num_qubits: The width, for generators given as indexed text.
+    """
+    algebra = (
+        generators
+        if isinstance(generators, LieAlgebra)
+        else lie_algebra(generators, num_qubits=num_qubits)
+    )
+    if isinstance(generators, QuantumCircuit):
+        measured = read_circuit(generators).observable(observable)
+    else:
+        measured = as_operator(observable, num_qubits=algebra.num_qubits, name="The observable")
+    return deep_variance_of(algebra, measured, State(read_state(state, algebra.num_qubits)))
+
+
+def deep_variance_of(algebra: LieAlgebra, observable: PauliSum, state: State) -> DeepVariance:
+    """Return the deep variance for an algebra."""
+    if algebra.is_upper_bound:
+        raise InputError(
+            "The circuit shares parameters, so its algebra is only an upper bound and its deep "
+            "limit is not known; use sampled_variance."
+        )
+    constant, pulled = observable.identity_part, algebra.source.pull(observable.traceless())
+    are_strings = all(isinstance(part, StringAlgebra | CentralString) for part in algebra.parts)
+    if _stays_in(algebra, pulled):
+        return _by_ideals(algebra, pulled, state, constant)
+    if are_strings and len(pulled.terms) == 1:
+        ((string, coefficient),) = pulled.terms.items()
+        variance = orbit_mean(string, algebra.parts, state) * Fraction(coefficient) ** 2
+        return DeepVariance(constant, _as_float(variance), "orbit", {})
+    qubits = joint_qubits([pulled, *algebra.source.generators])
+    if len(qubits) <= _MAX_QUBITS_FOR_THE_STATE and _stays_in(
+        algebra, state.on(qubits).traceless()
+    ):
+        return _by_ideals(algebra, pulled, state, constant)
+    raise InputError(
+        "Neither the observable nor the state lies in the algebra, and the orbit formula needs one "
+        "Pauli string under Pauli generators, so no deep formula holds; use sampled_variance."
+    )
+
+
+def _stays_in(algebra: LieAlgebra, operator: PauliSum) -> bool:
+    """Return whether an operator is an element of the algebra plus one that commutes with it."""
+    if algebra.holds_traceless(operator):
+        return True
+    generators = dict.fromkeys(algebra.source.generators)
+    return all(
+        g.commutes(operator) or algebra.holds_traceless(g.bracket(operator)) for g in generators
+    )
+
+
+def _by_ideals(
+    algebra: LieAlgebra, observable: PauliSum, state: State, constant: float
+) -> DeepVariance:
+    mean, shares = state.expectation(observable), defaultdict[str, Fraction](Fraction)
+    for part in algebra.parts:
+        moving, terms = ideal_moments(part, observable, state)
+        mean -= moving
+        for name, term in terms.items():
+            shares[name] += term
+    mean = constant + (mean if abs(mean) > 1e-12 * observable.norm else 0.0)
+    by_name = {name: float(share) for name, share in shares.items()}
+    return DeepVariance(
+        float(mean), _as_float(sum(shares.values(), Fraction(0))), "ideals", by_name
+    )
+
+
+def _as_float(variance: Fraction) -> float:
+    if 0 < variance < sys.float_info.min:
+        power = variance.numerator.bit_length() - variance.denominator.bit_length()
+        raise LimitError(f"The variance is about 2^{power}, which is too small for a float.")
+    return float(variance)

@@ -1,0 +1,75 @@
+"""Exact variances from the Fourier series in the parameters, when they are few."""
+
+import math
+
+import numpy as np
+
+from qiskit_liegen.circuits.cone import active_qubits, light_cone
+from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.errors import AccuracyError, LimitError
+from qiskit_liegen.execution.aer import seconds_for_a_row
+from qiskit_liegen.execution.backends import connect
+from qiskit_liegen.expressivity.envelope import NonlinearError, frequency_axes, input_blocks
+from qiskit_liegen.expressivity.series import series_of
+from qiskit_liegen.operators.levels import row_labels
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.trainability.results import Variances
+
+MAX_MODES = 2000
+_MAX_SECONDS = 3.0
+
+
+def fourier_variances(
+    reading: Reading, observable: PauliSum, angles: tuple[float, float]
+) -> Variances | None:
+    """Return the variances of the loss and its derivatives, or None if that is too much work."""
+    columns, terms = list(range(len(reading.parameters))), observable.traceless().terms
+    pieces, seconds = [], 0.0
+    try:
+        for term in (
+            observable.subset([string]) for string in terms
+        ):  # Each has its own light cone.
+            cone = light_cone(reading, term)
+            if len({column for step in cone.rotations for column in step.angle.slopes}) > 7:
+                return None
+            size = math.prod(
+                2 * len(axis) - 1
+                for axis in frequency_axes(input_blocks(cone, columns), len(columns), limit=100)
+            )
+            seconds += 0.01 + size * seconds_for_a_row(
+                len(active_qubits(cone.steps, term)), len(cone.steps)
+            )
+            if size > MAX_MODES or seconds > _MAX_SECONDS:
+                return None
+            pieces.append((cone, term))
+        series = [series_of(cone, [term], columns, connect("aer")) for cone, term in pieces]
+    except (NonlinearError, LimitError, AccuracyError):
+        return None
+    every = np.vstack([np.zeros((1, len(columns))), *(piece.frequencies for piece in series)])
+    _, first, place = np.unique(row_labels(every), axis=0, return_index=True, return_inverse=True)
+    if len(first) > MAX_MODES:
+        return None
+    modes, coefficients = every[first], np.zeros(len(first), complex)
+    np.add.at(
+        coefficients,
+        place.ravel()[1:],
+        np.concatenate([np.zeros(0), *(piece.coefficients[:, 0] for piece in series)]),
+    )
+    middle, span = sum(angles) / 2, angles[1] - angles[0]
+    means, covariance = np.sinc(modes * span / (2 * np.pi)).prod(axis=1), np.ones((len(modes),) * 2)
+    for axis in modes.T[modes.any(axis=0)]:
+        covariance *= np.sinc(np.subtract.outer(axis, axis) * span / (2 * np.pi))
+    covariance -= np.outer(means, means)
+    vectors = (
+        np.vstack([modes.any(axis=1), 1j * modes.T])
+        * coefficients
+        * np.exp(1j * middle * modes.sum(axis=1))
+    )
+    values = np.einsum("ka,ka->k", vectors.conj() @ covariance, vectors).real
+    noise = 1e-15 * np.abs(vectors).sum(axis=1) ** 2  # A narrow range makes the terms cancel.
+    return Variances.of(
+        values,
+        np.where(values > 1e9 * noise, 0.0, noise),
+        values.clip(0) + 3 * noise,
+        values < 10 * noise,
+    )

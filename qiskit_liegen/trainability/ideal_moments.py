@@ -1,0 +1,116 @@
+"""Each simple ideal's term ‖ρ_j‖²‖O_j‖²/dim g_j of the deep variance, for each kind of part."""
+
+from collections import defaultdict
+from fractions import Fraction
+from typing import TypeAlias
+
+import numpy as np
+
+from qiskit_liegen.algebra.block_algebra import BlockAlgebra, traceless_block
+from qiskit_liegen.algebra.closed_algebra import ClosedAlgebra
+from qiskit_liegen.algebra.orbit_space import OrbitSpace
+from qiskit_liegen.algebra.part import Part
+from qiskit_liegen.algebra.space import Vectors
+from qiskit_liegen.algebra.string_algebras import StringAlgebra
+from qiskit_liegen.algebra.symmetry import from_letters
+from qiskit_liegen.operators import strings
+from qiskit_liegen.operators.gf2 import Span
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.trainability.orbits import orbit_mean
+from qiskit_liegen.trainability.states import State
+
+Moments: TypeAlias = tuple[float, dict[str, Fraction]]
+"""⟨O⟩ for the part of O in the simple ideals, which averages away, and their terms by name."""
+
+
+def ideal_moments(part: Part, observable: PauliSum, state: State) -> Moments:
+    """Return a part's moments."""
+    if isinstance(part, StringAlgebra):
+        return _of_strings(part, part.project(observable), state)
+    if isinstance(part, ClosedAlgebra):
+        return _of_closure(part, observable, state)
+    return _of_blocks(part, observable, state) if isinstance(part, BlockAlgebra) else (0.0, {})
+
+
+def _of_strings(part: StringAlgebra, inside: PauliSum, state: State) -> Moments:
+    """Sum over the copies at once: terms that differ by a central string z interfere."""
+    if not inside.terms:
+        return 0.0, {}
+    central, cosets = Span(part.central), defaultdict(list)
+    for string, coefficient in inside.terms.items():
+        cosets[central.reduce(part.vector(string))].append((string, coefficient))
+    products = [
+        (strings.product(a, b), c * d)
+        for terms in cosets.values()
+        for a, c in terms
+        for b, d in terms
+    ]
+    square = PauliSum.collect(((z, (1 - power) * c) for (z, power), c in products), part.width)
+    if state.is_stabiliser:
+        variance = orbit_mean(part.generators[0], [part], state) * Fraction(
+            state.expectation(square)
+        )
+    else:
+        members = [string for element in part.basis() for string in element.terms]
+        values, total = state.expectations(members), 0.0
+        for z, coefficient in square.terms.items():
+            shifted = [strings.product(member, z) for member in members]
+            partners = state.expectations([s for s, _ in shifted]) * [
+                1 - power for _, power in shifted
+            ]
+            total += coefficient * values @ partners
+        variance = Fraction(total / len(members))
+    return state.expectation(inside), {part.kind.name: max(variance, Fraction(0))}
+
+
+def _of_closure(part: ClosedAlgebra, observable: PauliSum, state: State) -> Moments:
+    derived = part.center_and_derived[1]
+    measured = derived.coordinates(part.space.encode(observable))
+    if not measured.any():
+        return 0.0, {}
+    prepared = derived.coordinates(_encoded(part, state))
+    floor = max(1e-13, 10 * part.closure.error)
+    terms = {}
+    for kind, copies in part.ideals:
+        sizes = np.array(
+            [[np.linalg.norm(rows @ v) for v in (measured, prepared)] for rows in copies]
+        )
+        sizes[sizes < floor * np.array([observable.norm, 1])] = 0
+        terms[kind.name] = Fraction(np.sum(sizes.prod(axis=1) ** 2) / kind.dimension)
+    return float(measured @ prepared), terms
+
+
+def _encoded(part: ClosedAlgebra, state: State) -> Vectors:
+    """Return the expectation of each of the space's coordinates."""
+    space = part.space
+    if not isinstance(space, OrbitSpace):
+        return space.encode(state.on(space.qubits))
+    marks = np.array([state.mark(qubit) for qubit in space.qubits], object)
+    symmetry = space.symmetry
+    if (
+        state.is_product
+        and (marks[symmetry.permutations] == marks).all()
+        and all(len(set(marks[twins])) == 1 for twins in symmetry.twins)
+    ):
+        members = [strings.moved(string, space.qubits) for string in from_letters(space.letters)]
+        return space.split(state.expectations(members) * np.sqrt(space.sizes))
+    part.limits.check_terms(
+        "The algebra, in a state without its symmetry,", int(space.sizes.sum()), space.width
+    )
+    sums = [
+        state.expectations(space.orbit_strings(orbit)).sum() for orbit in range(len(space.sizes))
+    ]
+    return space.split(sums / np.sqrt(space.sizes))
+
+
+def _of_blocks(part: BlockAlgebra, observable: PauliSum, state: State) -> Moments:
+    matrices = part.matrix_of(observable), part.matrix_of(state.on(part.qubits)) / part.side
+    value, terms = 0.0, defaultdict[str, Fraction](Fraction)
+    for kind, sectors in zip(part.simple, part.groups, strict=True):
+        for sector in sectors:
+            measured, prepared = (traceless_block(matrix, sector) for matrix in matrices)
+            value += np.vdot(measured, prepared).real
+            size = np.linalg.norm(measured) * np.linalg.norm(prepared)
+            is_real = size > 1e-11 * observable.norm
+            terms[kind.name] += Fraction(size**2 / kind.dimension if is_real else 0)
+    return value, dict(terms)

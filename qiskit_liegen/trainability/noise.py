@@ -1,0 +1,128 @@
+"""A device's Pauli noise: its gate errors twirled, and its readout errors. Nothing is submitted."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from qiskit.quantum_info import PTM, Chi, pauli_basis
+from qiskit.transpiler import Target
+
+from qiskit_liegen.circuits.angle import Angle
+from qiskit_liegen.circuits.reading import read_instructions
+from qiskit_liegen.circuits.steps import Reading, Rotation, Step
+from qiskit_liegen.circuits.template import Template
+from qiskit_liegen.common import Array
+from qiskit_liegen.errors import LimitError
+from qiskit_liegen.execution.aer import AerEstimator
+from qiskit_liegen.execution.isa import Placement
+from qiskit_liegen.execution.local import make_pub, read_pub
+from qiskit_liegen.execution.simulated import MAX_DENSITY_MATRIX_QUBITS, Noise
+from qiskit_liegen.execution.work import Batch, Readout, Runner
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.strings import bits, support
+from qiskit_liegen.trainability.walk import Channel, NotAWalk, Walk, walk_of
+
+_QISKITS_LETTERS = [0, 1, 3, 2]  # Its order is I, X, Y, Z.
+
+
+class NoisyCircuit:
+    """A template compiled layer by layer for a device, with the noise of each gate."""
+
+    def __init__(self, template: Template, target: Target) -> None:
+        self.template = template
+        self.placement = Placement(template.circuit, target, keep_layers=True)
+        self.noise = Noise(self.placement.target)
+
+    def measured(self, observable: PauliSum, ends: Sequence[int]) -> PauliSum:
+        """Return the observable on the device's qubits, each term shrunk by its readout errors."""
+        placed = observable.placed(ends, len(self.placement.qubits))
+        kept = {
+            qubit: np.trace(error.probabilities) - 1 for qubit, error in self.noise.readout.items()
+        }
+        terms = {
+            s: c * math.prod(kept.get(q, 1.0) for q in bits(support(s)))
+            for s, c in placed.terms.items()
+        }
+        return PauliSum(terms, placed.num_qubits)
+
+    def walk(self, observable: PauliSum) -> Walk:
+        """Return the walk of the compiled circuit, in the caller's own parameters."""
+        (compiled,) = self.placement.compiled(
+            np.arange(self.template.circuit.num_parameters, dtype=float)[None]
+        )
+        owners = [self.template.slots[int(slot)] for slot in compiled.angles[0]]
+        factors = {
+            (name, tuple(qubits)): _factors(error) for name, qubits, error in self.noise.gates
+        }
+        steps: list[Step] = []
+        channels: dict[Step, Channel] = {}
+        for name, qubits, own in read_instructions(compiled.circuit):
+            for step in own:
+                if isinstance(step, Rotation) and not step.is_fixed:
+                    if len(slopes := step.angle.linear or {}) != 1:
+                        raise NotAWalk("compiling joined two rotations")
+                    ((slot, rate),) = slopes.items()
+                    ((column, slope),) = (owners[slot].rotation.angle.linear or {}).items()
+                    step = replace(
+                        step, angle=Angle({column: rate * owners[slot].rates[0] * slope})
+                    )
+                steps.append(step)
+            if own and (name, qubits) in factors:
+                channels[steps[-1]] = qubits, factors[name, qubits]
+        reading = Reading(compiled.circuit.num_qubits, (), tuple(steps))
+        return walk_of(reading, self.measured(observable, compiled.ends), channels)
+
+
+def _factors(error: Any) -> Array:
+    """Return what the twirled error multiplies each string by, with an axis for each qubit."""
+    table = np.diag(PTM(error.to_quantumchannel()).data).real.reshape((4,) * error.num_qubits).T
+    return table[np.ix_(*[_QISKITS_LETTERS] * error.num_qubits)]
+
+
+def _twirled(error: Any) -> Any:
+    from qiskit_aer.noise import pauli_error
+
+    chances = np.diag(Chi(error.to_quantumchannel()).data).real.clip(0)
+    return pauli_error(
+        list(zip(pauli_basis(error.num_qubits), chances / chances.sum(), strict=True))
+    )
+
+
+class NoisyRunner(Runner):
+    """Exact expectation values under a device's Pauli noise."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._circuits: dict[Template, tuple[NoisyCircuit, AerEstimator]] = {}
+
+    def run(self, batches: Sequence[Batch]) -> list[Readout]:
+        """Run the batches."""
+        readouts = []
+        for batch in batches:
+            circuit, estimator = self._prepared(batch.template)
+            (compiled,) = circuit.placement.compiled(batch.angles())
+            observable = circuit.measured(batch.observable, compiled.ends)
+            readouts.append(
+                read_pub(
+                    estimator, make_pub(compiled.circuit, observable, compiled.angles, 0.0), batch
+                )
+            )
+        return readouts
+
+    def _prepared(self, template: Template) -> tuple[NoisyCircuit, AerEstimator]:
+        if template not in self._circuits:
+            circuit = NoisyCircuit(template, self.target)
+            if (width := len(circuit.placement.qubits)) > MAX_DENSITY_MATRIX_QUBITS:
+                raise LimitError(
+                    f"Pauli paths do not apply to this circuit, and noise on its {width} qubits is "
+                    f"past the limit of {MAX_DENSITY_MATRIX_QUBITS} for a density matrix."
+                )
+            self._circuits[template] = (
+                circuit,
+                AerEstimator(
+                    np.random.default_rng(0), circuit.noise.simulator("density_matrix", _twirled)
+                ),
+            )
+        return self._circuits[template]

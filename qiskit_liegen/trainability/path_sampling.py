@@ -1,0 +1,108 @@
+"""Random paths of a walk, 64 to a word. Each path counts as 0 or 1, so the errors are binomial."""
+
+from functools import reduce
+from itertools import product
+
+import numpy as np
+from scipy.special import betaincinv
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.trainability.results import CONFIDENCE, Variances
+from qiskit_liegen.trainability.walk import Branch, Mix, Survive, Walk, bits_of
+
+_LEAST_HITS = 25
+_CHUNK_WORDS = 1 << 12
+_MAX_STORED_WORDS = 1 << 25
+
+
+def sampled_paths(walk: Walk, count: int, paths: int, rng: np.random.Generator) -> Variances:
+    """Return the variances of the loss and then of its `count` derivatives."""
+    branches = [move for move in walk.moves if isinstance(move, Branch)]
+    words, step = (
+        -(-paths // 64),
+        max(16, min(_CHUNK_WORDS, _MAX_STORED_WORDS // max(len(branches), 1))),
+    )
+    scales, hits = np.zeros(1 + count), np.zeros(1 + count)
+    places = [0, *(1 + move.column for move in branches)]
+    scales[places] = sum(weight for _, weight in walk.starts) * np.array(
+        [1, *(m.rate**2 for m in branches)]
+    )
+    for start in range(0, words if walk.starts else 0, step):
+        hits[places] += _count_hits(walk, min(step, words - start), rng)
+    paths = 64 * words
+    share = (hits + 1) / (paths + 2)
+    bounds = betaincinv(hits + 1, np.maximum(paths - hits, 1), CONFIDENCE)  # Clopper and Pearson's.
+    errors = np.sqrt(share * (1 - share) / paths)
+    return Variances.of(
+        scales * hits / paths, scales * errors, scales * bounds, (hits < _LEAST_HITS) & (scales > 0)
+    )
+
+
+def _count_hits(walk: Walk, words: int, rng: np.random.Generator) -> Array:
+    """Return how many paths survive, and how many of those anticommuted at each rotation."""
+    planes = list(_starting_planes(walk, words, rng))
+    alive, odd = np.full(words, ~np.uint64(0)), []
+    for move in walk.moves:
+        if isinstance(move, Mix):
+            mixed = [
+                (bit, reduce(np.bitwise_xor, [planes[s] for s in own]))
+                for bit, own in move.sources.items()
+            ]
+            for bit, plane in mixed:
+                planes[bit] = plane
+        elif isinstance(move, Survive):
+            alive &= ~_losses(move, planes, rng)
+        else:
+            odd.append(reduce(np.bitwise_xor, [planes[bit] for bit in move.tested]))
+            coins = odd[-1] & rng.integers(0, 2**64, words, np.uint64)
+            for bit in move.flipped:
+                planes[bit] = planes[bit] ^ coins
+    return np.array([np.bitwise_count(plane & alive).sum() for plane in (alive, *odd)])
+
+
+def _starting_planes(walk: Walk, words: int, rng: np.random.Generator) -> Array:
+    """Give each path one of the observable's terms, with the chance of its squared coefficient."""
+    weights = np.array([weight for _, weight in walk.starts])
+    ends = np.cumsum(rng.multinomial(64 * words, weights / weights.sum())).tolist()
+    masks = [0] * (2 * walk.num_qubits)
+    for (string, _), start, end in zip(walk.starts, [0, *ends], ends, strict=False):
+        for bit in bits_of(string):
+            masks[bit] |= (1 << end) - (1 << start)
+    return np.frombuffer(
+        b"".join(m.to_bytes(8 * words, "little") for m in masks), np.uint64
+    ).reshape(-1, words)
+
+
+def _losses(move: Survive, planes: list[Array], rng: np.random.Generator) -> Array:
+    """Return the paths that end here."""
+    lost, chances = np.zeros_like(planes[0]), 1 - move.chances
+    if (
+        0 < (most := chances.max()) < 0.1
+    ):  # Noise is rare, so look only at the paths that it may hit.
+        paths = 64 * len(lost)
+        word, place = np.divmod(
+            rng.choice(paths, rng.binomial(paths, most), replace=False).astype(np.uint64), 64
+        )
+        letters = tuple(
+            (planes[2 * q][word] >> place & 1) + 2 * (planes[2 * q + 1][word] >> place & 1)
+            for q in move.qubits
+        )
+        hit = rng.random(len(word)) * most < chances[letters]
+        np.bitwise_or.at(lost, word[hit], np.uint64(1) << place[hit])
+        return lost
+    for letters in product(range(4), repeat=len(move.qubits)):
+        if (chance := chances[letters]) > 1e-14:
+            own = [
+                (2 * q + side, letter >> side & 1)
+                for q, letter in zip(move.qubits, letters, strict=True)
+                for side in (0, 1)
+            ]
+            matching = reduce(
+                np.bitwise_and, [planes[bit] if is_set else ~planes[bit] for bit, is_set in own]
+            )
+            if chance < 1:
+                matching &= np.packbits(rng.random(64 * len(lost), np.float32) < chance).view(
+                    np.uint64
+                )
+            lost |= matching
+    return lost

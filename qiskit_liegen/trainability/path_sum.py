@@ -1,0 +1,163 @@
+"""The sum over all of a walk's paths, exactly, where the circuit is narrow in some direction.
+
+The walk is a product of small tables over bits. Summing the bits out one at a time gives E[f²], and
+going back through those sums gives every parameter's share. No term is negative, so the smallest
+variance keeps all its digits.
+"""
+
+import heapq
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.operators.strings import String
+from qiskit_liegen.trainability.walk import Branch, Mix, Survive, Walk, bits_of
+
+MAX_BITS = 20_000
+MAX_ENTRIES = 20_000_000
+
+_Table: TypeAlias = tuple[tuple[int, ...], Array]
+_ZERO, _ONE = -1, -2
+_COIN = np.array([[1.0, 0.0], [0.5, 0.5]])
+_XOR = np.array([[[1.0, 0.0], [0.0, 1.0]], [[0.0, 1.0], [1.0, 0.0]]])
+
+
+def summed_paths(walk: Walk, count: int) -> tuple[float, Array] | None:
+    """Return the variances of the loss and its `count` derivatives, or None if that is slow."""
+    graphs, bits, entries = [], 0, 0
+    for string, weight in walk.starts:
+        graph = _Graph(walk, string)
+        if (bits := bits + graph.count) > MAX_BITS or (
+            order := graph.order(MAX_ENTRIES - entries)
+        ) is None:
+            return None
+        entries += order[1]
+        graphs.append((graph, order[0], weight))
+    loss, gradient = 0.0, np.zeros(count)
+    for graph, sequence, weight in graphs:
+        total, slopes = _contract(graph.tables, sequence)
+        if total < 1e-280 and len(graph.coins) + walk.num_qubits > 400:  # It may have underflowed.
+            return None
+        loss += weight * total
+        for index, move in graph.coins:
+            shares = slopes[index] * graph.tables[index][1]
+            gradient[move.column] += (
+                weight * move.rate**2 * (shares[1] if shares.ndim == 2 else shares).sum()
+            )
+    return loss, gradient
+
+
+class _Graph:
+    """The tables of one string's walk. A bit is a variable's number, `_ZERO` or `_ONE`."""
+
+    def __init__(self, walk: Walk, string: String) -> None:
+        self.tables: list[_Table] = []
+        self.coins: list[tuple[int, Branch]] = []
+        self.count = 0
+        state = [_ZERO] * (2 * walk.num_qubits)
+        for bit in bits_of(string):
+            state[bit] = _ONE
+        for move in walk.moves:
+            if isinstance(move, Mix):
+                for bit, value in [
+                    (b, self._parity([state[s] for s in own])) for b, own in move.sources.items()
+                ]:
+                    state[bit] = value
+            elif isinstance(move, Survive):
+                own = [state[2 * qubit + side] for qubit in move.qubits for side in (1, 0)]
+                self._add(own, move.chances.reshape((2,) * len(own)))
+            elif (odd := self._parity([state[bit] for bit in move.tested])) != _ZERO:
+                self.coins.append((len(self.tables), move))
+                self._add([odd, coin := self._new()], _COIN)
+                for bit in move.flipped:
+                    state[bit] = self._parity([state[bit], coin])
+
+    def _new(self) -> int:
+        self.count += 1
+        return self.count - 1
+
+    def _add(self, bits: Sequence[int], table: Array) -> None:
+        table = table[tuple({_ZERO: 0, _ONE: 1}.get(bit, slice(None)) for bit in bits)]
+        free = [bit for bit in bits if bit >= 0]
+        distinct = tuple(dict.fromkeys(free))
+        if len(distinct) < len(free):
+            table = np.einsum(table, list(map(distinct.index, free)), list(range(len(distinct))))
+        self.tables.append((distinct, np.asarray(table)))
+
+    def _parity(self, bits: Sequence[int]) -> int:
+        total = _ZERO
+        for bit in bits:
+            if total == bit:
+                total = _ZERO
+            elif _ZERO in (total, bit):
+                total += bit - _ZERO
+            else:
+                self._add([total, bit, total := self._new()], _XOR)
+        return total
+
+    def order(self, budget: int) -> tuple[list[int], int] | None:
+        """Return an order of the bits, fewest new links first, and the size of its tables."""
+        neighbours: list[set[int]] = [set() for _ in range(self.count)]
+        for bits, _ in self.tables:
+            for bit in bits:
+                neighbours[bit].update(bits)
+
+        def cost(bit: int) -> int:
+            return sum(len(neighbours[bit] - neighbours[other]) for other in neighbours[bit])
+
+        heap = sorted((cost(bit), bit) for bit in range(self.count))
+        order, entries = [], 0
+        while heap:
+            stale, bit = heapq.heappop(heap)
+            if not neighbours[bit]:
+                continue
+            if (now := cost(bit)) > stale:
+                heapq.heappush(heap, (now, bit))
+                continue
+            if (entries := entries + 2 ** len(neighbours[bit])) > budget:
+                return None
+            others, neighbours[bit] = neighbours[bit] - {bit}, set()
+            order.append(bit)
+            for other in others:
+                neighbours[other] |= others
+                neighbours[other].discard(bit)
+            for other in others:
+                heapq.heappush(heap, (cost(other), other))
+        return order, entries
+
+
+def _contract(given: Sequence[_Table], order: Sequence[int]) -> tuple[float, list[Array]]:
+    """Return the sum of the tables' product, and its derivative by each table."""
+    tables, rank = list(given), {bit: k for k, bit in enumerate(order)}
+    buckets: list[list[int]] = [[] for _ in range(len(order) + 1)]
+
+    def file(index: int) -> None:
+        buckets[min((rank[bit] for bit in tables[index][0]), default=-1)].append(index)
+
+    for index in range(len(tables)):
+        file(index)
+    for bit, bucket in zip(order, buckets, strict=False):
+        kept = tuple({other for index in bucket for other in tables[index][0]} - {bit})
+        tables.append((kept, _sum_of_products([tables[index] for index in bucket], kept)))
+        file(len(tables) - 1)
+    numbers = np.array([float(tables[index][1]) for index in buckets[-1]])
+    slopes = [np.zeros(())] * len(tables)
+    for index, number in zip(buckets[-1], numbers, strict=True):
+        slopes[index] = np.array(numbers.prod() / (number or 1))
+    for made, bucket in reversed(list(enumerate(buckets[:-1], len(given)))):
+        for index in bucket:
+            others = [(tables[made][0], slopes[made]), *(tables[k] for k in bucket if k != index)]
+            slopes[index] = _sum_of_products(others, tables[index][0])
+    return float(numbers.prod()), slopes
+
+
+def _sum_of_products(tables: Sequence[_Table], kept: tuple[int, ...]) -> Array:
+    axes = list(dict.fromkeys([*kept, *(bit for bits, _ in tables for bit in bits)]))
+    total = np.ones((2,) * len(axes))
+    for bits, table in tables:
+        places = list(map(axes.index, bits))
+        shape = [2 if axis in places else 1 for axis in range(len(axes))]
+        total *= table.transpose(sorted(range(len(bits)), key=places.__getitem__)).reshape(shape)
+    return total.reshape(2 ** len(kept), -1).sum(axis=1).reshape((2,) * len(kept))

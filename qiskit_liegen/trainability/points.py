@@ -1,0 +1,36 @@
+"""Variances from the loss and its gradient at random points."""
+
+import math
+
+import numpy as np
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.trainability.results import CONFIDENCE, Variances
+
+_LEAST_EFFECTIVE_POINTS = 12
+
+
+def point_variances(samples: Array, limits: Array) -> Variances:
+    """Return each column's variance, given a bound on the size of its entries.
+
+    If a few points make up a variance, its own error cannot be judged from them, since rarer and
+    larger ones may be missing. It is then replaced by the empirical Bernstein bound.
+    """
+    count = len(samples)
+    squares = (samples - samples.mean(axis=0)) ** 2 * count / (count - 1)
+    values, spread = squares.mean(axis=0), squares.var(axis=0, ddof=1)
+    # The second term is what remains for two-valued samples, whose squares hardly vary.
+    errors = np.sqrt(spread / count + 2 * (values / count) ** 2)
+    with np.errstate(invalid="ignore"):
+        effective = squares.sum(axis=0) ** 2 / (squares**2).sum(axis=0)
+    log = math.log(2 / (1 - CONFIDENCE))
+    bounds = np.minimum(
+        values + np.sqrt(2 * spread * log / count) + 7 * limits**2 * log / (3 * (count - 1)),
+        limits**2,
+    )
+    is_round_off = values <= (1e-12 * limits) ** 2
+    bounds = np.where(is_round_off, (1e-12 * limits) ** 2, bounds)
+    unresolved = (is_round_off | ~(effective >= min(_LEAST_EFFECTIVE_POINTS, count / 4))) & (
+        limits > 0
+    )
+    return Variances.of(values * (limits > 0), errors * (limits > 0), bounds, unresolved)

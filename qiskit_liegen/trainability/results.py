@@ -1,0 +1,135 @@
+"""Variances at finite depth, and what follows from them."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qiskit_liegen.common import Array
+from qiskit_liegen.execution.program import Estimate
+
+CONFIDENCE = 0.99
+"""The confidence of an upper bound."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Variances(Estimate):
+    """Variances with their standard errors.
+
+    Attributes:
+        is_upper_bound: Where a variance was too small to resolve. The value is then an upper bound
+            at 99% confidence, and the error is half of it, so that the interval reaches down to 0.
+    """
+
+    is_upper_bound: Array = field(default_factory=lambda: np.zeros((), bool))
+
+    @classmethod
+    def of(cls, values: Array, errors: Array, bounds: Array, unresolved: Array) -> "Variances":
+        """Put bounds in the place of the unresolved values."""
+        return cls(
+            np.where(unresolved, bounds, values),
+            np.where(unresolved, bounds / 2, errors),
+            is_upper_bound=unresolved,
+        )
+
+    @classmethod
+    def exact(cls, values: Array) -> "Variances":
+        """Return exact values."""
+        return cls.of(values, 0 * values, values, np.zeros(values.shape, bool))
+
+    def __getitem__(self, place: int | slice) -> "Variances":
+        value, error, flags = (
+            np.asarray(a[place]) for a in (self.value, self.std_error, self.is_upper_bound)
+        )
+        return Variances(value, error, is_upper_bound=flags)
+
+    def __repr__(self) -> str:
+        if self.value.ndim:
+            bounds = int(self.is_upper_bound.sum())
+            return super().__repr__() + (f", {bounds} of them upper bounds" if bounds else "")
+        if self.is_upper_bound:
+            return f"≤ {self.value:.2g} (upper bound)"
+        return (
+            f"{self.value:.3g} ± {self.std_error:.2g} (estimate)"
+            if self.std_error
+            else f"{self.value:.6g} (exact)"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SampledVariance:
+    """The variance of the loss and of each partial derivative, over random parameters.
+
+    Attributes:
+        parameters: The names that go with the entries of `gradient`.
+        angles: The range on which each parameter is uniform.
+        method: `"path-sum"`, `"paths"`, `"fourier"`, `"algebra"` or `"estimator"`.
+        samples: The paths or points that were drawn; 0 for the two exact methods.
+        shot_noise: For each parameter, a bound on the variance of its derivative from one shot.
+        device: The name of the device whose noise is included, if any.
+    """
+
+    loss: Variances
+    gradient: Variances
+    parameters: tuple[str, ...]
+    angles: tuple[float, float]
+    method: str
+    samples: int
+    shot_noise: Array
+    device: str | None = None
+
+    @property
+    def is_dead(self) -> Array:
+        """Where a derivative is zero, or nothing but round-off, at every point."""
+        return (self.gradient.value == 0) | self.gradient.is_upper_bound & (
+            self.gradient.value <= 1e-22 * self.shot_noise
+        )
+
+    @property
+    def dead(self) -> list[str]:
+        """The parameters that do not change the loss."""
+        return [
+            name for name, is_dead in zip(self.parameters, self.is_dead, strict=True) if is_dead
+        ]
+
+    def carriers(self, share: float = 0.9) -> list[str]:
+        """Return the fewest parameters with this share of the resolved variance, largest first."""
+        values = np.where(self.gradient.is_upper_bound, 0.0, self.gradient.value)
+        order = np.argsort(-values, kind="stable")
+        before = np.cumsum(values[order]) - values[order]
+        return [
+            self.parameters[k] for k in order[(before < share * values.sum()) & (values[order] > 0)]
+        ]
+
+    @property
+    def typical(self) -> int | None:
+        """The index of the live parameter with the median gradient variance."""
+        live = np.flatnonzero(~self.is_dead)
+        return (
+            int(live[np.argsort(self.gradient.value[live], kind="stable")[len(live) // 2]])
+            if len(live)
+            else None
+        )
+
+    @property
+    def shots_to_resolve(self) -> int | None:
+        """The shots that bring the bound on the typical derivative's error down to its own size.
+
+        If that derivative's variance is an upper bound, more are needed.
+        """
+        if (k := self.typical) is None:
+            return None
+        return math.ceil(self.shot_noise[k] / self.gradient.value[k])
+
+    def __repr__(self) -> str:
+        noise = f", with the noise of {self.device}" if self.device else ""
+        low, high = self.angles
+        lines = [
+            f"Variances for angles uniform on [{low:.4g}, {high:.4g}), by {self.method}{noise}:",
+            f"loss: {self.loss}",
+            f"{len(self.parameters)} derivatives, {len(self.dead)} of them dead",
+        ]
+        if (k := self.typical) is not None:
+            lines += [f"median derivative: {self.gradient[k]}"]
+            lines += [f"shots to resolve it: {self.shots_to_resolve:.3g}"]
+        return "\n  ".join(lines)

@@ -1,0 +1,151 @@
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, library
+from qiskit.quantum_info import (
+    SparsePauliOp,
+    Statevector,
+    random_clifford,
+    random_hermitian,
+    random_unitary,
+)
+
+import qiskit_liegen as lg
+from qiskit_liegen.circuits.preparation import read_state
+from qiskit_liegen.operators.convert import as_generators, as_operator
+from qiskit_liegen.operators.strings import from_label
+from qiskit_liegen.trainability import orbits
+from qiskit_liegen.trainability.states import State
+from tests.twins import (
+    chain,
+    qaoa_generators,
+    random_circuit,
+    random_label,
+    reference_rows,
+    ring_cost,
+)
+
+
+@pytest.mark.parametrize("row", reference_rows("variances"), ids=lambda row: row["name"])
+def test_reference(row):
+    generators = [SparsePauliOp.from_list(terms) for terms in row["generators"]]
+    found = lg.deep_variance(
+        generators, SparsePauliOp.from_list(row["observable"]), state=row["state"]
+    )
+    assert (found.mean, found.variance) == pytest.approx((row["mean"], row["variance"]), abs=1e-12)
+    assert (found.method == "ideals") == row["formula_applies"]
+    assert not row["formula_applies"] or sum(found.shares.values()) == pytest.approx(found.variance)
+
+
+@pytest.mark.parametrize(
+    ("subject", "observable", "expected"),
+    [
+        (library.efficient_su2(30), "Z15", 1 / (2**30 + 1)),
+        (library.real_amplitudes(30), "Z15", 2 / (2**30 + 2)),
+        (library.real_amplitudes(100), "3 Z0 + 7", 18 / (2**100 + 2)),
+        (chain("Z", 100) + chain("XX", 100), "Z50", 1 / 199),
+        (chain("Z", 100) + chain("XX", 100), "Z3 Z70", 3 / (199 * 197)),
+        (chain("X", 100) + chain("Y", 100), "Z" * 100, 3.0**-100),
+        (library.qaoa_ansatz(ring_cost(4)), ring_cost(4), 8 / 3),
+    ],
+)
+def test_closed_forms(subject, observable, expected):
+    assert lg.deep_variance(subject, observable).variance == pytest.approx(
+        expected, rel=1e-10, abs=0
+    )
+
+
+def test_the_observable_is_taken_back_through_the_fixed_gates():
+    circuit = QuantumCircuit(1)
+    circuit.rx(Parameter("a"), 0)
+    circuit.h(0)
+    assert lg.deep_variance(circuit, "X").variance == 0.5
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_counting_agrees_with_listing_the_orbit(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(40):
+        width = int(rng.integers(2, 6))
+        parts = lg.lie_algebra([random_label(rng, width) for _ in range(rng.integers(1, 10))]).parts
+        prepared = random_clifford(width, seed=rng).to_circuit() if rng.random() < 0.5 else None
+        state, string = State(read_state(prepared, width)), from_label(random_label(rng, width))
+        expected = np.mean(state.expectations(orbits._listed(string, parts)) ** 2)
+        assert float(orbits.orbit_mean(string, parts, state)) == pytest.approx(expected)
+
+
+def haar_moments(generators, observable, vector):
+    """Project O⊗O onto the operators that commute with every generator on two copies."""
+    side = len(vector)
+    matrices, one = [g.matrix() for g in as_generators(generators)], np.eye(side)
+
+    def averaged(operator, actions):
+        for _ in range(3000):
+            last = operator
+            for levels, basis in actions:
+                same = np.abs(np.subtract.outer(levels, levels)) < 1e-9
+                operator = basis @ (same * (basis.conj().T @ operator @ basis)) @ basis.conj().T
+            if np.abs(operator - last).max() < 1e-12:
+                return operator
+        raise AssertionError("The twirl did not converge.")
+
+    mean = np.vdot(vector, averaged(observable, list(map(np.linalg.eigh, matrices))) @ vector).real
+    doubled = [np.linalg.eigh(np.kron(g, one) + np.kron(one, g)) for g in matrices]
+    pair = np.kron(vector, vector)
+    return mean, np.vdot(
+        pair, averaged(np.kron(observable, observable), doubled) @ pair
+    ).real - mean**2
+
+
+TURN = random_unitary(8, seed=0).data
+TRIANGLE = qaoa_generators([(0, 1), (1, 2), (0, 2)], 3)
+FAMILIES = {
+    "copies": ["XII", "ZII", "ZZI", "ZIZ"],
+    "two components": ["X0", "Y0", "X1", "Z1", "Z2"],
+    "twins": TRIANGLE,
+    "line": qaoa_generators([(0, 1), (1, 2)], 3),
+    "blocks": [*chain("Z", 3), "Z0 Z1", "X0 X1 + Y0 Y1", "X1 X2 + Y1 Y2"],
+    "dense": [TURN @ g.matrix() @ TURN.conj().T for g in as_generators(TRIANGLE)],
+}
+
+
+@pytest.mark.parametrize("kind", ["label", "stabiliser", "product", "general"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_agrees_with_twirling_two_copies(family, kind):
+    rng, generators = np.random.default_rng(1), FAMILIES[family]
+    state = {
+        "label": "r+1",
+        "stabiliser": random_clifford(3, seed=rng).to_circuit(),
+        "product": random_circuit(rng, 3, 0).assign_parameters(rng.normal(size=4)),
+        "general": random_circuit(rng, 3, 8).assign_parameters(rng.normal(size=4)),
+    }[kind]
+    observable = lg.lie_algebra(generators).project(random_hermitian(8, seed=rng)) + SparsePauliOp(
+        "III"
+    )
+    vector = (Statevector.from_label(state) if kind == "label" else Statevector(state)).data
+    found = lg.deep_variance(generators, observable, state=state)
+    assert (found.mean, found.variance) == pytest.approx(
+        haar_moments(generators, observable.to_matrix(), vector), abs=1e-8
+    )
+
+
+def test_a_state_in_the_algebra_serves_any_observable():
+    observable = as_operator("X0 X2 + Z0 Z1 + 0.5 Z2 Z1 + Y1").matrix()
+    found = lg.deep_variance(FAMILIES["blocks"], observable, state="010")
+    assert (found.mean, found.variance) == pytest.approx(
+        haar_moments(FAMILIES["blocks"], observable, np.eye(8)[2]), abs=1e-8
+    )
+
+
+def test_refusals():
+    shared = QuantumCircuit(1)
+    shared.rx(angle := Parameter("a"), 0)
+    shared.ry(angle, 0)
+    for subject, observable in ((shared, "Z"), (["X"], "Z + Y"), (["X0 + X1"], "Z0")):
+        with pytest.raises(ValueError, match="sampled_variance"):
+            lg.deep_variance(subject, observable)
+    for state in ("00", "2", shared):
+        with pytest.raises(ValueError, match="state"):
+            lg.deep_variance(["X"], "Z", state=state)
+    with pytest.raises(lg.LimitError, match="too small"):
+        lg.deep_variance(chain("X", 700) + chain("Y", 700), "Z" * 700)
