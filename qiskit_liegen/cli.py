@@ -1,15 +1,19 @@
 """The `liegen` command."""
 
+import io
 import json
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from qiskit import QuantumCircuit
 
+from qiskit_liegen.circuits.files import load_subject, read_bytes, with_free_angles
 from qiskit_liegen.errors import LiegenError
 from qiskit_liegen.execution.ibm.manage import cancel_job, fetch_jobs, list_jobs, show_job
 from qiskit_liegen.execution.pricing import Cost
+from qiskit_liegen.report.analyze import analyze
 from qiskit_liegen.report.tables import Table, as_text
 from qiskit_liegen.studies.running import describe, price, run_study
 from qiskit_liegen.studies.specification import PAPER_STUDIES, load_specification
@@ -28,6 +32,35 @@ Out = Annotated[Path, typer.Option(help="The folder that gets one folder for eac
 Workers = Annotated[int | None, typer.Option(min=1, help="Local processes; by default one a core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 JobName = Annotated[str, typer.Argument(metavar="JOB", help="The job's ID, from `liegen jobs`.")]
+
+
+@app.command("analyze")
+def analyze_file(
+    file: Annotated[Path, typer.Argument(help="QPY, OpenQASM 2 or 3, or one Pauli sum a line.")],
+    observable: Annotated[str | None, typer.Option(help="A Pauli sum, such as 'Z0 Z1'.")] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A parameter or vector that carries data."),
+    ] = None,
+    backend: Annotated[str | None, typer.Option(help="A device, for its noise and price.")] = None,
+    state: Annotated[str | None, typer.Option(help="The initial state, such as '++0'.")] = None,
+    free_angles: Annotated[
+        bool, typer.Option("--free-angles", help="Take each gate's angle as a parameter.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also save the report as HTML.")
+    ] = None,
+) -> None:
+    """Say what a circuit can fit, whether it will train, and what it costs."""
+    subject = load_subject(read_bytes(file), str(file))
+    if isinstance(subject, QuantumCircuit):
+        subject = with_free_angles(subject) if free_angles else subject
+        subject.name = file.name
+    report = analyze(subject, observable, inputs=inputs or None, backend=backend, state=state)
+    typer.echo(json.dumps(report.to_dict(), indent=1, allow_nan=False) if as_json else report)
+    if html is not None:
+        report.save(html)
 
 
 @app.command()
@@ -125,6 +158,9 @@ def _print_outcome(study: Study, folder: Path, table: Table | None) -> None:
 
 def main() -> None:
     """Run the command, and turn an expected failure into one sentence."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A redirected stream may not be able to encode η.
+            stream.reconfigure(encoding="utf-8")
     try:
         app()
     except (LiegenError, OSError) as error:

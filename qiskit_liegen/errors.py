@@ -15,6 +15,14 @@ class LimitError(LiegenError):
     """The work is past a stated limit."""
 
 
+class AtLeastError(LimitError):
+    """A closure passed a limit, having reached `dimension`."""
+
+    def __init__(self, message: str, dimension: int = 1) -> None:
+        super().__init__(message)
+        self.dimension = dimension
+
+
 class AccuracyError(LiegenError):
     """Floating-point arithmetic cannot settle the answer, so none is given."""
 

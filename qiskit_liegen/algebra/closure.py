@@ -16,7 +16,7 @@ import numpy as np
 from qiskit_liegen.algebra.limits import GAP, Limits
 from qiskit_liegen.algebra.space import Space, Vectors
 from qiskit_liegen.common import Array, progress_bar
-from qiskit_liegen.errors import AccuracyError, LimitError
+from qiskit_liegen.errors import AccuracyError, AtLeastError, LimitError
 from qiskit_liegen.operators.pauli_sum import PauliSum
 
 _ROUND_OFF = 1e-15
@@ -63,8 +63,13 @@ def invariant_subspace(
                     search.span(space.split(drawn))
                 search.close(report)
     except (LimitError, AccuracyError) as error:
-        kind = LimitError if isinstance(error, LimitError) else AccuracyError
-        raise kind(f"{name} has dimension at least {max(search.dimension, 1):,}: {error}") from None
+        known = max(search.dimension, 1)
+        message = f"{name} has dimension at least {known:,}: {error}"
+        raise (
+            AtLeastError(message, known)
+            if isinstance(error, LimitError)
+            else AccuracyError(message)
+        ) from None
     rows = {sector: space.padded(sector, pair[0]).copy() for sector, pair in search.basis.items()}
     return Subspace(rows, max(search.largest_dropped, search.largest_error, _ROUND_OFF))
 

@@ -61,7 +61,7 @@ def approximately(number: int) -> str:
     power = (number + number // 2).bit_length() - 1
     if abs(rest := number - 2**power) < 100:
         return f"2^{power}" + (f" {'+' if rest > 0 else '−'} {abs(rest)}" if rest else "")
-    return f"about {Decimal(number):.3g}"
+    return f"{Decimal(number):.3g}"
 
 
 def clear_rank(values: Array, what: str, noise: float) -> int:

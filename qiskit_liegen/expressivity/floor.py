@@ -41,7 +41,7 @@ def error_floor(
         or len(points) * sum(len(f.vectors) for f in found.factors) > _MAX_MODE_EVALUATIONS
     ):
         raise LimitError(
-            f"The points and the modes are too many (one of them must be at most {MAX_UNKNOWNS:,}); "
+            f"There are too many points and modes (one count must be at most {MAX_UNKNOWNS:,}); "
             "the floor of a part of the data bounds the error on that part."
         )
     weights = np.sqrt(counts / len(targets))

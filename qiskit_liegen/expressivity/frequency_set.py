@@ -181,7 +181,7 @@ def frequencies(
     columns = split_inputs(reading.parameters, reading.parameters if inputs is None else inputs)[0]
     names = [reading.parameters[column].name for column in columns]
     if in_angles:
-        reading, names = _in_angles(reading, columns)
+        reading, names = angles_as_inputs(reading, columns)
         columns = list(range(len(names)))
     if observable is not None:
         reading = light_cone(reading, reading.observable(observable))
@@ -213,7 +213,8 @@ def as_frequency_set(given: FrequencySet | ArrayLike) -> FrequencySet:
     return FrequencySet(("x",), (axis,), [Factor((0,), symmetric(axis[1:])[:, None])])
 
 
-def _in_angles(reading: Reading, columns: Sequence[int]) -> tuple[Reading, list[str]]:
+def angles_as_inputs(reading: Reading, columns: Sequence[int]) -> tuple[Reading, list[str]]:
+    """Return the reading with each angle of the inputs as an input of its own, and their names."""
     found: dict[Hashable, tuple[int, Angle]] = {}
     steps, chosen = [], set(columns)
     for step in reading.steps:

@@ -23,7 +23,7 @@ _MAX_NESTING = 50
 
 Terms: TypeAlias = list[tuple[String, complex]]
 
-_TYPOGRAPHY = str.maketrans("−–—‐‑×·⋅∗₀₁₂₃₄₅₆₇₈₉", "-----****0123456789")
+TYPOGRAPHY = str.maketrans("−–—‐‑×·⋅∗₀₁₂₃₄₅₆₇₈₉", "-----****0123456789")
 _TOKEN = re.compile(
     r"""\s*(?:
       (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?j?)
@@ -70,7 +70,7 @@ def parse_sum(text: str) -> ParsedSum:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self.text = text.translate(_TYPOGRAPHY).strip()
+        self.text = text.translate(TYPOGRAPHY).strip()
         found = _TOKEN.finditer(self.text)
         self.tokens = [(str(m.lastgroup), m.group().strip()) for m in found][::-1]
         self.label_width = self.index_width = 0

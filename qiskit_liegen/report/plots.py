@@ -13,6 +13,8 @@ from qiskit_liegen.expressivity.series import FourierSeries
 from qiskit_liegen.operators.levels import symmetric
 from qiskit_liegen.operators.spectrum import Spectrum
 from qiskit_liegen.report.style import BLUE, COLOURS, GREEN, GREY, RED, label, new_figure, plain
+from qiskit_liegen.trainability.results import SampledVariance
+from qiskit_liegen.trainability.scan import Scan
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 MAX_MARKS = 20_000
 
 
-def spectrum(found: Spectrum) -> "Figure":
+def spectrum(found: Spectrum, name: str = "") -> "Figure":
     """Plot a generator's eigenvalues, and their gaps."""
     _check_marks(len(found.levels))
     _check_marks(len(found.gaps))
@@ -32,6 +34,8 @@ def spectrum(found: Spectrum) -> "Figure":
     scale = f"γ = {found.scale:.4g}" if found.scale else "no common divisor"
     label(left, "", "Eigenvalue", f"{len(found.levels)} eigenvalues, width {found.width:.4g}")
     label(right, "", "Gap", f"{len(found.gaps)} gaps, {scale}")
+    if name:
+        figure.suptitle(plain(name), fontsize=9)
     return figure
 
 
@@ -117,6 +121,61 @@ def error_against_radius(bounds: Sequence[Bounds], measured: Array | None = None
     if measured is not None:
         panel.loglog(radii, measured, "s", color=RED, markersize=4, label="Measured")
     label(panel, "Radius K", "Worst L² error", f"Smoothness r = {bounds[0].smoothness:g}")
+    return figure
+
+
+def gradient_variances(found: SampledVariance) -> "Figure":
+    """Plot each derivative's variance. Dead parameters are left out."""
+    _check_marks(len(found.parameters))
+    figure, (panel,) = new_figure(width=5)
+    places, gradient = np.arange(len(found.parameters)), found.gradient
+    resolved, bounded = (
+        ~found.is_dead & ~gradient.is_upper_bound,
+        ~found.is_dead & gradient.is_upper_bound,
+    )
+    size = 4 if len(places) < 100 else 2
+    panel.errorbar(
+        places[resolved],
+        gradient.value[resolved],
+        gradient.std_error[resolved],
+        fmt="o",
+        color=BLUE,
+        markersize=size,
+    )
+    if bounded.any():
+        panel.plot(
+            places[bounded],
+            gradient.value[bounded],
+            "v",
+            color=GREY,
+            markersize=size,
+            label="Upper bound",
+        )
+    if len(places) <= 12:
+        panel.set_xticks(places, [plain(name[:10]) for name in found.parameters])
+    live = gradient.value[~found.is_dead]
+    if len(live) and live.max() > 30 * live.min():
+        panel.set_yscale("log")
+    else:
+        panel.set_ylim(bottom=0, top=1.15 * live.max(initial=0) or 1)
+    label(
+        panel,
+        "Parameter",
+        "Gradient variance",
+        f"{len(live):,} of {len(places):,} parameters change the loss",
+    )
+    return figure
+
+
+def variance_scan(scan: Scan) -> "Figure":
+    """Plot a variance against size, on axes that make its law a straight line."""
+    figure, (panel,) = new_figure(width=5)
+    found = scan.variances
+    panel.errorbar(
+        scan.sizes, found.value, found.std_error, fmt="o", color=BLUE, uplims=found.is_upper_bound
+    )
+    panel.set(yscale="log", xscale="log" if scan.decay == "polynomial" else "linear")
+    label(panel, "Size", "Variance", f"Decay: {scan.decay}")
     return figure
 
 

@@ -4,7 +4,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qiskit_liegen.report.style import BLUE, COLOURS, GREEN, GREY, MARKERS, RED, label, new_figure
+from qiskit_liegen.report.style import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    MARKERS,
+    RED,
+    label,
+    new_figure,
+    plain,
+)
 from qiskit_liegen.report.tables import Table, column, levels_of
 
 if TYPE_CHECKING:
@@ -126,4 +136,32 @@ def eta_threshold(table: Table, titles: dict[str, str]) -> "Figure":
         panel.set_ylim(0, 1.25)
         label(panel, r"$\eta$", r"Gradient variance / that at $\eta$ = 0", title)
     figure.supxlabel("Lines: predicted. Points: measured, ± standard error.", fontsize=9)
+    return figure
+
+
+def own_circuit(table: Table, backend: str) -> "Figure":
+    """Plot each derivative's predicted and measured variance."""
+    figure, (panel,) = new_figure(width=5.6)
+    places, bounded = np.arange(len(table)), column(table, "is_upper_bound")
+    for chosen, marker, name in (
+        (~bounded, "_", "Predicted, without noise"),
+        (bounded, "v", "Upper bound"),
+    ):
+        if chosen.any():
+            panel.plot(
+                places[chosen],
+                column(table, "predicted")[chosen],
+                marker,
+                color=GREY,
+                markersize=12,
+                label=name,
+            )
+    measured, errors = column(table, "measured"), column(table, "std_error")
+    name = f"Measured ({plain(backend)}), ± standard error"
+    panel.errorbar(
+        places, measured, errors, fmt="o", color=BLUE, markersize=4, capsize=2, label=name
+    )
+    if len(table) <= 16:
+        panel.set_xticks(places, [plain(row["parameter"][:10]) for row in table])
+    label(panel, "Parameter", "Gradient variance")
     return figure

@@ -1,5 +1,6 @@
 """Running an experiment's parts, and saving each as it finishes."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -54,12 +55,7 @@ def run_study(
         elif scheduler is not None:
             finished = _on_cluster(study, waiting, scheduler)
         else:
-            pool = Parallel(
-                min(workers or cpu_count(), len(waiting) or 1),
-                return_as="generator_unordered",
-                batch_size=1,
-            )
-            finished = pool(delayed(run_part)(study, index) for index in waiting)
+            finished = _on_processes(study, waiting, workers or cpu_count())
         with progress_bar(folder.name, total) as report:
             for index, rows in finished:
                 results.add(index, rows)
@@ -90,6 +86,14 @@ def run_part(study: Study, index: int, connection: Connection | None = None) -> 
     """Run one part, on one thread so that its result is the same on any worker."""
     with threadpool_limits(1):
         return index, study.run_part(study.parts()[index], connection or study.connect())
+
+
+def _on_processes(study: Study, waiting: list[int], workers: int) -> Finished:
+    pool = Parallel(min(workers, len(waiting) or 1), return_as="generator_unordered", batch_size=1)
+    with warnings.catch_warnings():
+        # joblib replaces a worker whose memory has grown, which loses nothing.
+        warnings.filterwarnings("ignore", "A worker stopped")
+        yield from pool(delayed(run_part)(study, index) for index in waiting)
 
 
 def _on_cluster(study: Study, waiting: list[int], address: str) -> Finished:

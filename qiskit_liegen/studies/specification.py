@@ -1,5 +1,6 @@
 """From an experiment's TOML file to its specification."""
 
+import base64
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -8,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from qiskit_liegen.circuits.files import read_text
+from qiskit_liegen.circuits.files import as_text, read_bytes
 from qiskit_liegen.errors import InputError
 from qiskit_liegen.studies.approximation_rate import ApproximationRate
 from qiskit_liegen.studies.eta_regularisation import EtaRegularisation
@@ -16,6 +17,7 @@ from qiskit_liegen.studies.eta_threshold import EtaThreshold
 from qiskit_liegen.studies.generator_selection import GeneratorSelection
 from qiskit_liegen.studies.gradient_variance import GradientVariance
 from qiskit_liegen.studies.model_on_device import ModelOnDevice
+from qiskit_liegen.studies.own_circuit import OwnCircuit
 from qiskit_liegen.studies.plateau_classes import PlateauClasses
 from qiskit_liegen.studies.spectrum_matching import SpectrumMatching
 from qiskit_liegen.studies.study import Study
@@ -31,6 +33,7 @@ STUDIES: dict[str, type[Study]] = {
         PlateauClasses,
         EtaThreshold,
         EtaRegularisation,
+        OwnCircuit,
     )
 }
 
@@ -38,10 +41,15 @@ STUDIES: dict[str, type[Study]] = {
 def load_specification(path: Path, **overrides: Any) -> Study:
     """Read an experiment file. Overrides that are not None replace its keys."""
     try:
-        keys = tomllib.loads(read_text(path))
+        keys = tomllib.loads(as_text(read_bytes(path), str(path)))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     keys |= {key: value for key, value in overrides.items() if value is not None}
+    named = keys.get("circuit", keys.get("generators"))
+    if isinstance(named, str) and keys.get("study") == OwnCircuit.model_fields["study"].default:
+        keys["content"] = base64.b64encode(
+            read_bytes(path.parent / Path(named).expanduser())
+        ).decode()
     return as_specification(keys, str(path))
 
 

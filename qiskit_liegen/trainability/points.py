@@ -7,6 +7,7 @@ import numpy as np
 from qiskit_liegen.common import Array
 from qiskit_liegen.trainability.results import CONFIDENCE, Variances
 
+ROUND_OFF_SHARE = 1e-12
 _LEAST_EFFECTIVE_POINTS = 12
 
 
@@ -28,8 +29,8 @@ def point_variances(samples: Array, limits: Array) -> Variances:
         values + np.sqrt(2 * spread * log / count) + 7 * limits**2 * log / (3 * (count - 1)),
         limits**2,
     )
-    is_round_off = values <= (1e-12 * limits) ** 2
-    bounds = np.where(is_round_off, (1e-12 * limits) ** 2, bounds)
+    is_round_off = values <= (ROUND_OFF_SHARE * limits) ** 2
+    bounds = np.where(is_round_off, (ROUND_OFF_SHARE * limits) ** 2, bounds)
     unresolved = (is_round_off | ~(effective >= min(_LEAST_EFFECTIVE_POINTS, count / 4))) & (
         limits > 0
     )

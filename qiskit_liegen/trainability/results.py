@@ -1,10 +1,12 @@
 """Variances at finite depth, and what follows from them."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 import numpy as np
 
+from qiskit_liegen.algebra.limits import approximately
 from qiskit_liegen.common import Array
 from qiskit_liegen.execution.program import Estimate
 
@@ -37,7 +39,13 @@ class Variances(Estimate):
         """Return exact values."""
         return cls.of(values, 0 * values, values, np.zeros(values.shape, bool))
 
-    def __getitem__(self, place: int | slice) -> "Variances":
+    def only(self, kept: Array) -> "Variances":
+        """Return the variances with all others set to exactly 0."""
+        return Variances(
+            self.value * kept, self.std_error * kept, is_upper_bound=self.is_upper_bound & kept
+        )
+
+    def __getitem__(self, place: int | slice | list[int]) -> "Variances":
         value, error, flags = (
             np.asarray(a[place]) for a in (self.value, self.std_error, self.is_upper_bound)
         )
@@ -65,7 +73,9 @@ class SampledVariance:
         angles: The range on which each parameter is uniform.
         method: `"path-sum"`, `"paths"`, `"fourier"`, `"algebra"` or `"estimator"`.
         samples: The paths or points that were drawn; 0 for the two exact methods.
-        shot_noise: For each parameter, a bound on the variance of its derivative from one shot.
+        shot_noise: For each parameter, the variance of its derivative from one shot, if the
+            observable's terms are uncorrelated.
+        is_dead: Where a derivative is zero, or nothing but round-off, at every point.
         device: The name of the device whose noise is included, if any.
     """
 
@@ -76,14 +86,8 @@ class SampledVariance:
     method: str
     samples: int
     shot_noise: Array
+    is_dead: Array
     device: str | None = None
-
-    @property
-    def is_dead(self) -> Array:
-        """Where a derivative is zero, or nothing but round-off, at every point."""
-        return (self.gradient.value == 0) | self.gradient.is_upper_bound & (
-            self.gradient.value <= 1e-22 * self.shot_noise
-        )
 
     @property
     def dead(self) -> list[str]:
@@ -112,14 +116,36 @@ class SampledVariance:
         )
 
     @property
-    def shots_to_resolve(self) -> int | None:
-        """The shots that bring the bound on the typical derivative's error down to its own size.
+    def strongest(self) -> int:
+        """The index of the parameter with the largest gradient variance, resolved if any is."""
+        return int(
+            np.lexsort((self.gradient.value, ~self.gradient.is_upper_bound & ~self.is_dead))[-1]
+        )
+
+    def shots_for(self, index: int) -> int:
+        """Return the shots that bring a derivative's standard error down to its typical size.
 
         If that derivative's variance is an upper bound, more are needed.
         """
-        if (k := self.typical) is None:
-            return None
-        return math.ceil(self.shot_noise[k] / self.gradient.value[k])
+        return math.ceil(
+            Fraction(self.shot_noise[index] * (1 - 1e-12)) / Fraction(self.gradient.value[index])
+        )
+
+    @property
+    def shots_to_resolve(self) -> int | None:
+        """`shots_for` the typical parameter, or None if all are dead."""
+        return None if self.typical is None else self.shots_for(self.typical)
+
+    def of_parameters(self, columns: list[int]) -> "SampledVariance":
+        """Return the result with only these parameters' derivatives."""
+        names = tuple(self.parameters[column] for column in columns)
+        return replace(
+            self,
+            gradient=self.gradient[columns],
+            parameters=names,
+            shot_noise=self.shot_noise[columns],
+            is_dead=self.is_dead[columns],
+        )
 
     def __repr__(self) -> str:
         noise = f", with the noise of {self.device}" if self.device else ""
@@ -131,5 +157,5 @@ class SampledVariance:
         ]
         if (k := self.typical) is not None:
             lines += [f"median derivative: {self.gradient[k]}"]
-            lines += [f"shots to resolve it: {self.shots_to_resolve:.3g}"]
+            lines += [f"shots to resolve it: {approximately(self.shots_for(k))}"]
         return "\n  ".join(lines)

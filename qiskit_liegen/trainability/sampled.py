@@ -38,7 +38,7 @@ from qiskit_liegen.trainability.fourier import fourier_variances
 from qiskit_liegen.trainability.noise import NoisyCircuit, NoisyRunner
 from qiskit_liegen.trainability.path_sampling import sampled_paths
 from qiskit_liegen.trainability.path_sum import summed_paths
-from qiskit_liegen.trainability.points import point_variances
+from qiskit_liegen.trainability.points import ROUND_OFF_SHARE, point_variances
 from qiskit_liegen.trainability.results import SampledVariance, Variances
 from qiskit_liegen.trainability.walk import NotAWalk, Walk, check_angles, walk_of
 
@@ -119,12 +119,34 @@ def variance_of(
         except (_DoesNotApply, NotAWalk) as error:
             reason = str(error)
             continue
-        found, noise = problem.with_proven_zeros(found), problem.limits[1:] ** 2
+        found = found.only(problem.is_live)
+        is_dead = (found.value == 0) | found.is_upper_bound & (
+            found.value <= (ROUND_OFF_SHARE * problem.limits) ** 2
+        )
+        noise = (problem.rates * problem.observable.norm) ** 2
         names = tuple(parameter.name for parameter in reading.parameters)
         return SampledVariance(
-            found[0], found[1:], names, angles, name, drawn, noise, device and device.name
+            found[0],
+            found[1:],
+            names,
+            angles,
+            name,
+            drawn,
+            noise,
+            is_dead[1:],
+            device and device.name,
         )
     raise InputError(f"The method {method!r} does not apply here: {reason}.")
+
+
+def _moves_zeros(generator: PauliSum) -> bool:
+    """Return whether |0…0⟩ is not an eigenvector. Terms such as XX and YY can cancel on it."""
+    flips = [
+        ((x, (x & z).bit_count() & 1), c * (1 - ((x & z).bit_count() & 2)))
+        for (x, z), c in generator.terms.items()
+        if x
+    ]
+    return bool(PauliSum.collect(flips, generator.num_qubits).terms)
 
 
 @dataclass
@@ -144,8 +166,8 @@ class _Problem:
         return len(self.reading.parameters)
 
     @cached_property
-    def limits(self) -> Array:
-        """Bounds on |f − its middle| and, by Bernstein's inequality, on each |∂f|."""
+    def rates(self) -> Array:
+        """The largest frequency in each parameter."""
         rates, probes = (
             np.zeros(self.count),
             np.random.default_rng(0).uniform(*self.angles, (64, self.count)),
@@ -154,23 +176,23 @@ class _Problem:
             width = np.ptp(extremes(step.generator))
             for column in step.angle.slopes:
                 rates[column] += width * np.abs(step.angle.derivative(column, probes)).max()
-        return np.ptp(extremes(self.observable)) / 2 * np.append(rates.any(), rates)
+        return rates
 
-    def with_proven_zeros(self, found: Variances) -> Variances:
-        """Set to 0 the derivatives of rotations that only put a phase on |0…0⟩."""
-        if self.target is not None or not found.is_upper_bound.any():
-            return found
+    @cached_property
+    def limits(self) -> Array:
+        """Bounds on |f − its middle| and, by Bernstein's inequality, on each |∂f|."""
+        return np.ptp(extremes(self.observable)) / 2 * np.append(self.rates.any(), self.rates)
+
+    @cached_property
+    def is_live(self) -> Array:
+        """False for the derivatives, and the loss, that rotations only put a phase on."""
         is_live, moved = np.zeros(1 + self.count, bool), 0
         for step in initial_frame(self.reading).rotations:
-            if any(x or z & moved for x, z in step.generator.terms):
+            if self.target or step.generator.support & moved or _moves_zeros(step.generator):
                 is_live[[0, *(1 + column for column in step.angle.slopes)]] |= not step.is_fixed
                 for x, _ in step.generator.terms:
                     moved |= x
-        return Variances(
-            found.value * is_live,
-            found.std_error * is_live,
-            is_upper_bound=found.is_upper_bound & is_live,
-        )
+        return is_live
 
     @cached_property
     def walk(self) -> Walk:
@@ -180,6 +202,8 @@ class _Problem:
         return NoisyCircuit(exact_template(self.reading), self.target).walk(self.observable)
 
     def path_sum(self) -> tuple[Variances, int]:
+        if not self.is_live.any():
+            return Variances.exact(np.zeros(1 + self.count)), 0
         if (found := summed_paths(self.walk, self.count)) is None:
             raise _DoesNotApply("the circuit is too wide and deep to sum its paths")
         return Variances.exact(np.append(*found)), 0

@@ -68,9 +68,7 @@ def variance_scan(
         measured = cast(Any, observable)(size) if is_function else observable
         result = sampled_variance(circuit(size), measured, seed=rng, **options)
         is_loss = of == "loss" or not result.parameters
-        found.append(
-            result.loss if is_loss else result.gradient[int(result.gradient.value.argmax())]
-        )
+        found.append(result.loss if is_loss else result.gradient[result.strongest])
     value, error, flags = (
         np.array([getattr(v, name) for v in found])
         for name in ("value", "std_error", "is_upper_bound")
