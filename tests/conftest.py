@@ -1,26 +1,24 @@
+import logging
 import sys
 
 import pytest
 
 from qiskit_liegen import cli
+from qiskit_liegen.execution.ibm import service
 from tests import loopback
 
 
-@pytest.fixture(autouse=True, scope="session")
-def no_account(tmp_path_factory):
+@pytest.fixture(autouse=True)
+def no_account(monkeypatch, tmp_path):
     """Hide the user's own IBM account and journal."""
-    with pytest.MonkeyPatch.context() as patch:
-        home = tmp_path_factory.mktemp("home")
-        for name in ("HOME", "USERPROFILE", "LIEGEN_HOME"):
-            patch.setenv(name, str(home))
-        patch.setenv("IBM_CREDENTIALS_FILE", str(home / "none"))
-        patch.delenv("QISKIT_IBM_TOKEN", raising=False)
-        # The client fixes this path when it is imported, which collecting the tests has done.
-        file = str(home / ".qiskit" / "qiskit-ibm.json")
-        patch.setattr(
-            "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", file
-        )
-        yield
+    monkeypatch.setenv("LIEGEN_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("IBM_CREDENTIALS_FILE", str(tmp_path / "none"))
+    monkeypatch.delenv("QISKIT_IBM_TOKEN", raising=False)
+    # The client fixes this path when it is imported, so changing HOME is not enough.
+    file = str(tmp_path / "qiskit-ibm.json")
+    monkeypatch.setattr(
+        "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", file
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -45,3 +43,24 @@ def liegen(monkeypatch, capsys, tmp_path):
         return code or 0, captured.out + captured.err
 
     return run
+
+
+@pytest.fixture
+def ibm(monkeypatch, tmp_path, caplog):
+    """The stand-in, with an account for it. Afterwards the token must be in no file or log."""
+    from tests.stand_in import TOKEN, StandIn  # Slow to import, and few tests need it.
+
+    server = StandIn()
+    for name, value in server.environment().items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(service, "RETRY_WAITS", (0.01, 0.01))
+    caplog.set_level(logging.INFO, "qiskit_liegen")
+    yield server
+    server.shutdown()
+    server.server_close()
+    assert not [
+        file
+        for file in tmp_path.rglob("*")
+        if file.is_file() and TOKEN.encode() in file.read_bytes()
+    ]
+    assert not [record for record in caplog.get_records("call") if TOKEN in record.getMessage()]

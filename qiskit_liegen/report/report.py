@@ -139,9 +139,10 @@ class Report:
         return rows, notes + ([f"{more:,} more kinds are in to_dict()."] if more else [])
 
     @cached_property
-    def _images(self) -> dict[str, str]:
+    def _images(self) -> dict[str, tuple[str, int]]:
+        """Each plot as a PNG in base64, with a width in pixels that gives all one size of text."""
         return {
-            name: base64.b64encode(png(figure, 150)).decode()
+            name: (base64.b64encode(png(figure, 150)).decode(), round(68 * figure.get_figwidth()))
             for name, figure in self.plots().items()
         }
 
