@@ -1,7 +1,7 @@
 """Circuits from generators, which stay exact under `transpile`, QPY and OpenQASM 3."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -44,7 +44,7 @@ def model_circuit(
     features: int = 1,
     factors: ArrayLike = 1.0,
     uploads: int = 1,
-    entanglement: str | Sequence[tuple[int, int]] = "ring",
+    entanglement: str | Iterable[tuple[int, int]] = "ring",
     num_qubits: int | None = None,
 ) -> QuantumCircuit:
     """Return the paper's model U(θ)·U_CNOT·RY(x)^⊗n, with parameter vectors `x` and `θ`.
@@ -116,7 +116,7 @@ def _factors(factors: ArrayLike, uploads: int, width: int) -> Array:
         ) from None
 
 
-def _pairs(entanglement: str | Sequence[tuple[int, int]], width: int) -> list[tuple[int, int]]:
+def _pairs(entanglement: str | Iterable[tuple[int, int]], width: int) -> list[tuple[int, int]]:
     if isinstance(entanglement, str):
         if entanglement not in _ENTANGLERS:
             raise InputError(
@@ -124,7 +124,8 @@ def _pairs(entanglement: str | Sequence[tuple[int, int]], width: int) -> list[tu
                 "or give (control, target) pairs."
             )
         return _ENTANGLERS[entanglement](width)
-    for pair in entanglement:
+    pairs = list(entanglement) if isinstance(entanglement, Iterable) else [entanglement]
+    for pair in pairs:
         if np.shape(pair) != (2,) or len(set(pair) & set(range(width))) != 2:
-            raise InputError(f"The CNOT pair {pair} is not two different qubits below {width}.")
-    return [(int(control), int(target)) for control, target in entanglement]
+            raise InputError(f"entanglement has {pair}, which is not two qubits below {width}.")
+    return [(int(control), int(target)) for control, target in pairs]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.circuits.steps import FixedGate, Origin, Reading, Rotation, Step
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import String, bits, mask_of
 
@@ -70,7 +70,10 @@ def narrowed(reading: Reading, observable: PauliSum) -> tuple[Reading, PauliSum]
     qubits = active_qubits(reading.steps, observable)
     places, width = {qubit: k for k, qubit in enumerate(qubits)}, max(len(qubits), 1)
     steps = tuple(step.placed(places, width) for step in reading.steps)
-    return Reading(width, reading.parameters, steps), observable.placed(places, width)
+    origin = Origin(tuple(qubits), reading.num_qubits, reading.layout is not None)
+    return Reading(width, reading.parameters, steps, origin=origin), observable.placed(
+        places, width
+    )
 
 
 def _reaching_terms(generator: PauliSum, seen: _Letters) -> list[String]:

@@ -210,17 +210,18 @@ def _definition(operation: Operation) -> QuantumCircuit:
             f"Qiskit defines the controlled gate {operation.name} by a Trotter step of the "
             "PauliEvolutionGate inside it; use control(annotated=True) for the exact gate."
         )
-    if (definition := getattr(operation, "definition", None)) is not None:
-        return definition
     alone = QuantumCircuit(operation.num_qubits)
-    try:  # Permutations and Cliffords are defined by synthesis plug-ins.
-        alone.append(operation, alone.qubits)
+    try:
+        if (definition := getattr(operation, "definition", None)) is not None:
+            return definition
+        alone.append(operation, alone.qubits)  # Plug-ins define permutations and Cliffords.
         return transpile(
             alone, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
         )
-    except QiskitError:
+    except (QiskitError, TypeError):
         raise InputError(
-            f"The instruction {operation.name} has no definition as unitary gates."
+            f"The instruction {operation.name} has no definition as unitary gates, at least with "
+            "these parameters."
         ) from None
 
 

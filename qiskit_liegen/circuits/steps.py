@@ -14,7 +14,7 @@ from qiskit.quantum_info import Operator
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import InputError
-from qiskit_liegen.operators.convert import OperatorLike, as_operator
+from qiskit_liegen.operators.convert import OperatorLike, as_operator, with_own_width
 from qiskit_liegen.operators.pauli_sum import PauliSum
 
 
@@ -85,18 +85,29 @@ class FixedGate:
 Step: TypeAlias = Rotation | FixedGate
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The qubits of a wider circuit that a narrowed one stands for."""
+
+    qubits: tuple[int, ...]
+    num_qubits: int
+    is_transpiled: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Reading:
     """A circuit as steps, first to last, up to a global phase.
 
     Attributes:
         layout: For a transpiled circuit, where each of the original qubits ends up.
+        origin: For a reading narrowed to the qubits in use, what those were.
     """
 
     num_qubits: int
     parameters: tuple[Parameter, ...]
     steps: tuple[Step, ...]
     layout: tuple[int, ...] | None = None
+    origin: "Origin | None" = None
 
     @cached_property
     def rotations(self) -> list[Rotation]:
@@ -131,15 +142,18 @@ class Reading:
         One as wide as the circuit is taken as it is. One with the width that the circuit had
         before transpiling is moved by the layout.
         """
-        name = "The observable"
-        try:
+        name, layout = "The observable", self.layout
+        if layout is None:
             return as_operator(observable, num_qubits=self.num_qubits, name=name)
-        except InputError:
-            if self.layout is None or as_operator(observable, name=name).num_qubits != len(
-                self.layout
-            ):
-                raise
-        return as_operator(observable).placed(self.layout, self.num_qubits)
+        own, is_fixed = with_own_width(observable, name)
+        if is_fixed and own.num_qubits == len(layout) != self.num_qubits:
+            return own.placed(layout, self.num_qubits)
+        if not is_fixed and (ancillas := set(own.qubits) - set(layout)):
+            raise InputError(
+                f"The observable acts on qubit {min(ancillas)}, which the layout leaves as an "
+                "ancilla; indices are physical, so give a label of the original width instead."
+            )
+        return as_operator(observable, num_qubits=self.num_qubits, name=name)
 
 
 def digest(items: Sequence[Any], digits: int = 10) -> str:

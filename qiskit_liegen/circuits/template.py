@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector, library
 
 from qiskit_liegen.circuits.eigenbasis import eigenbasis
-from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation
+from qiskit_liegen.circuits.steps import FixedGate, Origin, Reading, Rotation
 from qiskit_liegen.common import Array
 from qiskit_liegen.operators import strings
 from qiskit_liegen.operators.strings import String
@@ -52,6 +52,7 @@ class Template:
 
     circuit: QuantumCircuit
     slots: tuple[Slots, ...]
+    origin: Origin | None = None
 
     def angles(self, rows: Array) -> Array:
         """Return the slots' values for rows of the caller's parameter values."""
@@ -83,7 +84,7 @@ def exact_template(reading: Reading) -> Template:
         if terms and not step.is_fixed:
             slots.append(Slots(step, start, 2 * np.array(list(terms.values())), are_paulis=True))
             start += len(terms)
-    return Template(writer.circuit, tuple(slots))
+    return Template(writer.circuit, tuple(slots), reading.origin)
 
 
 def uncompiled_template(reading: Reading) -> Template:

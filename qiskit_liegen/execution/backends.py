@@ -5,13 +5,13 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, TypeAlias
 
-from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.primitives import BackendEstimatorV2, BaseEstimatorV2, StatevectorEstimator
 from qiskit.providers import BackendV2
 
 from qiskit_liegen.algebra.estimator import LieEstimator
 from qiskit_liegen.errors import InputError
 from qiskit_liegen.execution.aer import AerEstimator
+from qiskit_liegen.execution.callers_aer import CallersAerRunner
 from qiskit_liegen.execution.connection import Connection, DeviceOptions, Local, Settings
 from qiskit_liegen.execution.local import AlgebraRunner, EstimatorRunner, ForeignRunner
 
@@ -68,12 +68,10 @@ def _of_estimator(estimator: Any, settings: Settings) -> Connection:
         return _of_device(estimator.backend, settings)
     if isinstance(estimator, LieEstimator):
         return Local(lambda _: AlgebraRunner(estimator, samples=False))
-    basis = None
-    if isinstance(estimator, AerEstimatorV2):  # A noise model does nothing outside its basis.
-        names = set(estimator._backend.configuration().basis_gates)
-        basis = sorted(names & get_standard_gate_name_mapping().keys())
-    samples = not isinstance(estimator, StatevectorEstimator | AerEstimatorV2)
-    return Local(lambda _: ForeignRunner(estimator, samples=samples, basis=basis))
+    if isinstance(estimator, AerEstimatorV2):
+        return Local(lambda _: CallersAerRunner(estimator))
+    samples = not isinstance(estimator, StatevectorEstimator)
+    return Local(lambda _: ForeignRunner(estimator, samples=samples))
 
 
 def _of_ibm_estimator(estimator: Any, settings: Settings) -> Connection:

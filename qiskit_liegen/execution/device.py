@@ -1,5 +1,6 @@
 """What every device has in common: compiling for its target, and cutting work into priced jobs."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +13,8 @@ from qiskit.transpiler import Target
 from qiskit_liegen.circuits.template import Template
 from qiskit_liegen.errors import BackendError, LimitError
 from qiskit_liegen.execution.ibm.options import Mitigation
-from qiskit_liegen.execution.isa import Placement
-from qiskit_liegen.execution.pricing import SECONDS_FOR_A_JOB, Cost, reservation
+from qiskit_liegen.execution.isa import Placement, own_qubits
+from qiskit_liegen.execution.pricing import MARGIN, SECONDS_FOR_A_JOB, Cost, reservation
 from qiskit_liegen.execution.target import two_qubit_gates
 from qiskit_liegen.execution.work import Batch, Readout, Runner
 
@@ -67,6 +68,9 @@ class JobPlan:
 def plan_jobs(loads: Sequence[Load], mitigation: Mitigation) -> list[JobPlan]:
     """Pack loads into few jobs. The rows of a job share one precision, and fit IBM's limits."""
     jobs: dict[int, list[JobPlan]] = defaultdict(list)
+    longest = min(
+        MAX_JOB_SECONDS, (mitigation.options.max_execution_time or math.inf) / MARGIN - 1e-9
+    )
     for index, load in enumerate(loads):
         run, open_jobs = mitigation.executions(load.shots), jobs[load.shots]
         seconds = sum(
@@ -84,13 +88,14 @@ def plan_jobs(loads: Sequence[Load], mitigation: Mitigation) -> list[JobPlan]:
             job = open_jobs[-1]
             room = min(
                 (MAX_JOB_SHOTS - job.shots) // run.for_a_row,
-                int((MAX_JOB_SECONDS - job.seconds) / seconds),
+                math.floor((longest - job.seconds) / seconds),
                 (MAX_JOB_BYTES - job.size - fixed) // size,
             )
             if room < 1 and not job.pieces:
                 raise LimitError(
                     f"One circuit of {load.gates:,} gates and {run.for_a_row:,} shots does not fit "
-                    f"a job, which holds {MAX_JOB_SHOTS:,} shots and {MAX_JOB_BYTES // 10**6} MB."
+                    f"a job, which holds {MAX_JOB_SHOTS:,} shots, {MAX_JOB_BYTES // 10**6} MB and "
+                    f"{longest:,.1f} s (less with max_execution_time)."
                 )
             if (rows := min(room, load.rows - start)) > 0:
                 job.pieces.append((index, slice(start, start + rows)))
@@ -121,7 +126,7 @@ class DeviceRunner(Runner):
                 batch.template.circuit,
                 self.target,
                 keep_layers=self.keep_layers,
-                qubits=earlier[0] if earlier else None,
+                qubits=earlier[0] if earlier else own_qubits(batch.template, self.target),
             )
             self.layouts += [] if earlier else [placement.qubits]
         return self._placements[batch.template]

@@ -13,6 +13,7 @@ from qiskit.transpiler import PassManager, Target, TranspilerError, generate_pre
 
 from qiskit_liegen.circuits.steps import phase_distance
 from qiskit_liegen.circuits.synthesis import with_standard_gates
+from qiskit_liegen.circuits.template import Template
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import AccuracyError, LimitError
 from qiskit_liegen.execution.lifting import Layered, lifted
@@ -34,6 +35,20 @@ class Compiled:
     ends: list[int]
     angles: Array
     runs: Array
+
+
+def own_qubits(template: Template, device: Target) -> Sequence[int] | None:
+    """Return the qubits of a circuit that the caller has transpiled for this device."""
+    origin, circuit = template.origin, template.circuit
+    if origin is None or not origin.is_transpiled or origin.num_qubits != device.num_qubits:
+        return None
+    coupled = restricted(device, origin.qubits).build_coupling_map()
+    pairs = (
+        {circuit.find_bit(q).index for q in item.qubits}
+        for item in circuit.data
+        if len(item.qubits) > 1
+    )
+    return origin.qubits if all(pair in map(set, coupled or ()) for pair in pairs) else None
 
 
 class Placement:

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
+from qiskit import QuantumCircuit
 from qiskit.primitives import BaseEstimatorV2
 from qiskit.primitives.containers import BindingsArray, ObservablesArray
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
@@ -57,9 +56,9 @@ class ForeignRunner(EstimatorRunner):
 
     exact_precision = None
 
-    def __init__(self, estimator: BaseEstimatorV2, *, samples: bool, basis: Any = None) -> None:
+    def __init__(self, estimator: BaseEstimatorV2, *, samples: bool) -> None:
         super().__init__(estimator)
-        self.samples, self.basis = samples, basis
+        self.samples = samples
         if not samples:
             self.exact_precision = 0.0
 
@@ -75,19 +74,7 @@ class ForeignRunner(EstimatorRunner):
     def template(self, reading: Reading) -> Template:
         """Compile a reading to standard gates."""
         template = exact_template(reading)
-        circuit = with_standard_gates(template.circuit)
-        if self.basis is not None:
-            circuit = transpile(circuit, basis_gates=self.basis, optimization_level=0)
-        return replace(template, circuit=circuit)
-
-    def pub(self, batch: Batch, angles: Array) -> EstimatorPub:
-        """Return the pub for some rows of a batch."""
-        pub = super().pub(batch, angles)
-        # Aer's Estimator fails on several rows with no parameters, but takes several observables.
-        if not angles.shape[1]:
-            repeated = [batch.observable.to_qiskit()] * len(angles)
-            return EstimatorPub.coerce((pub.circuit, repeated), pub.precision)
-        return pub
+        return replace(template, circuit=with_standard_gates(template.circuit))
 
 
 class AlgebraRunner(ForeignRunner):

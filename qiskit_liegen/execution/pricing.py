@@ -96,6 +96,11 @@ class Budget:
         cost, left = price_at(shots), self.seconds - self.reserved
         if cost.reserved_seconds - paid <= left:
             return
+        if paid:  # Fewer shots or steps would be a new request, paid for again.
+            raise BudgetError(
+                f"The rest of this work reserves {cost.reserved_seconds - paid:,} QPU seconds, "
+                f"above max_qpu_seconds={self.seconds:g}; raise it to go on. Nothing was sent."
+            )
         ways = {
             "shots": _affordable_shots(price_at, shots, left),
             "steps": int(steps * left // cost.reserved_seconds),

@@ -19,6 +19,9 @@ def restricted(target: Target, qubits: Sequence[int]) -> Target:
     properties = target.qubit_properties and [target.qubit_properties[qubit] for qubit in qubits]
     result = Target(num_qubits=len(qubits), dt=target.dt, qubit_properties=properties)
     names = set(target.operation_names)
+    # The transpiler cannot turn gates round where some pairs have CX and others ECR.
+    directed = sorted(names & {"cx", "ecr"}, key=lambda name: (len(target[name]), name))
+    names -= set(directed[:-1])
     for name in sorted(names & get_standard_gate_name_mapping().keys()):
         operation = target.operation_from_name(name)
         if not isinstance(operation, Gate | Measure) or names & _FRACTIONAL.get(name, set()):

@@ -12,10 +12,12 @@ from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.circuits.synthesis import with_standard_gates
 from qiskit_liegen.circuits.template import Template, exact_template
 from qiskit_liegen.common import Array
-from qiskit_liegen.errors import whole_number
+from qiskit_liegen.errors import LimitError, whole_number
 from qiskit_liegen.execution.pricing import Cost
 from qiskit_liegen.execution.target import two_qubit_gates
 from qiskit_liegen.operators.pauli_sum import PauliSum
+
+MAX_SHOTS = 10**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +89,9 @@ class Runner(ABC):
 
     def shots_for(self, shots: int | None) -> int | None:
         """Return the shots for one number, given the caller's."""
-        return self.default_shots if shots is None else whole_number("shots", shots)
+        if shots is not None and whole_number("shots", shots) > MAX_SHOTS:
+            raise LimitError(f"shots={shots} is past the limit of {MAX_SHOTS:.0e}.")
+        return self.default_shots if shots is None else int(shots)
 
     def template(self, reading: Reading) -> Template:
         """Compile a reading for this backend."""

@@ -112,11 +112,8 @@ def fit(
         learning_rate,
         shots,
     ]
-    request = Request("fit", reading, model.observable, [*details, penalty is None])
-    with connection.call(request, drawn) as (
-        runner,
-        rng,
-    ):
+    request = Request("fit", reading, model.observable, [*details, _fingerprint(penalty, model)])
+    with connection.call(request, drawn) as (runner, rng):
         _check_optimizer(optimizer, penalty, sampled=runner.shots_for(shots) is not None)
         weights = rng.uniform(0, 2 * np.pi, len(model.weights)) if given is None else given
         program = Program(reading, model.observable, runner)
@@ -136,6 +133,11 @@ def fit(
         return found.value[:, 0]
 
     return Fit(weights, np.array(objective.history), converged, model, predicted)
+
+
+def _fingerprint(penalty: Penalty | None, model: Model) -> str | None:
+    """Tell penalties apart in the journal, by their value at one point."""
+    return penalty and f"{penalty(np.linspace(0.5, 1.5, len(model.weights)))[0]:.9g}"
 
 
 def _default_steps(optimizer: str) -> int:

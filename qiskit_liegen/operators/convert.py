@@ -26,7 +26,7 @@ def as_operator(
     operator: OperatorLike, *, num_qubits: int | None = None, name: str = "The generator"
 ) -> PauliSum:
     """Return one Hermitian operator. Indexed text takes `num_qubits`, or its own least width."""
-    return _fitted(*_convert(operator, name), num_qubits, name)
+    return _fitted(*with_own_width(operator, name), num_qubits, name)
 
 
 def as_generators(
@@ -38,7 +38,7 @@ def as_generators(
         raise InputError("The list of generators is empty; give at least one.")
     if names is None:
         names = [f"Generator {k}" if len(items) > 1 else "The generator" for k in range(len(items))]
-    converted = [_convert(item, name) for item, name in zip(items, names, strict=True)]
+    converted = [with_own_width(item, name) for item, name in zip(items, names, strict=True)]
     if num_qubits is None:
         fixed = [operator.num_qubits for operator, is_fixed in converted if is_fixed]
         num_qubits = fixed[0] if fixed else max(operator.num_qubits for operator, _ in converted)
@@ -69,7 +69,7 @@ def _fitted(operator: PauliSum, is_fixed: bool, num_qubits: int | None, name: st
     return PauliSum(operator.terms, int(num_qubits))
 
 
-def _convert(operator: object, name: str) -> tuple[PauliSum, bool]:
+def with_own_width(operator: object, name: str) -> tuple[PauliSum, bool]:
     """Return the operator, and whether its form fixes its width."""
     if isinstance(operator, str):
         try:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from textwrap import fill
@@ -16,7 +15,7 @@ from qiskit_liegen.errors import InputError
 from qiskit_liegen.execution.connection import Connection, Local, Quote
 from qiskit_liegen.execution.device import DEFAULT_SHOTS
 from qiskit_liegen.execution.ibm.connection import IBMConnection
-from qiskit_liegen.execution.ibm.runner import Detached
+from qiskit_liegen.execution.ibm.runner import Detached, JobEndedError
 from qiskit_liegen.execution.pricing import Budget, Cost
 from qiskit_liegen.report.tables import Table, as_text
 from qiskit_liegen.studies.folder import ResultFolder
@@ -49,7 +48,7 @@ def run_study(
     with ResultFolder.locked(folder, study) as results:
         waiting = [index for index in range(total) if index not in results.finished]
         if waiting and isinstance(connection, Local) and connection.device() is not None:
-            confirm(price(study, connection, waiting), False)
+            confirm(price(study, connection), False)
         if isinstance(connection, IBMConnection):
             finished = _on_device(study, waiting, connection, detach, confirm)
         elif scheduler is not None:
@@ -66,12 +65,10 @@ def run_study(
         return results.table
 
 
-def price(
-    study: Study, connection: Connection | None = None, parts: list[int] | None = None
-) -> Cost:
-    """Return the price of some parts, by default all. Nothing is submitted."""
+def price(study: Study, connection: Connection | None = None) -> Cost:
+    """Return the price of the whole experiment. Nothing is submitted."""
     quote = Quote(connection or study.connect())
-    for index in range(len(study.parts())) if parts is None else parts:
+    for index in range(len(study.parts())):
         run_part(study, index, quote)
     return quote.total
 
@@ -112,11 +109,7 @@ def _on_cluster(study: Study, waiting: list[int], address: str) -> Finished:
 
 
 def _on_device(
-    study: Study,
-    waiting: list[int],
-    connection: IBMConnection,
-    detach: bool,
-    confirm: Confirm,
+    study: Study, waiting: list[int], connection: IBMConnection, detach: bool, confirm: Confirm
 ) -> Finished:
     """Queue every part's first jobs before waiting for any, within one budget."""
     if not waiting:
@@ -126,19 +119,25 @@ def _on_device(
     def price_at(shots: int) -> Cost:
         if shots < 2:
             raise InputError("A run needs two shots.")
-        return price(study.model_copy(update={"shots": shots}), connection, waiting)
+        return price(study.model_copy(update={"shots": shots}), connection)
 
     shots = study.shots or connection.mitigation.default_shots or DEFAULT_SHOTS
-    connection.budget = Budget(study.max_qpu_seconds)
-    connection.budget.check(price_at, shots, steps=getattr(study, "steps", 1))
-    if not connection.has_begun():
+    connection.budget, paid = Budget(study.max_qpu_seconds), connection.reserved()
+    connection.budget.check(price_at, shots, steps=getattr(study, "steps", 1), paid=paid)
+    if not paid:
         connection.service.check_quota(price_at(shots).qpu_seconds)
     confirm(price_at(shots), True)
-    left = list(waiting)
+    left, errors = list(waiting), []
     for wait in (False,) if detach else (False, True):
         connection.wait = wait
         for index in list(left):
             connection.scope = f"part {index}"
-            with suppress(Detached):
+            try:
                 yield run_part(study, index, connection)
-                left.remove(index)
+            except Detached:
+                continue
+            except JobEndedError as error:  # The other parts are paid for, so collect them first.
+                errors.append(error)
+            left.remove(index)
+    if errors:
+        raise errors[0]

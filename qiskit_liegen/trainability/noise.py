@@ -16,7 +16,7 @@ from qiskit_liegen.circuits.template import Template
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import LimitError
 from qiskit_liegen.execution.aer import AerEstimator
-from qiskit_liegen.execution.isa import Placement
+from qiskit_liegen.execution.isa import Placement, own_qubits
 from qiskit_liegen.execution.local import make_pub, read_pub
 from qiskit_liegen.execution.simulated import MAX_DENSITY_MATRIX_QUBITS, Noise
 from qiskit_liegen.execution.work import Batch, Readout, Runner
@@ -32,7 +32,9 @@ class NoisyCircuit:
 
     def __init__(self, template: Template, target: Target) -> None:
         self.template = template
-        self.placement = Placement(template.circuit, target, keep_layers=True)
+        self.placement = Placement(
+            template.circuit, target, keep_layers=True, qubits=own_qubits(template, target)
+        )
         self.noise = Noise(self.placement.target)
 
     def measured(self, observable: PauliSum, ends: Sequence[int]) -> PauliSum:

@@ -105,7 +105,10 @@ def test_model_against_one_built_by_hand():
     assert Operator(model.assign_parameters([0.1, 0.4, 0.7, 0.9])).equiv(expected)
 
 
-@pytest.mark.parametrize(("name", "count"), [("ring", 4), ("line", 3), ("full", 6), ("none", 0)])
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("ring", 4), ("line", 3), ("full", 6), ("none", 0), (iter([(0, 1), (3, 2)]), 2)],
+)
 def test_cnot_blocks(name, count):
     assert lg.model_circuit("XXXX", entanglement=name).count_ops().get("cx", 0) == count
 

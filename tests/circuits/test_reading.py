@@ -133,6 +133,7 @@ def test_what_is_not_unitary_is_refused_by_name():
         (reset, "reset"),
         (branching, "if_else"),
         (opaque, "no definition"),
+        (alone(library.RVGate(A, 0.1, 0.2)), "no definition"),
         (alone(trotterised), "Trotter"),
     ]:
         with pytest.raises(ValueError, match=name):

@@ -144,3 +144,22 @@ def test_bad_devices():
         lg.cost(paper_model(), "IIZ", VALUES, backend="fake_fezz")
     with pytest.raises(lg.LimitError, match="device has 5"):
         lg.cost(lg.evolution_circuit("X" * 6), "Z0", [1], backend="fake_manila")
+
+
+def test_a_transpiled_circuit_keeps_its_qubits():
+    device = FakeManilaV2()
+    for qubit in (2, 3):  # Their readout errors are 10% and 1%.
+        circuit = transpile(lg.evolution_circuit("X"), device, initial_layout=[qubit])
+        estimate = lg.expectation(circuit, "Z", [0], backend=device, shots=10**6, seed=0)
+        assert estimate.value == pytest.approx(
+            1 - 2 * device.target["measure"][qubit,].error, abs=0.003
+        )
+
+
+def test_a_device_with_two_kinds_of_directed_gate():
+    assert (
+        lg.cost(
+            library.efficient_su2(3, reps=1), "ZZZ", np.ones(12), backend="fake_cairo"
+        ).two_qubit_gates
+        == 2
+    )

@@ -7,6 +7,7 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit.transpiler import CouplingMap
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_aer.primitives import EstimatorV2
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_liegen as lg
 from tests.twins import (
@@ -168,3 +169,26 @@ def test_too_wide_is_a_limit():
         lg.expectation(circuit, "Z0", [1])
     with pytest.raises(lg.LimitError, match="40 qubits"):
         lg.expectation(lg.evolution_circuit("X" * 40), "Z0", [1])
+
+
+def test_a_callers_noise_stays_on_its_own_qubits_and_is_exact():
+    noise, circuit = NoiseModel(["rz", "sx", "x", "cx"]), QuantumCircuit(14)
+    noise.add_quantum_error(depolarizing_error(0.5, 1), "x", [2])
+    noise.add_all_qubit_quantum_error(depolarizing_error(0.1, 2), "cx")
+    circuit.x(2)
+    circuit.cx(range(2, 12), range(3, 13))
+    noisy = EstimatorV2(options={"backend_options": {"noise_model": noise}})
+    assert lg.expectation(circuit, "Z12", backend=noisy).value == pytest.approx(-0.5 * 0.9**10)
+    uncoupled = QuantumCircuit(5)
+    uncoupled.cx(0, 4)
+    with pytest.raises(ValueError, match="does not couple"):
+        lg.expectation(uncoupled, "Z4", backend=EstimatorV2.from_backend(FakeManilaV2()))
+
+
+def test_an_index_on_an_ancilla_is_refused():
+    isa = transpile(library.real_amplitudes(2), FakeManilaV2(), initial_layout=[3, 4])
+    assert (
+        lg.expectation(isa, "Z3", np.ones(8)).value == lg.expectation(isa, "IZ", np.ones(8)).value
+    )
+    with pytest.raises(ValueError, match="ancilla"):
+        lg.expectation(isa, "Z0", np.ones(8))

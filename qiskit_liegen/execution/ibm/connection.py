@@ -46,9 +46,10 @@ class IBMConnection(Connection):
         """Return the device, which for a named run is the one that the run began on."""
         return self._backend(None)
 
-    def has_begun(self) -> bool:
-        """Return whether this named run has sent a job before."""
-        return any(call.device for call in self.journal.calls(run=self.settings.run))
+    def reserved(self) -> int:
+        """Return the seconds that this named run's open and finished jobs have reserved."""
+        calls = self.journal.calls(run=self.settings.run)
+        return sum(self.journal.reserved(call) for call in calls)
 
     def runner(self, rng: np.random.Generator) -> DeviceRunner:
         """Return a runner that can price, and cannot submit."""
@@ -83,7 +84,8 @@ class IBMConnection(Connection):
                 wait=self.wait,
             )
             yield runner, np.random.default_rng(call.seed)
-            call.returned = True
+            # A shorter fit leaves the later steps of an interrupted one for that to come back to.
+            call.returned = not self.journal.jobs(call=call.id, step=runner.step)
             self.journal.save(call)
 
     def _backend(self, resolved: str | None) -> Any:

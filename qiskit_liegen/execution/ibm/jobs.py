@@ -19,14 +19,16 @@ from qiskit_liegen.execution.ibm.journal import (
     Journal,
 )
 from qiskit_liegen.execution.ibm.results import download, read_result
-from qiskit_liegen.execution.ibm.service import RequestError, Service
+from qiskit_liegen.execution.ibm.service import RequestError, Service, scrubbed
 
 logger = logging.getLogger("qiskit_liegen")
 
 _BEST_FIRST = ("DONE", "RUNNING", "QUEUED", "INITIALIZING")
 _KNOWN = (*_BEST_FIRST, "ERROR", "CANCELLED")
 _UNKNOWN_POLLS = 5
+TIMED_OUT = "timed out"
 KEPT = "The journal keeps the jobs so far, and the same call goes on from there."
+_UNKNOWN_JOB = "Use the account that sent it, or give it up with `liegen jobs cancel`."
 
 
 class Jobs:
@@ -89,7 +91,7 @@ class Jobs:
         ):
             unknown = 0 if state in _KNOWN else unknown + 1
             if unknown >= _UNKNOWN_POLLS:
-                shown = self.service.scrubbed(str(state))
+                shown = scrubbed(str(state))
                 raise BackendError(f"Job {job.job_id} is in the unknown state {shown!r}. {KEPT}")
             if not wait:
                 return
@@ -97,9 +99,7 @@ class Jobs:
         if state == "DONE":
             bits = self._ask("download", job, lambda: download(remote), timing.DOWNLOAD_SECONDS)
             job.result = self.service.once(
-                f"read job {job.job_id}",
-                lambda: read_result(bits, job.pubs),
-                math.inf,
+                f"read job {job.job_id}", lambda: read_result(bits, job.pubs), math.inf
             )
             self._set(job, DONE)
         elif state == "CANCELLED":
@@ -111,7 +111,14 @@ class Jobs:
 
     def cancel(self, job: Job) -> None:
         """Cancel an open job. One that has finished meanwhile is stored instead."""
-        if (remote := self.attach(job)) is not None:
+        try:
+            remote = self.attach(job)
+        except RequestError as error:
+            if error.status != 404:
+                raise
+            self._set(job, CANCELLED, "was given up, since IBM does not know it")
+            return
+        if remote is not None:
             self._cancel_live(job, [remote], announce=False)
         self.settle(job, wait=False)
 
@@ -144,9 +151,9 @@ class Jobs:
         try:
             remote.result()  # For a failed job this raises its reason, with no request.
         except RuntimeJobMaxTimeoutError:
-            return f"timed out after the {job.reserved} s that it had reserved"
+            return f"{TIMED_OUT} after its {job.reserved} s, so the next try reserves twice that"
         except RuntimeJobFailureError as error:
-            return f"failed ({self.service.scrubbed(error.message)})"
+            return f"failed ({scrubbed(error.message)})"
         return "failed"
 
     def _ask(
@@ -155,7 +162,8 @@ class Jobs:
         try:
             return self.service.ask(f"{verb} job {job.job_id or job.tag}", request, seconds)
         except RequestError as error:
-            raise RequestError(f"{error} {KEPT}", error.status) from None
+            advice = _UNKNOWN_JOB if error.status == 404 else KEPT
+            raise RequestError(f"{error} {advice}", error.status) from None
 
     def _set(self, job: Job, state: str, error: str | None = None) -> None:
         job.state, job.error = state, error

@@ -129,6 +129,12 @@ class Journal:
         """Return the jobs with these values, oldest first."""
         return [Job(**row) for row in self._select("jobs", where)]
 
+    def reserved(self, call: Call) -> int:
+        """Return the seconds that a call's open and finished jobs have reserved."""
+        return sum(
+            job.reserved for job in self.jobs(call=call.id) if job.is_open or job.state == DONE
+        )
+
     def find(self, name: str) -> Job:
         """Return the job with this tag or IBM job ID."""
         if found := self.jobs(job_id=name) or self.jobs(tag=name):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qiskit_liegen.errors import InputError
+from qiskit_liegen.errors import BackendError, InputError
 from qiskit_liegen.execution.ibm.jobs import Jobs
 from qiskit_liegen.execution.ibm.journal import Job, Journal
 from qiskit_liegen.execution.ibm.service import Service
@@ -30,11 +30,16 @@ def fetch_jobs(name: str | None = None) -> list[dict[str, Any]]:
     journal = Journal()
     chosen = [journal.find(name)] if name else [job for job in journal.jobs() if job.is_open]
     if waiting := [job for job in chosen if job.is_open]:
-        jobs = Jobs(Service.from_saved_account(), journal)
+        jobs, errors = Jobs(Service.from_saved_account(), journal), []
         for job in waiting:
-            # A job that is only recorded may be on its way, from a live call that will find it.
-            if jobs.attach(job) is not None:
-                jobs.settle(job, wait=False)
+            try:
+                # A job that is only recorded may be on its way, from a live call that will find it.
+                if jobs.attach(job) is not None:
+                    jobs.settle(job, wait=False)
+            except BackendError as error:  # It must not hold up the others.
+                errors.append(error)
+        if errors:
+            raise errors[0]
     return list(map(_row, chosen))
 
 

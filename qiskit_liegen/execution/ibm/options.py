@@ -62,6 +62,10 @@ class Mitigation:
                 "PEC and PEA need a noise model learnt for the compiled circuit's layers, so they "
                 "cannot be used here; use resilience_level=2, which folds gates."
             )
+        if resilience.zne_mitigation and "fallback" in str(resilience.zne.extrapolator):
+            raise InputError(
+                "The extrapolator 'fallback' has no true standard error; leave it out."
+            )
 
     @property
     def default_shots(self) -> int | None:
@@ -79,6 +83,7 @@ class Mitigation:
     def key(self) -> str:
         """The options that can change a result, as text."""
         fields = {"execution", "twirling", "dynamical_decoupling", "resilience", "experimental"}
+        fields |= {"default_shots", "default_precision"}
         return json.dumps(
             self._final.model_dump(include=fields, exclude_defaults=True),
             sort_keys=True,

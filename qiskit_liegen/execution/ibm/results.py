@@ -41,7 +41,8 @@ def read_result(bits: Any, pubs: list[dict[str, Any]]) -> list[dict[str, list[fl
             errors = errors * _covariance_factor(
                 bits[index * len(pub["extrapolation"])], pub["terms"]
             )
-        found.append({"values": np.ravel(data.evs).tolist(), "errors": np.ravel(errors).tolist()})
+        values, errors = (pub["scale"] * np.ravel(array) for array in (data.evs, errors))
+        found.append({"values": values.tolist(), "errors": errors.tolist()})
     return found
 
 

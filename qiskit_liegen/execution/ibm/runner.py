@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import BackendError, LiegenError
 from qiskit_liegen.execution.device import DeviceRunner, Load, plan_jobs
-from qiskit_liegen.execution.ibm.jobs import KEPT, Jobs, logger
+from qiskit_liegen.execution.ibm.jobs import KEPT, TIMED_OUT, Jobs, logger
 from qiskit_liegen.execution.ibm.journal import DONE, UNSENT, Call, Job
 from qiskit_liegen.execution.ibm.options import Mitigation
 from qiskit_liegen.execution.ibm.service import RequestError
@@ -28,6 +28,10 @@ class Detached(LiegenError):
     """The jobs are submitted, and the caller chose not to wait for them."""
 
 
+class JobEndedError(BackendError):
+    """A job failed, was cancelled or ran out of time."""
+
+
 @dataclass(frozen=True, eq=False)
 class _Pub:
     """A circuit on the whole device, measured in one basis, for some runs of a batch."""
@@ -39,6 +43,11 @@ class _Pub:
     angles: Array
     runs: Array
     load: Load
+
+    @property
+    def scale(self) -> float:
+        """The largest coefficient, which is sent as 1, since the client drops small ones."""
+        return max(map(abs, self.observable.terms.values()))
 
 
 class IBMRunner(DeviceRunner):
@@ -63,14 +72,9 @@ class IBMRunner(DeviceRunner):
 
     def authorise(self, price_at: Callable[[int], Cost], shots: int | None, steps: int) -> None:
         """Refuse the call before its first job, unless the budget and the quota cover all of it."""
-        earlier = [
-            job
-            for job in self.jobs.journal.jobs(call=self.call.id)
-            if job.is_open or job.state == DONE
-        ]
-        shots = self.shots_for(shots) or 0
-        self.budget.check(price_at, shots, steps=steps, paid=sum(job.reserved for job in earlier))
-        if not earlier and (cost := price_at(shots)).jobs:
+        paid, shots = self.jobs.journal.reserved(self.call), self.shots_for(shots) or 0
+        self.budget.check(price_at, shots, steps=steps, paid=paid)
+        if not paid and (cost := price_at(shots)).jobs:
             self.jobs.service.check_quota(cost.qpu_seconds)
 
     def run(self, batches: Sequence[Batch]) -> list[Readout]:
@@ -78,7 +82,11 @@ class IBMRunner(DeviceRunner):
         step, self.step, checksum = self.step, self.step + 1, _checksum(batches)
         earlier = self.jobs.journal.jobs(call=self.call.id, step=step)
         jobs = [job for job in earlier if self._can_use(job, checksum)]
-        jobs += self._submit(self._missing(batches, jobs), step, checksum)
+        # A job that ran out of time would do so again, so each such end doubles the limit.
+        stretch = 2 ** len(
+            {job.reserved for job in earlier if (job.error or "").startswith(TIMED_OUT)}
+        )
+        jobs += self._submit(self._missing(batches, jobs), step, checksum, stretch)
         for job in jobs:
             if job.is_open:
                 self.jobs.settle(job, wait=self.wait)
@@ -87,7 +95,7 @@ class IBMRunner(DeviceRunner):
                 with suppress(RequestError):  # It may have arrived after all.
                     self.jobs.cancel_others(job)
         if ended := [job for job in jobs if job.state != DONE and not job.is_open]:
-            raise BackendError(f"Job {ended[0].job_id} {ended[0].error}. {KEPT}")
+            raise JobEndedError(f"Job {ended[0].job_id} {ended[0].error}. {KEPT}")
         if any(job.is_open for job in jobs):
             raise Detached
         return [_readout(index, batch, jobs) for index, batch in enumerate(batches)]
@@ -99,8 +107,8 @@ class IBMRunner(DeviceRunner):
             return False
         if not np.isclose(job.checksum, checksum, rtol=1e-7):
             raise BackendError(
-                f"The journal's job {job.job_id} was planned differently, by another version. See "
-                "it with `liegen jobs show`, or measure anew under another run=."
+                f"The journal's job {job.job_id} was planned differently, perhaps by another "
+                "version. See it with `liegen jobs show`, or measure anew under another run=."
             )
         if job.is_open or job.step == 0:
             verb = "Attaching to" if job.is_open else "Replaying from"
@@ -140,11 +148,11 @@ class IBMRunner(DeviceRunner):
                         )
         return pubs
 
-    def _submit(self, pubs: list[_Pub], step: int, checksum: float) -> list[Job]:
+    def _submit(self, pubs: list[_Pub], step: int, checksum: float, stretch: int) -> list[Job]:
         if not (plans := plan_jobs([pub.load for pub in pubs], self.mitigation)):
             return []
         total = sum((plan.cost for plan in plans), Cost())
-        self.budget.reserve(total.reserved_seconds)
+        self.budget.reserve(stretch * total.reserved_seconds)
         self.jobs.service.check_quota(total.qpu_seconds)
         self.call.device = self.device
         self.jobs.journal.save(self.call)
@@ -159,7 +167,7 @@ class IBMRunner(DeviceRunner):
                 self.device,
                 plan.shots,
                 plan.seconds,
-                plan.cost.reserved_seconds,
+                stretch * plan.cost.reserved_seconds,
                 records,
             )
             self.jobs.submit(job, partial(self._send, job, pieces, self.mode()))
@@ -172,7 +180,7 @@ class IBMRunner(DeviceRunner):
 
         precision = precision_for(pieces[0][0].load.shots)
         pubs = [
-            make_pub(pub.circuit, pub.observable, pub.angles[rows], precision)
+            make_pub(pub.circuit, pub.observable * (1 / pub.scale), pub.angles[rows], precision)
             for pub, rows in pieces
         ]
         return Estimator(mode, self.mitigation.for_job(job.tag, job.reserved)).run(pubs)
@@ -190,6 +198,7 @@ class IBMRunner(DeviceRunner):
             "basis": pub.basis,
             "runs": pub.runs[rows].tolist(),
             "terms": terms,
+            "scale": pub.scale,
             "shots": run.for_a_row,
             "randomizations": run.randomizations,
             "extrapolation": self.mitigation.extrapolation(),

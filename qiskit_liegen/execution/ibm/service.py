@@ -1,5 +1,6 @@
 """IBM's service, with a time limit on each request, safe retries, and errors without the token."""
 
+import logging
 import math
 import re
 import time
@@ -15,6 +16,7 @@ T = TypeVar("T")
 RETRY_WAITS = (1.0, 2.0, 4.0, 8.0)
 REQUEST_SECONDS = 120.0
 DOWNLOAD_SECONDS = 1800.0
+_tokens: set[str] = set()
 
 
 class RequestError(BackendError):
@@ -35,6 +37,10 @@ class Service:
 
     def __init__(self, client: Any) -> None:
         self.client = client
+        # The client logs the replies to failed requests.
+        if (token := (client.active_account() or {}).get("token")) not in _tokens and token:
+            _tokens.add(token)
+            logging.getLogger(type(client).__module__).addFilter(_hide_tokens)
 
     @classmethod
     def from_saved_account(cls) -> "Service":
@@ -42,28 +48,37 @@ class Service:
         from qiskit_ibm_runtime import QiskitRuntimeService
         from qiskit_ibm_runtime.accounts import AccountNotFoundError
 
-        try:
-            return cls(_within(REQUEST_SECONDS, QiskitRuntimeService))
-        except AccountNotFoundError:
-            problem = "No IBM Quantum account is saved; save one"
-        except Exception as error:
-            problem = (
-                f"Could not log in to IBM Quantum ({type(error).__name__}); check the connection, "
-                "or save a valid API key and instance"
-            )
+        for wait in (*RETRY_WAITS, 0):
+            try:
+                return cls(_within(REQUEST_SECONDS, QiskitRuntimeService))
+            except AccountNotFoundError:
+                problem = "No IBM Quantum account is saved; save one"
+                break
+            except Exception as error:
+                status = _status(error)
+                problem = (
+                    f"Could not log in to IBM Quantum ({status or type(error).__name__}); check "
+                    "the connection, or save a valid API key and instance"
+                )
+            if not status or not RequestError("", status).may_pass:
+                break
+            time.sleep(wait)
         raise BackendError(f"{problem} with QiskitRuntimeService.save_account(token=...).")
 
     def backend(self, name: str) -> Any:
         """Return a device by name, or the least busy one."""
         if name == "least_busy":
             return self.ask("find a device", self.client.least_busy)
+        # The client leaves out a device whose description fails to load, so look again.
+        for wait in (0, *RETRY_WAITS[:2]):
+            time.sleep(wait)
+            if found := self.ask("list the devices", lambda: self.client.backends(name)):
+                return found[0]
         names = [backend.name for backend in self.ask("list the devices", self.client.backends)]
-        if name not in names:
-            raise InputError(
-                f"Unknown backend {name!r}; use 'aer', a fake device such as 'fake_fez', "
-                f"'least_busy', or one of this account's devices: {', '.join(names) or 'none'}."
-            )
-        return self.ask("load the device", lambda: self.client.backend(name))
+        raise InputError(
+            f"Unknown backend {name!r}; use 'aer', a fake device such as 'fake_fez', "
+            f"'least_busy', or a device that this account can reach: {', '.join(names) or 'none'}."
+        )
 
     def check_quota(self, seconds: float) -> None:
         """Refuse work that the plan has no time left for, since IBM would queue it for weeks."""
@@ -91,7 +106,7 @@ class Service:
         try:
             return _within(seconds or REQUEST_SECONDS, request)
         except Exception as error:
-            status, text = _status(error), self.scrubbed(f"{type(error).__name__}: {error}")
+            status, text = _status(error), scrubbed(f"{type(error).__name__}: {error}")
         cause = {
             None: "the connection was lost",
             401: "IBM did not accept the account's API key",
@@ -99,12 +114,19 @@ class Service:
         }.get(status, f"IBM replied {status}" if status else "the client refused")
         raise RequestError(f"Could not {what}: {cause} ({text}).", status)
 
-    def scrubbed(self, text: str) -> str:
-        """Return text from IBM on one short line, without credentials."""
-        if token := (self.client.active_account() or {}).get("token"):
-            text = text.replace(token, "[hidden]")
-        text = re.sub(r"(?i)\b(bearer|apikey) \S+|\beyJ[\w.-]+", "[hidden]", text)
-        return " ".join(text.split())[:400]
+
+def scrubbed(text: str) -> str:
+    """Return text from IBM on one short line, without credentials."""
+    for token in _tokens:
+        text = text.replace(token, "[hidden]")
+    text = re.sub(r"(?i)\b(bearer|apikey) \S+|\beyJ[\w.-]+", "[hidden]", text)
+    return " ".join(text.split())[:600]
+
+
+def _hide_tokens(record: logging.LogRecord) -> bool:
+    if any(token in record.getMessage() for token in _tokens):
+        record.msg, record.args = scrubbed(record.getMessage()), ()
+    return True
 
 
 def _within(seconds: float, request: Callable[[], T]) -> T:
@@ -126,8 +148,9 @@ def _within(seconds: float, request: Callable[[], T]) -> T:
 def _status(error: BaseException | None) -> int | None:
     """Return the HTTP status behind an error, None for a lost connection, and 0 for neither."""
     while error is not None:
-        if (response := getattr(error, "response", None)) is not None:
-            return int(response.status_code)
+        for name in ("response", "http_response"):
+            if (response := getattr(error, name, None)) is not None:
+                return int(response.status_code)
         if isinstance(error, OSError):  # Timeouts, and the errors of `requests`.
             return None
         error = error.__cause__ or error.__context__

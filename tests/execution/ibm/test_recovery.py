@@ -97,16 +97,17 @@ def test_a_live_call_keeps_its_job(ibm, run, jobs):
 
 
 def test_an_unfinished_fit_replays_its_steps_and_its_start(ibm):
-    def train():
+    def train(steps=3):
         circuit = lg.model_circuit("X")
         return lg.fit(
-            circuit, "Z", [0.1], [0.5], inputs="x", steps=3, backend="ibm_small", shots=128
+            circuit, "Z", [0.1], [0.5], inputs="x", steps=steps, backend="ibm_small", shots=128
         )
 
     ibm.hooks["submit"] = lambda usual: 400 if len(ibm.jobs) == 2 else usual()
     with pytest.raises(lg.LiegenError, match="IBM replied 400"):
         train()
     ibm.hooks.clear()
+    train(steps=1)
     assert len(train().history) == len(ibm.jobs) == 3
 
 
@@ -205,3 +206,67 @@ def test_a_journal_that_cannot_be_used_stops_the_call(ibm):
     journal.path.write_text("not a database, but long enough to be taken for one" * 9)
     assert_fails("cannot be used")
     assert not ibm.jobs
+
+
+def test_a_time_out_doubles_the_next_reservation(ibm):
+    ibm.state = {"status": "Cancelled", "reason": "Ran too long", "reason_code": 1305}
+    for _ in range(3):
+        assert_fails("timed out")
+    assert [job["cost"] for job in ibm.jobs.values()] == [3, 6, 12]
+    assert_fails("max_qpu_seconds=20", lg.BudgetError, max_qpu_seconds=20)
+
+
+def test_a_job_that_ibm_does_not_know_holds_up_no_other(ibm, liegen):
+    ibm.state = {"status": "Pondering"}
+    assert_fails("unknown state")
+    assert_fails("unknown state", shots=128)
+    ibm.finish()
+    ibm.jobs["job0"]["tags"] = []
+    ibm.hooks["job"] = lambda usual: 404 if (reply := usual())["id"] == "job0" else reply
+    assert "liegen jobs cancel" in liegen("jobs", "fetch")[1]
+    assert "cancelled" in liegen("jobs", "cancel", "job0")[1]
+    assert [job.state for job in Journal().jobs()] == ["cancelled", "done"]
+
+
+@pytest.mark.parametrize("route", ["login", "backends", "describe"])
+def test_a_passing_429_before_any_job(ibm, route):
+    ibm.hooks[route] = first(2, lambda usual: 429)
+    measure(backend="ibm_small")
+
+
+def test_requests_that_differ_do_not_share_jobs(ibm):
+    for shots in (128, 192):
+        measure(run="mine", shots=None, options={"default_shots": shots})
+    how = {
+        "inputs": "x",
+        "initial": [1],
+        "steps": 2,
+        "backend": "ibm_small",
+        "shots": 128,
+        "run": "mine",
+    }
+    for strength in (9, -9):
+        lg.fit(
+            lg.model_circuit("X"),
+            "Z",
+            [0.1],
+            [0.5],
+            penalty=lambda w, s=strength: (s * w[0], [s]),
+            **how,
+        )
+    assert len(ibm.jobs) == 6
+
+
+def test_an_experiment_collects_what_is_paid_for_and_redoes_only_what_failed(ibm, liegen):
+    Path("e.toml").write_text(
+        'study = "gradient-variance"\nbackend = "ibm_small"\nweights = [0.3, 0.6, 1]\n'
+        "samples = 4\nrepeats = 1\nshots = 128\nmax_qpu_seconds = 7"
+    )
+    ibm.state = {"status": "Queued"}
+    assert liegen("run", "e.toml", "-y", "--detach", "--max-qpu-seconds", 9)[0] == 0
+    ibm.finish()
+    for name in ("job0", "job1"):
+        ibm.jobs[name]["state"] = {"status": "Failed", "reason": "Fridge warm"}
+    assert "Fridge warm" in liegen("run", "e.toml", "-y")[1]
+    assert [job.state for job in Journal().jobs()] == ["failed", "failed", "done"]
+    assert liegen("run", "e.toml", "-y")[0] == 0 and len(ibm.jobs) == 5

@@ -141,3 +141,12 @@ def test_the_hardware_experiments_fit_the_free_plan():
     studies = [load_specification(file) for file in EXPERIMENTS.glob("hardware-*.toml")]
     assert len(studies) == 2 and sum(study.max_qpu_seconds for study in studies) <= 600
     assert all(price(study).reserved_seconds <= study.max_qpu_seconds for study in studies)
+
+
+def test_a_callers_time_limit_splits_the_work_and_tiny_terms_survive(ibm):
+    options = {"resilience_level": 0, "max_execution_time": 4}
+    estimate = lg.expectation(
+        CIRCUIT, "ZI + 1e-10 XX", VALUES, backend="ibm_small", shots=2000, options=options
+    )
+    assert_within_errors(estimate, true_value(CIRCUIT, "ZI", VALUES))
+    assert [job["cost"] for job in ibm.jobs.values()] == [4, 4]
