@@ -36,21 +36,21 @@ class Ideal:
     dimension: int
     multiplicity: int
     _members: Sequence[tuple[Part, int]] = field(repr=False)
-    _width: int = field(repr=False)
+    _algebra: "LieAlgebra" = field(repr=False)
 
     def basis(self, copy: int = 0) -> list[SparsePauliOp]:
         """Return an orthonormal basis of one copy."""
         part, index, copy = self._locate(copy)
-        return to_qiskit_list(part.ideal_basis(index, copy))
+        return self._algebra._written(part.ideal_basis(index, copy))
 
     def project(self, operator: OperatorLike, copy: int | None = None) -> SparsePauliOp:
         """Return an operator's projection onto one copy, or by default onto all of them."""
-        target = as_operator(operator, num_qubits=self._width, name="The operator")
+        target = self._algebra._read(operator)
         if copy is not None:
             part, index, copy = self._locate(copy)
-            return part.project(target, index, copy).to_qiskit()
+            return self._algebra._written([part.project(target, index, copy)])[0]
         pieces = [part.project(target, index) for part, index in self._members]
-        return PauliSum.total(pieces, self._width).to_qiskit()
+        return self._algebra._written([PauliSum.total(pieces, target.num_qubits)])[0]
 
     def _locate(self, copy: int) -> tuple[Part, int, int]:
         left = whole_number("copy", copy, least=0)
@@ -76,7 +76,7 @@ class LieAlgebra:
     """
 
     def __init__(self, source: CircuitGenerators, num_qubits: int, limits: Limits) -> None:
-        self.source, self.num_qubits = source, num_qubits
+        self.source, self.num_qubits, self._limits = source, num_qubits, limits
         self.is_upper_bound = source.is_upper_bound
         self._traceless = [generator.traceless() for generator in source.generators]
         self.parts = decompose(self._traceless, num_qubits, limits)
@@ -85,7 +85,7 @@ class LieAlgebra:
     @property
     def generators(self) -> list[SparsePauliOp]:
         """The generators; for a circuit, joined and conjugated by the fixed gates before them."""
-        return to_qiskit_list(self.source.generators)
+        return self._written(self.source.generators)
 
     @property
     def dimension(self) -> int:
@@ -105,9 +105,7 @@ class LieAlgebra:
             for index, kind in enumerate(part.simple):
                 groups[kind.dimension, kind.name].append((part, index))
         return tuple(
-            Ideal(
-                name, size, sum(part.simple[k].copies for part, k in found), found, self.num_qubits
-            )
+            Ideal(name, size, sum(part.simple[k].copies for part, k in found), found, self)
             for (size, name), found in sorted(
                 groups.items(), key=lambda item: item[0], reverse=True
             )
@@ -139,11 +137,11 @@ class LieAlgebra:
 
     def basis(self) -> list[SparsePauliOp]:
         """Return an orthonormal basis, which begins with `center()`."""
-        return to_qiskit_list(self._center + [b for part in self.parts for b in part.basis()])
+        return self._written(self._center + [b for part in self.parts for b in part.basis()])
 
     def center(self) -> list[SparsePauliOp]:
         """Return an orthonormal basis of the centre."""
-        return to_qiskit_list(self._center)
+        return self._written(self._center)
 
     def structure_constants(self) -> coo_array:
         """Return f with [B_a, B_b] = iΣ f[a, b, c] B_c for `basis()`, as a sparse 3-D array."""
@@ -157,11 +155,11 @@ class LieAlgebra:
 
     def project(self, operator: OperatorLike) -> SparsePauliOp:
         """Return an operator's orthogonal projection onto the algebra."""
-        return self._projection(self._read(operator)).to_qiskit()
+        return self._written([self._projection(self._read(operator))])[0]
 
     def project_center(self, operator: OperatorLike) -> SparsePauliOp:
         """Return an operator's orthogonal projection onto the centre."""
-        return self._central_part(self._read(operator)).to_qiskit()
+        return self._written([self._central_part(self._read(operator))])[0]
 
     def contains(self, operator: OperatorLike) -> bool:
         """Return whether an operator lies in the algebra, to 1e-9 of its norm. `in` works too."""
@@ -194,7 +192,11 @@ class LieAlgebra:
         )
 
     def _read(self, operator: OperatorLike) -> PauliSum:
-        return as_operator(operator, num_qubits=self.num_qubits, name="The operator")
+        given = as_operator(operator, num_qubits=self.num_qubits, name="The operator")
+        return self.source.after_leading(given, self._limits)
+
+    def _written(self, operators: list[PauliSum]) -> list[SparsePauliOp]:
+        return to_qiskit_list(self.source.before_leading(operators, self._limits))
 
     def _central_part(self, operator: PauliSum) -> PauliSum:
         return PauliSum.total([z * z.dot(operator) for z in self._center], self.num_qubits)

@@ -67,7 +67,7 @@ class BlockAlgebra(Part):
         self.generators, self.sectors, self.limits = generators, sectors, limits
         self.qubits, self.side = joint_qubits(generators), len(sectors[0])
         self.sizes = np.array([sector.shape[1] for sector in sectors])
-        traces = np.array([self._traces(self.matrix_of(g)) / g.norm for g in generators])
+        traces = np.array([self._traces(g) / g.norm for g in generators])
         _, values, rows = np.linalg.svd(traces, full_matrices=False)
         self._central = rows[: clear_rank(values, "The centre", max(1e-10, limits.tolerance))]
         self.groups = [
@@ -80,8 +80,10 @@ class BlockAlgebra(Part):
         """Return the matrix of the terms on the algebra's own qubits."""
         return within(operator, self.qubits).matrix()
 
-    def _traces(self, matrix: Array) -> Array:
+    def _traces(self, operator: PauliSum) -> Array:
         """Return the components along the sectors' projectors, scaled to unit norm."""
+        own = within(operator, self.qubits)
+        matrix = own.to_qiskit().to_matrix(sparse=16 * len(own.terms) < self.side)
         traces = [np.vdot(sector, matrix @ sector).real for sector in self.sectors]
         return traces / np.sqrt(self.sizes * self.side)
 
@@ -99,7 +101,7 @@ class BlockAlgebra(Part):
         return [self._operator((vectors * row) @ vectors.conj().T) for row in values]
 
     def center_coordinates(self, operator: PauliSum) -> Array:
-        return self._central @ self._traces(self.matrix_of(operator))
+        return self._central @ self._traces(operator)
 
     @property
     def simple(self) -> list[Simple]:

@@ -232,7 +232,7 @@ class _Search:
 
     def _check_memory(self, more: int) -> None:
         held = sum(16 * pair.shape[1] * self.space.size(s) for s, pair in self.basis.items())
-        self.limits.check("it is not closed yet", memory=2 * held + more)
+        self.limits.check("it is not closed yet", memory=3 * held + 2 * more)
 
 
 def _no_gap(size: float) -> str:

@@ -22,13 +22,14 @@ _MAX_DENSE_QUBITS = 7
 
 @dataclass(frozen=True, eq=False)
 class CircuitGenerators:
-    """The circuit is F times a product of rotations by `generators`.
+    """The circuit is F·R·L, where R is a product of rotations by `generators`.
 
     Attributes:
         is_upper_bound: Whether shared parameters tie the rotations' angles to each other.
         is_rounded: Whether non-Clifford gates, which synthesis may have rounded, went into them.
         pull: The map O → F†OF, up to an element of the algebra's own group.
         angles: Each generator's angle.
+        leading: L, such as bound data, if the generators are simple only after it.
     """
 
     generators: list[PauliSum]
@@ -36,6 +37,16 @@ class CircuitGenerators:
     is_rounded: bool
     pull: Callable[[PauliSum], PauliSum]
     angles: Sequence[Angle] = ()
+    leading: Sequence[Rotation] = ()
+
+    def before_leading(self, operators: list[PauliSum], limits: Limits) -> list[PauliSum]:
+        """Return L†OL for each operator."""
+        return _pulled(operators, self.leading, limits)
+
+    def after_leading(self, operator: PauliSum, limits: Limits) -> PauliSum:
+        """Return LOL†."""
+        undone = [Rotation(step.generator * -1.0, step.angle) for step in reversed(self.leading)]
+        return _pulled([operator], undone, limits)[0]
 
 
 def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
@@ -44,8 +55,14 @@ def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
     rotations = _merged(reading, frame.rotations)
     moving = [step for step in rotations if not step.is_fixed]
     fixed = [step for step in rotations if step.is_fixed]
-    if fixed and _are_independent(moving) and _are_absorbed(rotations, limits):
+    leading, rest = _split_leading(rotations)
+    can_absorb = bool(fixed) and _are_independent(moving)
+    if can_absorb and _are_absorbed(leading, rest, limits):
+        leading, fixed = [], []
+    elif len(leading) == len(fixed) or (can_absorb and _are_absorbed([], rest, limits)):
         fixed = []
+    else:
+        leading = []
     if fixed:
         moving = _merged(reading, _through_fixed(rotations, limits))
     is_exact = _are_independent(moving)
@@ -59,8 +76,7 @@ def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
             moving, is_exact = apart, True
 
     def pull(operator: PauliSum) -> PauliSum:
-        last = Rotation(frame.clifford.pull(operator), Angle({0: 1.0}))
-        return _through_fixed([*fixed, last], limits.restarted())[0].generator
+        return _pulled([frame.clifford.pull(operator)], fixed, limits)[0]
 
     return CircuitGenerators(
         [step.generator for step in moving],
@@ -68,7 +84,27 @@ def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
         bool(fixed),
         pull,
         [step.angle for step in moving],
+        leading,
     )
+
+
+def _pulled(operators: list[PauliSum], fixed: Sequence[Rotation], limits: Limits) -> list[PauliSum]:
+    if not fixed:
+        return operators
+    last = [Rotation(operator, Angle({0: 1.0})) for operator in operators]
+    return [step.generator for step in _through_fixed([*fixed, *last], limits.restarted())]
+
+
+def _split_leading(rotations: Sequence[Rotation]) -> tuple[list[Rotation], list[Rotation]]:
+    """Return the constant rotations that can come before all that vary, and the others."""
+    leading, rest, touched = [], [], 0
+    for step in rotations:
+        if step.is_fixed and not step.generator.support & touched:
+            leading.append(step)
+        else:
+            rest.append(step)
+            touched |= step.generator.support
+    return leading, rest
 
 
 def _merged(reading: Reading, rotations: Sequence[Rotation]) -> list[Rotation]:
@@ -93,30 +129,25 @@ def _are_independent(rotations: Sequence[Rotation]) -> bool:
     return np.linalg.matrix_rank(jacobian, tol=1e-9) == len(angles)
 
 
-def _are_absorbed(rotations: Sequence[Rotation], limits: Limits) -> bool:
+def _are_absorbed(leading: Sequence[Rotation], rest: Sequence[Rotation], limits: Limits) -> bool:
     """Return whether leaving out the constant rotations leaves the algebra as it is.
 
-    That holds for one that the rotations before it generate, and for one that comes before them
-    all and lies in the whole algebra. It keeps wide circuits with bound data among Pauli strings.
+    That holds for one that the rotations before it generate, and for a leading one that lies in
+    the whole algebra. It keeps wide circuits with bound data among Pauli strings.
     """
-    width = rotations[0].generator.num_qubits
+    width = [*leading, *rest][0].generator.num_qubits
     seen: dict[strings.String, None] = {}
     parts: list[Part] = []
-    leading: list[strings.String] = []
-    touched = 0
-    for step in rotations:
+    for step in rest:
         terms = step.generator.traceless().terms
         if not step.is_fixed:
             seen |= dict.fromkeys(terms if len(terms) == 1 else ())
-            touched |= step.generator.support
-        elif not step.generator.support & touched:
-            leading += terms
         elif not all(string in seen or holds(parts, string) for string in terms):
             parts = classify(list(seen), width, limits)
             if not all(holds(parts, string) for string in terms):
                 return False
     parts = classify(list(seen), width, limits) if leading else []
-    return all(holds(parts, string) for string in leading)
+    return all(holds(parts, s) for step in leading for s in step.generator.traceless().terms)
 
 
 def _through_fixed(rotations: Sequence[Rotation], limits: Limits) -> list[Rotation]:

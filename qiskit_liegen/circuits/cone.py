@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qiskit_liegen.circuits.frame import Tableau, clifford_images
 from qiskit_liegen.circuits.steps import FixedGate, Origin, Reading, Rotation, Step
 from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import String, bits, mask_of
+from qiskit_liegen.operators.strings import String, bits, mask_of, moved
 
 _PAULIS = (np.array([[0, 1], [1, 0]]), np.array([[0, -1j], [1j, 0]]), np.diag([1, -1]))
 _letters_by_kind: dict[str, list[int | None]] = {}
+_tableaus: dict[str | None, Tableau] = {}
 
 
 @dataclass
@@ -34,7 +36,8 @@ def light_cone(reading: Reading, observable: PauliSum) -> Reading:
     """Drop the steps, and the terms of generators, that cannot change the observable.
 
     Going backwards, the observable stays within the strings made of the letters seen so far on
-    each qubit. Whatever commutes with those letters, qubit by qubit, has no effect.
+    each qubit. Whatever commutes with those letters, qubit by qubit, has no effect. A Clifford gate
+    replaces the letters by their images.
     """
     seen = _Letters()
     for string in observable.terms:
@@ -48,10 +51,12 @@ def light_cone(reading: Reading, observable: PauliSum) -> Reading:
                 kept.append(
                     step if whole else Rotation(step.generator.subset(reaching), step.angle)
                 )
-        elif mask_of(step.qubits) & (seen.x | seen.y | seen.z):
-            reaching = _gate_letters(step)
-            if not any(map(seen.clashes, reaching)):
-                continue
+        elif not mask_of(step.qubits) & (seen.x | seen.y | seen.z):
+            continue
+        elif step.kind is not None and clifford_images(step) is not None:
+            reaching = _through_clifford(step, seen)
+            kept += [step] if reaching else []
+        elif any(map(seen.clashes, reaching := _gate_letters(step))):
             kept.append(step)
         else:
             continue
@@ -81,6 +86,25 @@ def _reaching_terms(generator: PauliSum, seen: _Letters) -> list[String]:
         return [string for string in generator.terms if seen.clashes(string)]
     blocks = [block for block in generator.blocks() if any(map(seen.clashes, block.terms))]
     return [string for block in blocks for string in block.terms]
+
+
+def _through_clifford(gate: FixedGate, seen: _Letters) -> list[String]:
+    """Take the letters on a gate's qubits out and return their images, unless it keeps them all."""
+    if gate.kind not in _tableaus:
+        _tableaus[gate.kind] = Tableau()
+        _tableaus[gate.kind].append(clifford_images(gate) or {})
+    letters = [
+        (has_x << k, has_z << k)
+        for k, qubit in enumerate(gate.qubits)
+        for mask, has_x, has_z in ((seen.x, 1, 0), (seen.y, 1, 1), (seen.z, 0, 1))
+        if mask >> qubit & 1
+    ]
+    images = list(map(_tableaus[gate.kind].pull_string, letters))
+    if images == [(letter, 0) for letter in letters]:
+        return []
+    others = ~mask_of(gate.qubits)
+    seen.x, seen.y, seen.z = seen.x & others, seen.y & others, seen.z & others
+    return [moved(image, gate.qubits) for image, _ in images]
 
 
 def _gate_letters(gate: FixedGate) -> list[String]:

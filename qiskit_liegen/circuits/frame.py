@@ -102,7 +102,7 @@ def _fixed(step: Step, width: int) -> Iterator[Images | Rotation]:
                 yield Rotation(PauliSum({string: coefficient}, width), step.angle)
             else:
                 yield _quarter_turns(string, round(turns) % 4)
-    elif (images := _clifford_images(step)) is not None:
+    elif (images := clifford_images(step)) is not None:
         yield {
             strings.moved(source, step.qubits): (strings.moved(image, step.qubits), power)
             for source, (image, power) in images.items()
@@ -124,7 +124,8 @@ def _quarter_turns(axis: String, turns: int) -> Images:
     return images
 
 
-def _clifford_images(step: Step) -> Images | None:
+def clifford_images(step: Step) -> Images | None:
+    """Return the images on a constant step's own qubits, or None if it is not Clifford."""
     kind = step.kind if isinstance(step, FixedGate) else None
     if kind in _images_by_kind:
         return _images_by_kind[kind]

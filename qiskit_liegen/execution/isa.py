@@ -9,7 +9,12 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
-from qiskit.transpiler import PassManager, Target, TranspilerError, generate_preset_pass_manager
+from qiskit.transpiler import (
+    StagedPassManager,
+    Target,
+    TranspilerError,
+    generate_preset_pass_manager,
+)
 
 from qiskit_liegen.circuits.steps import phase_distance
 from qiskit_liegen.circuits.synthesis import with_standard_gates
@@ -79,6 +84,10 @@ class Placement:
             range(device.num_qubits or template.num_qubits) if qubits is None else qubits
         )
         whole = self._compiler(restricted(device, allowed), 0)
+        # Level 1 takes the device's first qubits if they fit, however noisy they are.
+        whole.layout = generate_preset_pass_manager(
+            2, target=restricted(device, allowed), seed_transpiler=0
+        ).layout
         placed = [self._measured(whole, form(self._probe)) for form in forms]
         best = int(np.argmin(list(map(two_qubit_gates, placed))))
         used = {placed[best].find_bit(q).index for item in placed[best].data for q in item.qubits}
@@ -135,12 +144,12 @@ class Placement:
         circuit.append(UnitaryGate(matrix, check_input=False), circuit.qubits)
         return circuit
 
-    def _compiler(self, target: Target, seed: int) -> PassManager:
+    def _compiler(self, target: Target, seed: int) -> StagedPassManager:
         return generate_preset_pass_manager(
             self._level, target=target, seed_transpiler=seed, qubits_initially_zero=False
         )
 
-    def _measured(self, compiler: PassManager, circuit: QuantumCircuit) -> QuantumCircuit:
+    def _measured(self, compiler: StagedPassManager, circuit: QuantumCircuit) -> QuantumCircuit:
         """Compile with measurements, so that the choice of qubits weighs their readout."""
         circuit = circuit.copy()
         circuit.add_register(ClassicalRegister(circuit.num_qubits))

@@ -134,7 +134,8 @@ def series_of(
     grids = list(map(_Grid, axes))
     rows = np.empty((count, len(columns)))
     rows[:, columns] = list(product(*(grid.nodes for grid in grids)))
-    estimates = measure(reading, observables, rows, [VALUE], connection, shots, seed)
+    varying = [observable.traceless() for observable in observables]  # An offset costs digits.
+    estimates = measure(reading, varying, rows, [VALUE], connection, shots, seed)
     values = np.hstack([estimate.value for estimate in estimates])
     variances = np.hstack([estimate.std_error**2 for estimate in estimates])
     done = 1
@@ -144,7 +145,8 @@ def series_of(
         done *= len(grid.nodes)
     values, errors = values.reshape(count, -1), np.sqrt(variances).reshape(count, -1)
     accuracy = sum(grid.accuracy for grid in grids if len(grid.nodes) > 1)
-    noise = accuracy * np.array([observable.traceless().norm for observable in observables])
+    noise = accuracy * np.array([observable.norm for observable in varying])
+    values[count // 2] += [observable.identity_part for observable in observables]
     kept = ((np.abs(values) > noise) | (errors > 0)).any(axis=1)
     modes = np.array(list(product(*(symmetric(axis[1:]) for axis in axes))))
     return FourierSeries(modes[kept], values[kept], errors[kept])

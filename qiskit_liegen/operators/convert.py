@@ -12,6 +12,7 @@ from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
 from qiskit_liegen.common import Array
 from qiskit_liegen.errors import InputError, LimitError, whole_number
 from qiskit_liegen.operators import strings
+from qiskit_liegen.operators.levels import RESOLUTION, snapped
 from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum
 from qiskit_liegen.operators.text import MAX_TERMS, Terms, parse_sum
 
@@ -143,4 +144,21 @@ def _from_matrix(data: object, name: str) -> PauliSum:
             f"{name} is not Hermitian: it differs from its adjoint by {skew / scale:.2g} of its "
             "largest entry."
         )
-    return PauliSum.from_matrix(matrix, round_off=max(ROUND_OFF, float(precision)))
+    return _without_noise(matrix, float(precision))
+
+
+def _without_noise(matrix: Array, precision: float) -> PauliSum:
+    """Return a matrix as a sum, without the terms and gaps that its own round-off makes."""
+    offset = float(np.trace(matrix).real) / len(matrix)
+    rest = matrix - offset * np.eye(len(matrix))
+    if not (size := np.linalg.norm(rest)):
+        return PauliSum({}, len(matrix).bit_length() - 1).shifted(offset)
+    noise = precision * float(np.linalg.norm(matrix)) / size
+    operator = PauliSum.from_matrix(rest, round_off=max(ROUND_OFF, noise)).traceless()
+    if noise > RESOLUTION / 100 and operator.terms:  # Single precision, or a large offset.
+        values, vectors = np.linalg.eigh(operator.matrix())
+        levels = snapped(values, 4 * noise * np.abs(values).max())
+        if np.abs(levels - values).max() > RESOLUTION / 100 * np.ptp(values):
+            operator = PauliSum.from_matrix((vectors * levels) @ vectors.conj().T).traceless()
+    is_traceless = abs(offset) <= max(ROUND_OFF, precision) * operator.norm
+    return operator if is_traceless else operator.shifted(offset)

@@ -30,6 +30,20 @@ def distinct(values: Array, width: float | None = None) -> Array:
     return (values[(starts + ends) // 2] + values[(starts + ends + 1) // 2]) / 2
 
 
+def snapped(values: Array, noise: float) -> Array:
+    """Return ascending values with the ties and the common divisor that this noise hides."""
+    labels = np.cumsum(np.diff(values, prepend=values[0]) > noise)
+    levels = np.bincount(labels, values) / np.bincount(labels)
+    if len(levels) > 2:
+        places, width = (levels - levels[0]) / np.ptp(levels), np.ptp(levels)
+        # A finer lattice would fit by chance more than once in a thousand.
+        steps = np.arange(1, min(MAX_DENOMINATOR, (1e-3 * width / noise) ** 0.5))[:, None]
+        fitted = np.rint(places * steps) / steps
+        for row in fitted[np.abs(fitted - places).max(axis=1) * width <= noise][:1]:
+            levels = levels[0] + width * row
+    return levels[labels]
+
+
 def row_labels(rows: Array) -> Array:
     """Return integers in the place of each column's values, equal where `distinct` joins them."""
     labels = np.empty(rows.shape, int)

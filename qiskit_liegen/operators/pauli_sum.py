@@ -48,6 +48,7 @@ class PauliSum:
         scale = float(np.abs(matrix).max())
         if scale == 0:
             return cls({}, num_qubits)
+        scale = 2.0 ** math.floor(math.log2(scale))  # Dividing by a power of two is exact.
         # Qiskit's tolerances are absolute, so they are switched off.
         paulis = SparsePauliOp.from_operator(Operator(matrix / scale), atol=0, rtol=0)
         coefficients = paulis.coeffs.real

@@ -195,7 +195,7 @@ def trainability_section(subject: Subject) -> Section:
 def _gradient_facts(found: SampledVariance) -> list[Fact]:
     facts = []
     if found.typical is not None:
-        for key, index in (("largest", found.strongest), ("median", found.typical)):
+        for key, index in (("largest", found.strongest), ("typical", found.typical)):
             variance = found.gradient[index]
             facts.append(
                 Fact.variance(

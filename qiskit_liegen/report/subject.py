@@ -19,7 +19,6 @@ from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.trainability.deep import DeepVariance, deep_variance_of
 from qiskit_liegen.trainability.results import SampledVariance
 from qiskit_liegen.trainability.sampled import variance_of
-from qiskit_liegen.trainability.states import State
 
 T = TypeVar("T")
 
@@ -127,7 +126,7 @@ class Subject:
 
     def deep_with(self, algebra: LieAlgebra) -> Attempt[DeepVariance]:
         """Return the deep limit for this algebra or a changed one."""
-        return attempt(lambda: deep_variance_of(algebra, self.observable, State(self.state)))
+        return attempt(lambda: deep_variance_of(algebra, self.observable, self.state))
 
     @cached_property
     def deep(self) -> Attempt[DeepVariance]:

@@ -12,6 +12,7 @@ from qiskit_liegen.algebra.part import CentralString
 from qiskit_liegen.algebra.string_algebras import StringAlgebra
 from qiskit_liegen.circuits.preparation import StateLike, read_state
 from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.errors import InputError, LimitError
 from qiskit_liegen.operators.convert import Generators, OperatorLike, as_operator
 from qiskit_liegen.operators.pauli_sum import PauliSum, joint_qubits
@@ -66,16 +67,17 @@ def deep_variance(
         measured = read_circuit(generators).observable(observable)
     else:
         measured = as_operator(observable, num_qubits=algebra.num_qubits, name="The observable")
-    return deep_variance_of(algebra, measured, State(read_state(state, algebra.num_qubits)))
+    return deep_variance_of(algebra, measured, read_state(state, algebra.num_qubits))
 
 
-def deep_variance_of(algebra: LieAlgebra, observable: PauliSum, state: State) -> DeepVariance:
-    """Return the deep variance for an algebra."""
+def deep_variance_of(algebra: LieAlgebra, observable: PauliSum, start: Reading) -> DeepVariance:
+    """Return the deep variance for an algebra, given the gates that prepare the state."""
     if algebra.is_upper_bound:
         raise InputError(
             "The circuit shares parameters, so its algebra is only an upper bound and its deep "
             "limit is not known; use sampled_variance."
         )
+    state = State(start.with_steps([*start.steps, *algebra.source.leading]))
     constant, pulled = observable.identity_part, algebra.source.pull(observable.traceless())
     are_strings = all(isinstance(part, StringAlgebra | CentralString) for part in algebra.parts)
     if _stays_in(algebra, pulled):

@@ -13,16 +13,16 @@ from qiskit_liegen.expressivity.envelope import NonlinearError, frequency_axes, 
 from qiskit_liegen.expressivity.series import series_of
 from qiskit_liegen.operators.levels import row_labels
 from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.trainability.results import Variances
+from qiskit_liegen.trainability.results import Moments, Variances
 
 MAX_MODES = 2000
 _MAX_SECONDS = 3.0
 
 
-def fourier_variances(
+def fourier_moments(
     reading: Reading, observable: PauliSum, angles: tuple[float, float]
-) -> Variances | None:
-    """Return the variances of the loss and its derivatives, or None if that is too much work."""
+) -> Moments | None:
+    """Return the moments of the loss and its derivatives, or None if that is too much work."""
     columns, terms = list(range(len(reading.parameters))), observable.traceless().terms
     pieces, seconds = [], 0.0
     try:
@@ -67,9 +67,11 @@ def fourier_variances(
     )
     values = np.einsum("ka,ka->k", vectors.conj() @ covariance, vectors).real
     noise = 1e-15 * np.abs(vectors).sum(axis=1) ** 2  # A narrow range makes the terms cancel.
-    return Variances.of(
+    variances = Variances.of(
         values,
         np.where(values > 1e9 * noise, 0.0, noise),
         values.clip(0) + 3 * noise,
         values < 10 * noise,
     )
+    averages = (vectors @ means).real
+    return Moments(variances, np.where(averages**2 > 1e-13 * noise, averages, 0.0))

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from fractions import Fraction
+from functools import reduce
+from operator import or_
 from typing import TypeAlias
 
 import numpy as np
@@ -46,10 +48,13 @@ def _of_strings(part: StringAlgebra, inside: PauliSum, state: State) -> Moments:
         for b, d in terms
     ]
     square = PauliSum.collect(((z, (1 - power) * c) for (z, power), c in products), part.width)
+    size = reduce(or_, map(strings.support, part.generators)).bit_count()
     if state.is_stabiliser:
         variance = orbit_mean(part.generators[0], [part], state) * Fraction(
             state.expectation(square)
         )
+    elif part.dimension == 4**size - 1 and (state.is_product or size == state.width):
+        variance = Fraction(inside.norm**2) / (2**size + 1)  # All pure states are alike.
     else:
         members = [string for element in part.basis() for string in element.terms]
         values, total = state.expectations(members), 0.0

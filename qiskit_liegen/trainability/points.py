@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from qiskit_liegen.common import Array
-from qiskit_liegen.trainability.results import CONFIDENCE, Variances
+from qiskit_liegen.trainability.results import CONFIDENCE, Moments, Variances
 
 ROUND_OFF_SHARE = 1e-12
 _LEAST_EFFECTIVE_POINTS = 12
 
 
-def point_variances(samples: Array, limits: Array) -> Variances:
-    """Return each column's variance, given a bound on the size of its entries.
+def point_moments(samples: Array, limits: Array) -> Moments:
+    """Return each column's mean and variance, given a bound on the size of its entries.
 
     If a few points make up a variance, its own error cannot be judged from them, since rarer and
     larger ones may be missing. It is then replaced by the empirical Bernstein bound.
@@ -34,4 +34,5 @@ def point_variances(samples: Array, limits: Array) -> Variances:
     unresolved = (is_round_off | ~(effective >= min(_LEAST_EFFECTIVE_POINTS, count / 4))) & (
         limits > 0
     )
-    return Variances.of(values * (limits > 0), errors * (limits > 0), bounds, unresolved)
+    variances = Variances.of(values * (limits > 0), errors * (limits > 0), bounds, unresolved)
+    return Moments(variances, samples.mean(axis=0), np.sqrt(variances.value / count), count)

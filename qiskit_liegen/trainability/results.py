@@ -65,10 +65,21 @@ class Variances(Estimate):
 
 
 @dataclass(frozen=True, eq=False)
+class Moments:
+    """What one method finds for the loss, which comes first, and for each derivative."""
+
+    variances: Variances
+    means: Array | float = 0.0
+    mean_errors: Array | float = 0.0
+    samples: int = 0
+
+
+@dataclass(frozen=True, eq=False)
 class SampledVariance:
     """The variance of the loss and of each partial derivative, over random parameters.
 
     Attributes:
+        gradient_mean: The mean of each derivative, which is 0 over a whole period of its angle.
         parameters: The names that go with the entries of `gradient`.
         angles: The range on which each parameter is uniform.
         method: `"path-sum"`, `"paths"`, `"fourier"`, `"algebra"` or `"estimator"`.
@@ -81,6 +92,7 @@ class SampledVariance:
 
     loss: Variances
     gradient: Variances
+    gradient_mean: Estimate
     parameters: tuple[str, ...]
     angles: tuple[float, float]
     method: str
@@ -96,24 +108,26 @@ class SampledVariance:
             name for name, is_dead in zip(self.parameters, self.is_dead, strict=True) if is_dead
         ]
 
+    @property
+    def _mean_squares(self) -> Array:
+        return self.gradient.value + self.gradient_mean.value**2
+
     def carriers(self, share: float = 0.9) -> list[str]:
-        """Return the fewest parameters with this share of the resolved variance, largest first."""
-        values = np.where(self.gradient.is_upper_bound, 0.0, self.gradient.value)
+        """Return the fewest parameters with this share of the resolved E‖∇f‖², largest first."""
+        squared_means = self.gradient_mean.value**2
+        is_unresolved = self.gradient.is_upper_bound & (squared_means <= self.gradient.value)
+        values = np.where(is_unresolved | self.is_dead, 0.0, self._mean_squares)
         order = np.argsort(-values, kind="stable")
         before = np.cumsum(values[order]) - values[order]
-        return [
-            self.parameters[k] for k in order[(before < share * values.sum()) & (values[order] > 0)]
-        ]
+        kept = (before < share * values.sum()) & (values[order] > 0)
+        return [self.parameters[k] for k in order[kept]]
 
     @property
     def typical(self) -> int | None:
-        """The index of the live parameter with the median gradient variance."""
-        live = np.flatnonzero(~self.is_dead)
-        return (
-            int(live[np.argsort(self.gradient.value[live], kind="stable")[len(live) // 2]])
-            if len(live)
-            else None
-        )
+        """The index of the live parameter whose derivative has the median mean square."""
+        if not len(live := np.flatnonzero(~self.is_dead)):
+            return None
+        return int(live[np.argsort(self._mean_squares[live], kind="stable")[len(live) // 2]])
 
     @property
     def strongest(self) -> int:
@@ -123,12 +137,12 @@ class SampledVariance:
         )
 
     def shots_for(self, index: int) -> int:
-        """Return the shots that bring a derivative's standard error down to its typical size.
+        """Return the shots that bring a derivative's standard error down to its root mean square.
 
         If that derivative's variance is an upper bound, more are needed.
         """
         return math.ceil(
-            Fraction(self.shot_noise[index] * (1 - 1e-12)) / Fraction(self.gradient.value[index])
+            Fraction(self.shot_noise[index] * (1 - 1e-12)) / Fraction(self._mean_squares[index])
         )
 
     @property
@@ -139,9 +153,11 @@ class SampledVariance:
     def of_parameters(self, columns: list[int]) -> "SampledVariance":
         """Return the result with only these parameters' derivatives."""
         names = tuple(self.parameters[column] for column in columns)
+        means = self.gradient_mean
         return replace(
             self,
             gradient=self.gradient[columns],
+            gradient_mean=Estimate(means.value[columns], means.std_error[columns]),
             parameters=names,
             shot_noise=self.shot_noise[columns],
             is_dead=self.is_dead[columns],
@@ -156,6 +172,6 @@ class SampledVariance:
             f"{len(self.parameters)} derivatives, {len(self.dead)} of them dead",
         ]
         if (k := self.typical) is not None:
-            lines += [f"median derivative: {self.gradient[k]}"]
+            lines += [f"typical derivative: {self.gradient[k]}"]
             lines += [f"shots to resolve it: {approximately(self.shots_for(k))}"]
         return "\n  ".join(lines)

@@ -60,6 +60,10 @@ def variance_scan(
     """
     if of not in ("loss", "gradient"):
         raise InputError(f"of must be 'loss' or 'gradient', not {of!r}.")
+    if not callable(circuit):
+        raise InputError("circuit must be a function from a size to a circuit, like efficient_su2.")
+    if not isinstance(sizes, Iterable):
+        raise InputError(f"sizes must be a list or a range, not {sizes!r}.")
     chosen, rng = sorted({whole_number("A size", size) for size in sizes}), random_generator(seed)
     found = []
     for size in chosen:

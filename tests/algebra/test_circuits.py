@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import ParameterVector, library
-from qiskit.quantum_info import Operator
+from qiskit.quantum_info import Operator, SparsePauliOp
 from qiskit.transpiler import CouplingMap
 
 import qiskit_liegen as lg
@@ -151,7 +151,38 @@ def test_fixed_gates_conjugate_as_their_matrices_do(seed, dense_qubits, monkeypa
     rng = np.random.default_rng(seed)
     fixed = random_circuit(rng, 3, 8).assign_parameters(np.pi / 2 * rng.integers(0, 4, 4))
     matrix, observable = Operator(fixed).data, as_operator("XYZ + 2 IZX")
-    pulled = from_circuit.circuit_generators(read_circuit(fixed), Limits()).pull(observable)
+    source = from_circuit.circuit_generators(read_circuit(fixed), Limits())
+    (pulled,) = source.before_leading([source.pull(observable)], Limits())
     np.testing.assert_allclose(
         pulled.matrix(), matrix.conj().T @ observable.matrix() @ matrix, atol=1e-10
     )
+
+
+def after_data(width):
+    data = np.random.default_rng(0).uniform(0, 1, width)
+    encoding = library.z_feature_map(width).assign_parameters(data)
+    return encoding, library.real_amplitudes(width)
+
+
+def test_bound_data_before_a_wide_ansatz_keeps_its_name():
+    encoding, ansatz = after_data(30)
+    assert lg.lie_algebra(encoding.compose(ansatz)).name == "so(2^30)"
+
+
+def test_bound_data_conjugates_the_algebra():
+    encoding, ansatz = after_data(3)
+    found, plain = lg.lie_algebra(encoding.compose(ansatz)), lg.lie_algebra(ansatz)
+    turn = Operator(encoding).data
+
+    def turned(operators):
+        return np.array([turn.conj().T @ operator.to_matrix() @ turn for operator in operators])
+
+    assert np.allclose([g.to_matrix() for g in found.generators], turned(plain.generators))
+    inside, outside = turned([plain.basis()[5], SparsePauliOp("IIZ")])
+    assert inside in found
+    assert outside not in found
+    for project in (found.project, found.ideals[0].project):
+        assert np.allclose(project(inside + outside).to_matrix(), inside)
+    assert all(element in found for element in found.basis() + found.ideals[0].basis())
+    deep = lg.deep_variance(encoding.compose(ansatz), "ZII").variance
+    assert deep == pytest.approx(lg.deep_variance(ansatz, "ZII", state=encoding).variance)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Parameter, ParameterVector, library
+from qiskit.circuit.random import random_clifford_circuit
 from qiskit.quantum_info import Operator, SparseObservable, SparsePauliOp, random_clifford
 
 import qiskit_liegen as lg
@@ -10,7 +11,7 @@ from qiskit_liegen.circuits.blocks import merge_shared
 from qiskit_liegen.circuits.cone import active_qubits, light_cone
 from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.circuits.steps import Rotation, phase_distance, unitary
-from tests.twins import STANDARD_GATES, random_circuit, ring_cost
+from tests.twins import STANDARD_GATES, random_circuit, random_sum, ring_cost, true_value
 
 A, B = Parameter("a"), Parameter("b")
 MIXED = SparsePauliOp(["XI", "ZZ", "II"], [0.7, 0.4, 0.3])
@@ -138,3 +139,24 @@ def test_what_is_not_unitary_is_refused_by_name():
     ]:
         with pytest.raises(ValueError, match=name):
             read_circuit(circuit)
+
+
+def test_the_light_cone_follows_clifford_gates():
+    circuit = QuantumCircuit(3)
+    circuit.rz(Parameter("unseen"), [0, 1, 2])
+    circuit.cx([0, 1], [1, 2])
+    reading = read_circuit(circuit)
+    cone = light_cone(reading, reading.observable("Z2"))
+    assert (len(cone.steps), cone.rotations) == (2, [])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_light_cone_of_clifford_circuits_keeps_the_value(seed):
+    rng, circuit = np.random.default_rng(seed), QuantumCircuit(4)
+    circuit.u(0.3, 0.5, 0.7, range(4))
+    for k in range(6):
+        circuit.compose(random_clifford_circuit(4, 3, seed=rng), inplace=True)
+        getattr(circuit, rng.choice(["rx", "ry", "rz"]))(Parameter(f"t{k}"), int(rng.integers(4)))
+    observable, values = random_sum(rng, 4, 1 + seed % 2), rng.uniform(0, 6, 6)
+    found = lg.expectation(circuit, observable, values).value
+    assert found == pytest.approx(true_value(circuit, observable, values), abs=1e-12)

@@ -164,3 +164,14 @@ def test_large_sets_are_held_but_not_listed():
             work()
     with pytest.raises(lg.LimitError):
         lg.fourier_series(lg.evolution_circuit(chain("X", 20)), "Z" * 20, "θ")
+
+
+def test_a_large_offset_adds_no_modes():
+    circuit = QuantumCircuit(1)
+    for _ in range(4):
+        circuit.ry(X, 0)
+        circuit.z(0)
+    circuit.ry(X, 0)
+    series = lg.fourier_series(circuit, "1e6 I + Z", [X])
+    assert series.frequencies.ravel().tolist() == [-1, 0, 1]
+    assert series.coefficients == pytest.approx([0.5, 1e6, 0.5], abs=1e-13)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from qiskit.quantum_info import SparsePauliOp, random_clifford, random_hermitian
+from qiskit.quantum_info import SparsePauliOp, random_clifford, random_hermitian, random_unitary
 
 import qiskit_liegen as lg
 from qiskit_liegen.operators import commuting
@@ -100,3 +100,20 @@ def test_spectra_past_the_limits_are_refused():
         lg.spectrum(" + ".join(chain("X", 30) + chain("ZZ", 30)))
     with pytest.raises(lg.LimitError, match="distinct values"):
         lg.spectrum(" + ".join(f"sqrt({q + 2.1}) Z{q}" for q in range(60)))
+
+
+@pytest.mark.parametrize(
+    ("offset", "dtype"), [(0, np.complex64), (1e6, complex), (1e9, complex), (30, np.complex64)]
+)
+@pytest.mark.parametrize("seed", range(5))
+def test_a_matrix_keeps_its_gaps_under_its_own_round_off(offset, dtype, seed):
+    basis = random_unitary(4, seed=seed).data if seed else np.eye(4)
+    matrix = (basis * (offset + np.array([0, 1, 3, 3]))) @ basis.conj().T
+    found = lg.spectrum(matrix.astype(dtype))
+    assert found.gaps == pytest.approx([1, 2, 3], rel=1e-4)
+    assert found.scale == pytest.approx(1, rel=1e-4)
+    assert found.eigenvalues[0] == pytest.approx(offset, abs=1e-4)
+
+
+def test_single_precision_invents_no_divisor():
+    assert lg.spectrum(np.diag([0, 1, 2**0.5, np.pi]).astype(np.float32)).scale is None

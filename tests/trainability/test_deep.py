@@ -149,3 +149,11 @@ def test_refusals():
             lg.deep_variance(["X"], "Z", state=state)
     with pytest.raises(lg.LimitError, match="too small"):
         lg.deep_variance(chain("X", 700) + chain("Y", 700), "Z" * 700)
+
+
+@pytest.mark.parametrize("width", [2, 30])
+def test_every_product_state_is_alike_under_the_whole_group(width):
+    state = QuantumCircuit(width)
+    state.ry(0.3, range(width))
+    found = lg.deep_variance(library.efficient_su2(width), "2 Z0 + X1", state=state)
+    assert found.variance == pytest.approx(5 / (2**width + 1))

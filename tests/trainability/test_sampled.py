@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector, library
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp
+from qiskit.transpiler import CouplingMap, InstructionProperties
 
 import qiskit_liegen as lg
+from qiskit_liegen.trainability import methods
 from qiskit_liegen.trainability.results import Variances
 from qiskit_liegen.trainability.scan import fit_decay
 from tests.twins import (
@@ -215,3 +218,43 @@ def test_refusals():
     hard = library.efficient_su2(26, su2_gates=["ry", "t"])
     with pytest.raises(lg.LimitError, match="max_seconds"):
         lg.sampled_variance(hard, "Z" * 26)
+
+
+@pytest.mark.parametrize("method", ["fourier", "algebra", "estimator"])
+@pytest.mark.parametrize("reach", [1e-2, 1e-8])
+def test_a_steady_slope_is_large_and_not_dead(method, reach):
+    circuit = QuantumCircuit(2)
+    circuit.ry(T[0], 0)
+    circuit.ry(T[1], 1)
+    found = lg.sampled_variance(circuit, "X0 + Z1", angles=(-reach, reach), method=method, seed=0)
+    assert found.gradient_mean.value[0] == pytest.approx(np.sin(reach) / reach, abs=1e-4)
+    assert found.dead == []
+    assert found.carriers() == ["t[0]"]
+    assert found.shots_for(0) <= 9
+    assert found.of_parameters([0]).shots_to_resolve == found.shots_for(0)
+
+
+def test_noise_is_that_of_the_best_qubits():
+    device = GenericBackendV2(6, coupling_map=CouplingMap.from_line(6), seed=1)
+    for qubit in range(6):
+        error = 0.3 if qubit < 3 else 0.001
+        device.target.update_instruction_properties(
+            "measure", (qubit,), InstructionProperties(1e-6, error)
+        )
+    circuit = library.real_amplitudes(2, reps=1)
+    noisy, clean = (lg.sampled_variance(circuit, "ZZ", backend=b).loss for b in (device, "aer"))
+    assert 0.9 < noisy.value / clean.value < 1
+
+
+def test_a_pace_far_below_the_estimate_is_refused(monkeypatch):
+    ticks = iter(range(0, 10_000, 50))
+    monkeypatch.setattr(methods, "monotonic", lambda: next(ticks))
+    with pytest.raises(lg.LimitError, match="would take about"):
+        lg.sampled_variance(library.real_amplitudes(2), "ZZ", method="estimator")
+
+
+def test_a_scan_names_a_wrong_argument():
+    with pytest.raises(ValueError, match="function from a size"):
+        lg.variance_scan(library.efficient_su2(3), "Z0", [2, 3])
+    with pytest.raises(ValueError, match="list or a range"):
+        lg.variance_scan(library.efficient_su2, "Z0", 5)

@@ -1,0 +1,172 @@
+"""The five ways to find variances at finite depth, and when each applies."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from time import monotonic
+
+import numpy as np
+from qiskit.transpiler import Target
+
+from qiskit_liegen.algebra.evolution import Evolution
+from qiskit_liegen.circuits.blocks import merge_shared
+from qiskit_liegen.circuits.frame import initial_frame
+from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.circuits.template import exact_template
+from qiskit_liegen.common import Array, progress_bar
+from qiskit_liegen.errors import LimitError
+from qiskit_liegen.execution.aer import AerEstimator, seconds_for_a_row
+from qiskit_liegen.execution.local import EstimatorRunner
+from qiskit_liegen.execution.program import Program
+from qiskit_liegen.execution.stencil import VALUE
+from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.spectrum import extremes
+from qiskit_liegen.trainability.fourier import fourier_moments
+from qiskit_liegen.trainability.noise import NoisyCircuit, NoisyRunner
+from qiskit_liegen.trainability.path_sampling import sampled_paths
+from qiskit_liegen.trainability.path_sum import summed_paths
+from qiskit_liegen.trainability.points import point_moments
+from qiskit_liegen.trainability.results import Moments, Variances
+from qiskit_liegen.trainability.walk import Walk, check_angles, walk_of
+
+METHODS = ("path-sum", "paths", "fourier", "algebra", "estimator")
+PATHS, POINTS, LEAST_POINTS = 1 << 20, 2000, 100
+_SMALL_SUBSPACE = 20_000
+
+
+class DoesNotApply(Exception):
+    """A method cannot answer. The message says why."""
+
+
+def _moves_zeros(generator: PauliSum) -> bool:
+    """Return whether |0…0⟩ is not an eigenvector. Terms such as XX and YY can cancel on it."""
+    flips = [
+        ((x, (x & z).bit_count() & 1), c * (1 - ((x & z).bit_count() & 2)))
+        for (x, z), c in generator.terms.items()
+        if x
+    ]
+    return bool(PauliSum.collect(flips, generator.num_qubits).terms)
+
+
+@dataclass
+class Problem:
+    """One question, with each of the methods that can answer it."""
+
+    reading: Reading
+    observable: PauliSum
+    angles: tuple[float, float]
+    samples: int | None
+    rng: np.random.Generator
+    target: Target | None
+    max_seconds: float
+
+    @property
+    def count(self) -> int:
+        return len(self.reading.parameters)
+
+    @cached_property
+    def rates(self) -> Array:
+        """The largest frequency in each parameter."""
+        rates, probes = (
+            np.zeros(self.count),
+            np.random.default_rng(0).uniform(*self.angles, (64, self.count)),
+        )
+        for step in merge_shared(self.reading).rotations:
+            width = np.ptp(extremes(step.generator))
+            for column in step.angle.slopes:
+                rates[column] += width * np.abs(step.angle.derivative(column, probes)).max()
+        return rates
+
+    @cached_property
+    def limits(self) -> Array:
+        """Bounds on |f − its middle| and, by Bernstein's inequality, on each |∂f|."""
+        return np.ptp(extremes(self.observable)) / 2 * np.append(self.rates.any(), self.rates)
+
+    @cached_property
+    def is_live(self) -> Array:
+        """False for the derivatives, and the loss, that rotations only put a phase on."""
+        is_live, moved = np.zeros(1 + self.count, bool), 0
+        for step in initial_frame(self.reading).rotations:
+            if self.target or step.generator.support & moved or _moves_zeros(step.generator):
+                is_live[[0, *(1 + column for column in step.angle.slopes)]] |= not step.is_fixed
+                for x, _ in step.generator.terms:
+                    moved |= x
+        return is_live
+
+    @cached_property
+    def walk(self) -> Walk:
+        check_angles(self.reading, self.angles[1] - self.angles[0])
+        if self.target is None or not self.reading.rotations:
+            return walk_of(self.reading, self.observable)
+        return NoisyCircuit(exact_template(self.reading), self.target).walk(self.observable)
+
+    def path_sum(self) -> Moments:
+        if not self.is_live.any():
+            return Moments(Variances.exact(np.zeros(1 + self.count)))
+        if (found := summed_paths(self.walk, self.count)) is None:
+            raise DoesNotApply("the circuit is too wide and deep to sum its paths")
+        return Moments(Variances.exact(np.append(*found)))
+
+    def paths(self) -> Moments:
+        paths = -(-(self.samples or PATHS) // 64) * 64
+        return Moments(sampled_paths(self.walk, self.count, paths, self.rng), samples=paths)
+
+    def fourier(self) -> Moments:
+        self._check_noiseless()
+        if (found := fourier_moments(self.reading, self.observable, self.angles)) is None:
+            raise DoesNotApply("the output has too many frequencies in its parameters")
+        return found
+
+    def algebra(self) -> Moments:
+        self._check_noiseless()
+        # On few qubits, simulating the state is quicker than a large subspace.
+        most = min(_SMALL_SUBSPACE, max(256, 2 ** min(self.reading.num_qubits + 2, 30)))
+        try:
+            evolution = Evolution(
+                self.reading, self.observable, max_dimension=most, for_gradients=True
+            )
+        except LimitError:
+            raise DoesNotApply("the observable's invariant subspace is too large") from None
+        points = self._points(3e-9 * evolution.work)
+        return point_moments(np.column_stack(evolution.values_and_gradients(points)), self.limits)
+
+    def estimator(self) -> Moments:
+        exact = EstimatorRunner(AerEstimator(self.rng), comfortable_width=10)
+        runner = NoisyRunner(self.target) if self.target else exact
+        program = Program(self.reading, self.observable, runner)
+        wanted, doubling = [VALUE, *range(self.count)], 2 if self.target else 1
+        plan = program.plan(self.rng.uniform(*self.angles, (1, self.count)), wanted, None)
+        circuits = [(len(batch), batch.template.circuit) for batch in plan.batches]
+        seconds_each = sum(
+            rows * doubling**3 * seconds_for_a_row(doubling * circuit.num_qubits, circuit.size())
+            for rows, circuit in circuits
+        )
+        points, found, began = self._points(seconds_each), [], monotonic()
+        size = int(np.clip(0.3 / max(seconds_each, 1e-9), 1, 50))
+        with progress_bar("Sampling gradients", len(points)) as report:
+            for start in range(0, len(points), size):
+                self._check_pace(monotonic() - began, start / len(points))
+                found.append(program.measure(points[start : start + size], wanted, None).value)
+                report(start + size, "")
+        return point_moments(np.vstack(found), self.limits)
+
+    def _check_pace(self, seconds: float, done: float) -> None:
+        """Refuse once the clock shows that the estimate of the time was far too low."""
+        if self.samples is None and done and seconds > self.max_seconds * max(0.1, 2 * done):
+            raise LimitError(
+                f"No quick method applies, and the points would take about {seconds / done:.2g} s; "
+                "give samples= or raise max_seconds."
+            )
+
+    def _points(self, seconds_each: float) -> Array:
+        """Draw as many points as a sixth of the time allows, but never too few to judge errors."""
+        if self.samples is None and LEAST_POINTS * seconds_each > self.max_seconds:
+            raise LimitError(
+                f"No quick method applies, and {LEAST_POINTS} points would take about "
+                f"{LEAST_POINTS * seconds_each:.2g} s; give samples= or raise max_seconds."
+            )
+        affordable = np.clip(self.max_seconds / 6 / max(seconds_each, 1e-9), LEAST_POINTS, POINTS)
+        return self.rng.uniform(*self.angles, (self.samples or int(affordable), self.count))
+
+    def _check_noiseless(self) -> None:
+        if self.target is not None:
+            raise DoesNotApply("it cannot include a device's noise")
