@@ -1,0 +1,38 @@
+"""Files in each released format open whole. The files in `stored/` must never change."""
+
+import csv
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import qiskit_liegen as lg
+from qiskit_liegen.execution.ibm.journal import Journal
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_journal_of_version_1_replays_its_job(ibm, liegen):
+    Journal().folder.mkdir()
+    with closing(sqlite3.connect(Journal().path)) as database:
+        database.executescript((STORED / "journal-1.sql").read_text())
+    assert "job0" in liegen("jobs")[1]
+    assert "0.578125" in liegen("jobs", "show", "job0")[1]
+    circuit = lg.evolution_circuit("X + Z")
+    estimate = lg.expectation(circuit, "Z", [0.5], backend="least_busy", shots=256, run="kept")
+    assert estimate.value == 0.578125
+    assert not ibm.jobs
+
+
+def test_results_of_version_1_give_their_table_and_stay_as_they_are(liegen):
+    folder, stored = Path("out/kept"), STORED / "results-1.json"
+    folder.mkdir(parents=True)
+    shutil.copy(stored, folder / "results.json")
+    keys = 'study = "gradient-variance"\nweights = [0.2, 0.6]\nshots = 100\nrepeats = 2\n'
+    Path("kept.toml").write_text(keys)
+    assert liegen("run", "kept.toml", "--out", "out")[0] == 0
+    rows = csv.DictReader((folder / "results.csv").read_text().splitlines())
+    expected = [row for run in json.loads(stored.read_bytes())["runs"] for row in run["rows"]]
+    assert [{key: float(cell) for key, cell in row.items()} for row in rows] == expected
+    assert (folder / "results.json").read_bytes() == stored.read_bytes()
