@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from html import escape
 
@@ -12,56 +11,21 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse import coo_array
 
+from qiskit_liegen.algebra.conversion import Conversion
 from qiskit_liegen.algebra.decomposition import decompose
 from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_generators
+from qiskit_liegen.algebra.ideal import Ideal
 from qiskit_liegen.algebra.limits import Limits, approximately
-from qiskit_liegen.algebra.part import Part, as_power
 from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.common import Array, positive_number
 from qiskit_liegen.errors import AccuracyError, InputError, LimitError, whole_number
-from qiskit_liegen.operators.convert import Generators, OperatorLike, as_generators, as_operator
-from qiskit_liegen.operators.pauli_sum import PauliSum, to_qiskit_list
+from qiskit_liegen.operators.convert import Generators, OperatorLike, as_generators
+from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import IDENTITY
 
 MEMBERSHIP_TOLERANCE = 1e-9
 _SYNTHESIS_NOISE = 1e-9
-
-
-@dataclass(frozen=True, eq=False)
-class Ideal:
-    """`multiplicity` isomorphic simple ideals, each of this dimension."""
-
-    name: str
-    dimension: int
-    multiplicity: int
-    _members: Sequence[tuple[Part, int]] = field(repr=False)
-    _algebra: "LieAlgebra" = field(repr=False)
-
-    def basis(self, copy: int = 0) -> list[SparsePauliOp]:
-        """Return an orthonormal basis of one copy."""
-        part, index, copy = self._locate(copy)
-        return self._algebra._written(part.ideal_basis(index, copy))
-
-    def project(self, operator: OperatorLike, copy: int | None = None) -> SparsePauliOp:
-        """Return an operator's projection onto one copy, or by default onto all of them."""
-        target = self._algebra._read(operator)
-        if copy is not None:
-            part, index, copy = self._locate(copy)
-            return self._algebra._written([part.project(target, index, copy)])[0]
-        pieces = [part.project(target, index) for part, index in self._members]
-        return self._algebra._written([PauliSum.total(pieces, target.num_qubits)])[0]
-
-    def _locate(self, copy: int) -> tuple[Part, int, int]:
-        left = whole_number("copy", copy, least=0)
-        for part, index in self._members:
-            if left < part.simple[index].copies:
-                return part, index, left
-            left -= part.simple[index].copies
-        raise InputError(f"copy={copy} is not below the multiplicity {self.multiplicity}.")
-
-    def __repr__(self) -> str:
-        return self.name if self.multiplicity == 1 else f"{as_power(self.multiplicity)} {self.name}"
 
 
 class LieAlgebra:
@@ -76,7 +40,8 @@ class LieAlgebra:
     """
 
     def __init__(self, source: CircuitGenerators, num_qubits: int, limits: Limits) -> None:
-        self.source, self.num_qubits, self._limits = source, num_qubits, limits
+        self.source, self.num_qubits = source, num_qubits
+        self._convert = Conversion(num_qubits, source.leading, limits)
         self.is_upper_bound = source.is_upper_bound
         self._traceless = [generator.traceless() for generator in source.generators]
         self.parts = decompose(self._traceless, num_qubits, limits)
@@ -85,7 +50,7 @@ class LieAlgebra:
     @property
     def generators(self) -> list[SparsePauliOp]:
         """The generators; for a circuit, joined and conjugated by the fixed gates before them."""
-        return self._written(self.source.generators)
+        return self._convert.write(self.source.generators)
 
     @property
     def dimension(self) -> int:
@@ -105,7 +70,7 @@ class LieAlgebra:
             for index, kind in enumerate(part.simple):
                 groups[kind.dimension, kind.name].append((part, index))
         return tuple(
-            Ideal(name, size, sum(part.simple[k].copies for part, k in found), found, self)
+            Ideal(name, size, sum(part.simple[k].copies for part, k in found), found, self._convert)
             for (size, name), found in sorted(
                 groups.items(), key=lambda item: item[0], reverse=True
             )
@@ -137,11 +102,11 @@ class LieAlgebra:
 
     def basis(self) -> list[SparsePauliOp]:
         """Return an orthonormal basis, which begins with `center()`."""
-        return self._written(self._center + [b for part in self.parts for b in part.basis()])
+        return self._convert.write(self._center + [b for part in self.parts for b in part.basis()])
 
     def center(self) -> list[SparsePauliOp]:
         """Return an orthonormal basis of the centre."""
-        return self._written(self._center)
+        return self._convert.write(self._center)
 
     def structure_constants(self) -> coo_array:
         """Return f with [B_a, B_b] = iΣ f[a, b, c] B_c for `basis()`, as a sparse 3-D array."""
@@ -155,15 +120,15 @@ class LieAlgebra:
 
     def project(self, operator: OperatorLike) -> SparsePauliOp:
         """Return an operator's orthogonal projection onto the algebra."""
-        return self._written([self._projection(self._read(operator))])[0]
+        return self._convert.write([self._projection(self._convert.read(operator))])[0]
 
     def project_center(self, operator: OperatorLike) -> SparsePauliOp:
         """Return an operator's orthogonal projection onto the centre."""
-        return self._written([self._central_part(self._read(operator))])[0]
+        return self._convert.write([self._central_part(self._convert.read(operator))])[0]
 
     def contains(self, operator: OperatorLike) -> bool:
         """Return whether an operator lies in the algebra, to 1e-9 of its norm. `in` works too."""
-        target = self._read(operator)
+        target = self._convert.read(operator)
         if not self.holds_traceless(traceless := target.traceless()):
             return False
         if (weights := self._identity_weights) is None:
@@ -190,13 +155,6 @@ class LieAlgebra:
         return np.concatenate(
             [np.zeros(0), *(part.center_coordinates(operator) for part in central)]
         )
-
-    def _read(self, operator: OperatorLike) -> PauliSum:
-        given = as_operator(operator, num_qubits=self.num_qubits, name="The operator")
-        return self.source.after_leading(given, self._limits)
-
-    def _written(self, operators: list[PauliSum]) -> list[SparsePauliOp]:
-        return to_qiskit_list(self.source.before_leading(operators, self._limits))
 
     def _central_part(self, operator: PauliSum) -> PauliSum:
         return PauliSum.total([z * z.dot(operator) for z in self._center], self.num_qubits)

@@ -80,10 +80,8 @@ class Evolution:
         self.steps: list[tuple[Rotation, float, _Flow]] = []
         if not rotations or not observable.terms:
             self.letters = to_letters(list(observable.terms), width)
-            self.vector, self.roots = (
-                np.array(list(observable.terms.values())),
-                np.ones(len(self.letters)),
-            )
+            self.vector = np.array(list(observable.terms.values()))
+            self.roots = np.ones(len(self.letters))
             return
         scales = [next(iter(step.generator.traceless().terms.values())) for step in rotations]
         units = [

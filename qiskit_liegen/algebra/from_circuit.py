@@ -39,15 +39,6 @@ class CircuitGenerators:
     angles: Sequence[Angle] = ()
     leading: Sequence[Rotation] = ()
 
-    def before_leading(self, operators: list[PauliSum], limits: Limits) -> list[PauliSum]:
-        """Return L†OL for each operator."""
-        return _pulled(operators, self.leading, limits)
-
-    def after_leading(self, operator: PauliSum, limits: Limits) -> PauliSum:
-        """Return LOL†."""
-        undone = [Rotation(step.generator * -1.0, step.angle) for step in reversed(self.leading)]
-        return _pulled([operator], undone, limits)[0]
-
 
 def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
     """Move the fixed gates to the end, and join the rotations that share a parameter."""
@@ -76,7 +67,7 @@ def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
             moving, is_exact = apart, True
 
     def pull(operator: PauliSum) -> PauliSum:
-        return _pulled([frame.clifford.pull(operator)], fixed, limits)[0]
+        return pulled([frame.clifford.pull(operator)], fixed, limits)[0]
 
     return CircuitGenerators(
         [step.generator for step in moving],
@@ -88,7 +79,8 @@ def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
     )
 
 
-def _pulled(operators: list[PauliSum], fixed: Sequence[Rotation], limits: Limits) -> list[PauliSum]:
+def pulled(operators: list[PauliSum], fixed: Sequence[Rotation], limits: Limits) -> list[PauliSum]:
+    """Return F†OF for each operator, where F is the product of the constant rotations."""
     if not fixed:
         return operators
     last = [Rotation(operator, Angle({0: 1.0})) for operator in operators]

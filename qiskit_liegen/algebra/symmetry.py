@@ -64,11 +64,6 @@ class Symmetry:
         weights = np.random.default_rng(0).integers(0, 2**64, width, np.uint64)
         self._hashes = weights[np.argsort(self.permutations, axis=1)].T
 
-    @property
-    def is_trivial(self) -> bool:
-        """Whether only the identity was found."""
-        return not self.twins and len(self.permutations) == 1
-
     def canonical(self, letters: Array) -> Array:
         """Return the representative of each string's orbit. `letters` may be overwritten."""
         for members in self.twins:

@@ -83,20 +83,17 @@ class Placement:
         allowed = list(
             range(device.num_qubits or template.num_qubits) if qubits is None else qubits
         )
-        whole = self._compiler(restricted(device, allowed), 0)
+        available = restricted(device, allowed)
+        whole = self._compiler(available, 0)
         # Level 1 takes the device's first qubits if they fit, however noisy they are.
-        whole.layout = generate_preset_pass_manager(
-            2, target=restricted(device, allowed), seed_transpiler=0
-        ).layout
+        whole.layout = generate_preset_pass_manager(2, target=available, seed_transpiler=0).layout
         placed = [self._measured(whole, form(self._probe)) for form in forms]
         best = int(np.argmin(list(map(two_qubit_gates, placed))))
         used = {placed[best].find_bit(q).index for item in placed[best].data for q in item.qubits}
         self.qubits = [allowed[k] for k in sorted(used)]
         self.target = restricted(device, self.qubits)
-        self._form, self._binds = (
-            forms[best],
-            can_lift and (best > 0 or not template.num_parameters),
-        )
+        self._form = forms[best]
+        self._binds = can_lift and (best > 0 or not template.num_parameters)
         compilers = [self._compiler(self.target, seed) for seed in range(_ROUTINGS)]
         circuits = [compiler.run(self._form(self._probe)) for compiler in compilers]
         best = int(np.argmin(list(map(two_qubit_gates, circuits))))

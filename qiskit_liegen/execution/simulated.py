@@ -78,13 +78,11 @@ class CountsEstimator(SamplingEstimator):
         target: Target,
         rng: np.random.Generator,
     ) -> None:
-        self.backend, self.device, self.qubits, self.target, self.rng = (
-            backend,
-            device,
-            qubits,
-            target,
-            rng,
-        )
+        self.backend = backend
+        self.device = device
+        self.qubits = qubits
+        self.target = target
+        self.rng = rng
 
     def sample(
         self, circuit: QuantumCircuit, basis: PauliSum, rows: Array, shots: int
@@ -135,9 +133,8 @@ class SimulatedRunner(DeviceRunner):
             if placement not in self._estimators:
                 self._estimators[placement] = self._estimator(placement)
             for compiled in placement.compiled(batch.angles()):
-                widened(
-                    compiled.circuit, placement.qubits, self.target
-                )  # The check that IBM's gets.
+                # The same check against the target as before a real submission.
+                widened(compiled.circuit, placement.qubits, self.target)
                 observable = batch.observable.placed(compiled.ends, len(placement.qubits))
                 pub = make_pub(
                     compiled.circuit, observable, compiled.angles, precision_for(batch.shots or 0)

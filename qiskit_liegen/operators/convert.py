@@ -153,11 +153,11 @@ def _without_noise(matrix: Array, precision: float) -> PauliSum:
     rest = matrix - offset * np.eye(len(matrix))
     if not (size := np.linalg.norm(rest)):
         return PauliSum({}, len(matrix).bit_length() - 1).shifted(offset)
-    noise = precision * float(np.linalg.norm(matrix)) / size
+    noise = 4 * precision * float(np.linalg.norm(matrix)) / size
     operator = PauliSum.from_matrix(rest, round_off=max(ROUND_OFF, noise)).traceless()
     if noise > RESOLUTION / 100 and operator.terms:  # Single precision, or a large offset.
         values, vectors = np.linalg.eigh(operator.matrix())
-        levels = snapped(values, 4 * noise * np.abs(values).max())
+        levels = snapped(values, 2 * noise * np.abs(values).max())
         if np.abs(levels - values).max() > RESOLUTION / 100 * np.ptp(values):
             operator = PauliSum.from_matrix((vectors * levels) @ vectors.conj().T).traceless()
     is_traceless = abs(offset) <= max(ROUND_OFF, precision) * operator.norm

@@ -49,10 +49,8 @@ def analyze(
         seed: Seeds the estimates.
         num_qubits: The width, for generators given as indexed text.
     """
-    reading, is_circuit = (
-        read(generators, num_qubits=num_qubits),
-        isinstance(generators, QuantumCircuit),
-    )
+    reading = read(generators, num_qubits=num_qubits)
+    is_circuit = isinstance(generators, QuantumCircuit)
     subject = Subject(
         reading,
         read_state(state, reading.num_qubits),

@@ -129,10 +129,8 @@ def gradient_variances(found: SampledVariance) -> "Figure":
     _check_marks(len(found.parameters))
     figure, (panel,) = new_figure(width=5)
     places, gradient = np.arange(len(found.parameters)), found.gradient
-    resolved, bounded = (
-        ~found.is_dead & ~gradient.is_upper_bound,
-        ~found.is_dead & gradient.is_upper_bound,
-    )
+    resolved = ~found.is_dead & ~gradient.is_upper_bound
+    bounded = ~found.is_dead & gradient.is_upper_bound
     size = 4 if len(places) < 100 else 2
     panel.errorbar(
         places[resolved],

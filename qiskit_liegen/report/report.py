@@ -132,11 +132,9 @@ class Report:
             | {label: shown(first[name]) for name, label in _COLUMNS.items()}
             for first, *others in list(kinds.values())[:_SHOWN_KINDS]
         ]
-        notes = list(dict.fromkeys(note for section in self.generators for note in section.notes))[
-            :2
-        ]
+        notes = list(dict.fromkeys(note for section in self.generators for note in section.notes))
         more = len(kinds) - len(rows)
-        return rows, notes + ([f"{more:,} more kinds are in to_dict()."] if more else [])
+        return rows, notes[:2] + ([f"{more:,} more kinds are in to_dict()."] if more else [])
 
     @cached_property
     def _images(self) -> dict[str, tuple[str, int]]:

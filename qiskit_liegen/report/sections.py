@@ -56,8 +56,8 @@ def generator_sections(subject: Subject) -> list[Section]:
                 Fact("scale", "γ", found.scale, EXACT),
             ]
         section.facts.append(Fact("eta", "η", attempt(partial(eta_of, generator)).value, EXACT))
-        sections.append(section)
         section.facts.append(Fact("zeta", "ζ", share, EXACT))
+        sections.append(section)
     return sections
 
 

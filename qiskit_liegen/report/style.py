@@ -7,14 +7,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # The Okabe–Ito colours, which stay apart for colour-blind readers.
-BLUE, RED, GREEN, ORANGE, PURPLE, GREY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#CC79A7",
-    "#555555",
-)
+BLUE = "#0072B2"
+RED = "#D55E00"
+GREEN = "#009E73"
+ORANGE = "#E69F00"
+PURPLE = "#CC79A7"
+GREY = "#555555"
 COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, GREY)
 MARKERS = "osD^v<"
 

@@ -26,11 +26,9 @@ _POINTS = 512
 
 def reuploading_circuit(radius: int) -> QuantumCircuit:
     """Return `radius` RY(x) between trainable rotations, which reach every bounded series."""
-    circuit, x, weights = (
-        QuantumCircuit(1),
-        Parameter("x"),
-        iter(ParameterVector("θ", 2 * radius + 2)),
-    )
+    circuit = QuantumCircuit(1)
+    x = Parameter("x")
+    weights = iter(ParameterVector("θ", 2 * radius + 2))
     for layer in range(radius + 1):
         circuit.ry(next(weights), 0)
         circuit.rx(next(weights), 0)

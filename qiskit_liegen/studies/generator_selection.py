@@ -62,10 +62,8 @@ class GeneratorSelection(ExactStudy):
             for code in codes
         ]
         chosen = self._choose(part["goal"], pool)
-        circuit, x = (
-            self._circuit([pool[k] for k in chosen]),
-            np.linspace(0, 2 * np.pi, 256, endpoint=False),
-        )
+        circuit = self._circuit([pool[k] for k in chosen])
+        x = np.linspace(0, 2 * np.pi, 256, endpoint=False)
         odd = np.arange(1, 2 * self.harmonics, 2)
         y = 0.8 * np.sin(np.outer(x, odd)) @ (1 / odd)
         trained = fit(

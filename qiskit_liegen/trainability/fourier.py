@@ -26,9 +26,8 @@ def fourier_moments(
     columns, terms = list(range(len(reading.parameters))), observable.traceless().terms
     pieces, seconds = [], 0.0
     try:
-        for term in (
-            observable.subset([string]) for string in terms
-        ):  # Each has its own light cone.
+        for string in terms:  # Each has its own light cone.
+            term = observable.subset([string])
             cone = light_cone(reading, term)
             if len({column for step in cone.rotations for column in step.angle.slopes}) > 7:
                 return None

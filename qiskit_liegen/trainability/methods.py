@@ -66,10 +66,8 @@ class Problem:
     @cached_property
     def rates(self) -> Array:
         """The largest frequency in each parameter."""
-        rates, probes = (
-            np.zeros(self.count),
-            np.random.default_rng(0).uniform(*self.angles, (64, self.count)),
-        )
+        rates = np.zeros(self.count)
+        probes = np.random.default_rng(0).uniform(*self.angles, (64, self.count))
         for step in merge_shared(self.reading).rotations:
             width = np.ptp(extremes(step.generator))
             for column in step.angle.slopes:

@@ -75,13 +75,14 @@ def orbit_mean(string: String, parts: Sequence[Part], state: State) -> Fraction:
 def _listed(string: String, parts: Sequence[Part]) -> list[String]:
     generators = [generator for part in parts for generator in generators_of(part)]
     found, known = [string], {string}
+    limit = min(MAX_LISTED, 100 * MAX_LISTED // len(generators or [0]))
     for x, z in found:
         new = {(x ^ a, z ^ b) for a, b in generators if ((x & b) ^ (z & a)).bit_count() & 1} - known
         found += sorted(new)
         known |= new
-        if len(found) > min(MAX_LISTED, 100 * MAX_LISTED // len(generators or [0])):
+        if len(found) > limit:
             raise LimitError(
-                f"The observable's orbit has over {len(found) - 1:,} strings; use sampled_variance."
+                f"The observable's orbit has over {limit:,} strings; use sampled_variance."
             )
     return found
 
@@ -159,10 +160,8 @@ def _among_monomials(
     groups, size = list(Counter(images).items()), sum(occupied)
     ways: dict[tuple[int, int], int] = {(target, 0): 1}
     for index, (image, count) in enumerate(groups):
-        later, grown = (
-            Span(other for other, _ in groups[index + 1 :]),
-            defaultdict[tuple[int, int], int](int),
-        )
+        later = Span(other for other, _ in groups[index + 1 :])
+        grown = defaultdict[tuple[int, int], int](int)
         for (rest, used), number in ways.items():
             for taken in range(min(count, size - used) + 1):
                 if (left := rest ^ image if taken & 1 else rest) in later:

@@ -18,10 +18,8 @@ _MAX_STORED_WORDS = 1 << 25
 def sampled_paths(walk: Walk, count: int, paths: int, rng: np.random.Generator) -> Variances:
     """Return the variances of the loss and then of its `count` derivatives."""
     branches = [move for move in walk.moves if isinstance(move, Branch)]
-    words, step = (
-        -(-paths // 64),
-        max(16, min(_CHUNK_WORDS, _MAX_STORED_WORDS // max(len(branches), 1))),
-    )
+    words = -(-paths // 64)
+    step = max(16, min(_CHUNK_WORDS, _MAX_STORED_WORDS // max(len(branches), 1)))
     scales, hits = np.zeros(1 + count), np.zeros(1 + count)
     places = [0, *(1 + move.column for move in branches)]
     scales[places] = sum(weight for _, weight in walk.starts) * np.array(
@@ -76,9 +74,8 @@ def _starting_planes(walk: Walk, words: int, rng: np.random.Generator) -> Array:
 def _losses(move: Survive, planes: list[Array], rng: np.random.Generator) -> Array:
     """Return the paths that end here."""
     lost, chances = np.zeros_like(planes[0]), 1 - move.chances
-    if (
-        0 < (most := chances.max()) < 0.1
-    ):  # Noise is rare, so look only at the paths that it may hit.
+    if 0 < (most := chances.max()) < 0.1:
+        # Noise is rare, so look only at the paths that it may hit.
         paths = 64 * len(lost)
         word, place = np.divmod(
             rng.choice(paths, rng.binomial(paths, most), replace=False).astype(np.uint64), 64

@@ -108,9 +108,9 @@ def fit_decay(sizes: Array, variances: Variances) -> Scan:
         )
         fits[name] = misfit, -line[0]
     best, other = sorted(fits, key=lambda name: fits[name][0])
-    (misfit, slope), evidence = (
-        fits[best],
-        f"χ² is {fits[best][0]:.3g} for the {best} law and {fits[other][0]:.3g} for the {other}",
+    (misfit, slope) = fits[best]
+    evidence = (
+        f"χ² is {fits[best][0]:.3g} for the {best} law and {fits[other][0]:.3g} for the {other}"
     )
     if slope <= 0 or fits[other][0] < max(misfit + _DECISIVE, 4 * misfit):
         return Scan(sizes, variances, "undecided", None, f"{evidence}; try a wider range")

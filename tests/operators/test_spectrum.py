@@ -117,3 +117,10 @@ def test_a_matrix_keeps_its_gaps_under_its_own_round_off(offset, dtype, seed):
 
 def test_single_precision_invents_no_divisor():
     assert lg.spectrum(np.diag([0, 1, 2**0.5, np.pi]).astype(np.float32)).scale is None
+
+
+@pytest.mark.parametrize("size", [2, 4, 16, 64])
+def test_a_rounded_identity_has_no_gap(size):
+    for seed in range(20):
+        basis = random_unitary(size, seed=seed).data
+        assert not len(lg.spectrum(3 * basis @ basis.conj().T).gaps)

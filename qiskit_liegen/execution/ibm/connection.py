@@ -68,10 +68,8 @@ class IBMConnection(Connection):
         new = Call(key, settings.run, request.summary, self.name, resolved)
         with self.journal.owning(new) as call, ExitStack() as stack:
             backend = self._backend(call.device)
-            jobs, budget = (
-                Jobs(self.service, self.journal),
-                self.budget or Budget(settings.max_qpu_seconds),
-            )
+            jobs = Jobs(self.service, self.journal)
+            budget = self.budget or Budget(settings.max_qpu_seconds)
             mode = cache(lambda: self._mode(backend, stack))
             runner = IBMRunner(
                 backend,

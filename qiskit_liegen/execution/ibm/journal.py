@@ -21,14 +21,12 @@ from platformdirs import user_data_path
 from qiskit_liegen.errors import BackendError, InputError
 
 FORMAT_VERSION = 1
-RECORDED, SUBMITTED, DONE, FAILED, CANCELLED, UNSENT = (
-    "recorded",
-    "submitted",
-    "done",
-    "failed",
-    "cancelled",
-    "unsent",
-)
+RECORDED = "recorded"
+SUBMITTED = "submitted"
+DONE = "done"
+FAILED = "failed"
+CANCELLED = "cancelled"
+UNSENT = "unsent"
 _TABLES = (
     """CREATE TABLE calls (id TEXT PRIMARY KEY, key TEXT NOT NULL, run TEXT, summary TEXT NOT NULL,
        backend TEXT NOT NULL, seed INTEGER NOT NULL, created TEXT NOT NULL, device TEXT,

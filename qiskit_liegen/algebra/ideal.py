@@ -1,0 +1,48 @@
+"""The simple ideals of one name within an algebra."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from qiskit.quantum_info import SparsePauliOp
+
+from qiskit_liegen.algebra.conversion import Conversion
+from qiskit_liegen.algebra.part import Part, as_power
+from qiskit_liegen.errors import InputError, whole_number
+from qiskit_liegen.operators.convert import OperatorLike
+from qiskit_liegen.operators.pauli_sum import PauliSum
+
+
+@dataclass(frozen=True, eq=False)
+class Ideal:
+    """`multiplicity` isomorphic simple ideals, each of this dimension."""
+
+    name: str
+    dimension: int
+    multiplicity: int
+    _members: Sequence[tuple[Part, int]] = field(repr=False)
+    _convert: Conversion = field(repr=False)
+
+    def basis(self, copy: int = 0) -> list[SparsePauliOp]:
+        """Return an orthonormal basis of one copy."""
+        part, index, copy = self._locate(copy)
+        return self._convert.write(part.ideal_basis(index, copy))
+
+    def project(self, operator: OperatorLike, copy: int | None = None) -> SparsePauliOp:
+        """Return an operator's projection onto one copy, or by default onto all of them."""
+        target = self._convert.read(operator)
+        if copy is not None:
+            part, index, copy = self._locate(copy)
+            return self._convert.write([part.project(target, index, copy)])[0]
+        pieces = [part.project(target, index) for part, index in self._members]
+        return self._convert.write([PauliSum.total(pieces, target.num_qubits)])[0]
+
+    def _locate(self, copy: int) -> tuple[Part, int, int]:
+        left = whole_number("copy", copy, least=0)
+        for part, index in self._members:
+            if left < part.simple[index].copies:
+                return part, index, left
+            left -= part.simple[index].copies
+        raise InputError(f"copy={copy} is not below the multiplicity {self.multiplicity}.")
+
+    def __repr__(self) -> str:
+        return self.name if self.multiplicity == 1 else f"{as_power(self.multiplicity)} {self.name}"
