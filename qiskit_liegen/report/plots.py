@@ -173,6 +173,9 @@ def variance_scan(scan: Scan) -> "Figure":
         scan.sizes, found.value, found.std_error, fmt="o", color=BLUE, uplims=found.is_upper_bound
     )
     panel.set(yscale="log", xscale="log" if scan.decay == "polynomial" else "linear")
+    if len(scan.sizes) <= 12:
+        panel.set_xticks(scan.sizes, list(map(str, scan.sizes)))
+        panel.set_xticks([], minor=True)
     label(panel, "Size", "Variance", f"Decay: {scan.decay}")
     return figure
 
