@@ -1,17 +1,8 @@
 """An Estimator that simulates in the algebra."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.primitives import (
-    BaseEstimatorV2,
-    DataBin,
-    EstimatorPubLike,
-    PrimitiveJob,
-    PrimitiveResult,
-    PubResult,
-)
+from qiskit.primitives import DataBin, PubResult
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 
 from qiskit_liegen.algebra.evolution import MAX_DIMENSION, Evolution
@@ -20,14 +11,16 @@ from qiskit_liegen.common import real_array
 from qiskit_liegen.errors import whole_number
 from qiskit_liegen.operators.convert import as_operator
 from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.pubs import PubEstimator
 
 
-class LieEstimator(BaseEstimatorV2):
+class LieEstimator(PubEstimator):
     """Exact expectation values on any number of qubits, when the algebra is small.
 
     The observable is evolved within the Pauli strings that the generators can take it to. The
     circuit may begin with any product or stabiliser state. A `PauliEvolutionGate` is the exact
-    exponential, and nothing is sampled, so `precision` has no effect.
+    exponential, and nothing is sampled, so `precision` has no effect. Pass it as `backend`, or
+    call `run(pubs)` as on any Estimator.
 
     Args:
         max_dimension: The most strings, or orbits of strings under a symmetry, to evolve.
@@ -36,15 +29,6 @@ class LieEstimator(BaseEstimatorV2):
     def __init__(self, *, max_dimension: int = MAX_DIMENSION) -> None:
         self.max_dimension = whole_number("max_dimension", max_dimension)
         self._last: tuple[tuple[str, PauliSum], Evolution] | None = None
-
-    def run(
-        self, pubs: Iterable[EstimatorPubLike], *, precision: float | None = None
-    ) -> PrimitiveJob:
-        """Estimate each pub."""
-        coerced = [EstimatorPub.coerce(pub, precision) for pub in pubs]
-        job = PrimitiveJob(lambda: PrimitiveResult([self._run_pub(pub) for pub in coerced]))
-        job._submit()
-        return job
 
     def _run_pub(self, pub: EstimatorPub) -> PubResult:
         bindings, observables = pub.parameter_values, pub.observables.sparse_observables_array()

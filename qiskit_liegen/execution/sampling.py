@@ -4,18 +4,11 @@ Aer's Estimator only adds Gaussian noise, and `BackendEstimatorV2` overstates th
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.primitives import (
-    BaseEstimatorV2,
-    DataBin,
-    EstimatorPubLike,
-    PrimitiveJob,
-    PrimitiveResult,
-    PubResult,
-)
+from qiskit.primitives import DataBin, PubResult
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 
 from qiskit_liegen.common import Array
@@ -24,19 +17,11 @@ from qiskit_liegen.execution.work import measurement_bases
 from qiskit_liegen.operators.convert import as_operator
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import bits, letter
+from qiskit_liegen.pubs import PubEstimator
 
 
-class SamplingEstimator(BaseEstimatorV2):
+class SamplingEstimator(PubEstimator):
     """Takes 1/precision² shots in each measurement basis, for pubs of one observable."""
-
-    def run(
-        self, pubs: Iterable[EstimatorPubLike], *, precision: float | None = None
-    ) -> PrimitiveJob:
-        """Estimate each pub."""
-        coerced = [EstimatorPub.coerce(pub, precision) for pub in pubs]
-        job = PrimitiveJob(lambda: PrimitiveResult([self._run_pub(pub) for pub in coerced]))
-        job._submit()
-        return job
 
     def exact(self, circuit: QuantumCircuit, observable: PauliSum, rows: Array) -> Array:
         """Return the expectation at each row, if this Estimator can."""

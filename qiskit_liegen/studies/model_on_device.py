@@ -7,7 +7,6 @@ from pydantic import Field
 
 from qiskit_liegen.execution.backends import BackendLike
 from qiskit_liegen.execution.measure import expectation
-from qiskit_liegen.learning.fit import fit
 from qiskit_liegen.report import paper_plots
 from qiskit_liegen.report.tables import Row, Table, column
 from qiskit_liegen.studies.paper_model import PaperModelStudy, rmse
@@ -29,18 +28,9 @@ class ModelOnDevice(PaperModelStudy):
 
     def run_part(self, part: Row, backend: BackendLike) -> Table:
         problem = self.problem(0, self.max_eigenvalue)
-        trained = fit(
-            problem.model,
-            self.observable,
-            problem.x,
-            problem.y,
-            inputs="x",
-            initial=problem.initial,
-            optimizer="least_squares",
-            progress=False,
-        )
+        trained = self.trained_weights(problem, optimizer="least_squares")
         # Rounded, so that a resumed run makes exactly the same request.
-        weights, x = trained.weights.round(6), np.linspace(*self.x_range, self.device_points)
+        weights, x = trained.round(6), np.linspace(*self.x_range, self.device_points)
         values = {"x": x, "θ": weights}
         measured = expectation(
             problem.model,

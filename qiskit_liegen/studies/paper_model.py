@@ -1,7 +1,7 @@
 """The random models and data of the paper's section 4.1."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -64,6 +64,11 @@ class PaperModelStudy(Study):
         )
         train, test = slice(self.points), slice(self.points, None)
         return Problem(model, initial, x[train], y[train], x[test], y[test])
+
+    def trained_weights(self, problem: Problem, **how: Any) -> Array:
+        """Fit a problem's model to its data, with these keywords of `fit`."""
+        data = problem.model, self.observable, problem.x, problem.y
+        return fit(*data, inputs="x", initial=problem.initial, progress=False, **how).weights
 
     def target_outputs(self, repeat: int, x: Array) -> Array:
         """Return the outputs of one repeat's target."""

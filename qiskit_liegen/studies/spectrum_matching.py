@@ -4,7 +4,6 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from qiskit_liegen.execution.backends import BackendLike
-from qiskit_liegen.learning.fit import fit
 from qiskit_liegen.report import paper_plots
 from qiskit_liegen.report.tables import Row, Table, column, mean_and_spread
 from qiskit_liegen.studies.paper_model import PaperModelStudy, rmse
@@ -43,17 +42,7 @@ class SpectrumMatching(PaperModelStudy):
             how = {"steps": self.steps, "learning_rate": self.learning_rate}
             how |= {"backend": backend, "shots": self.shots}
         seed = self.rng(part["seed"], 4, self.max_eigenvalues.index(part["max_eigenvalue"]))
-        weights = fit(
-            problem.model,
-            self.observable,
-            problem.x,
-            problem.y,
-            inputs="x",
-            initial=problem.initial,
-            seed=seed,
-            progress=False,
-            **how,
-        ).weights
+        weights = self.trained_weights(problem, seed=seed, **how)
         train = rmse(self.outputs(problem.model, weights, problem.x), problem.y)
         test = rmse(self.outputs(problem.model, weights, problem.x_test), problem.y_test)
         return [part | {"train_rmse": train, "test_rmse": test}]

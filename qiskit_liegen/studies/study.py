@@ -30,6 +30,8 @@ def _no_repeats(values: list[Any]) -> list[Any]:
     return values
 
 
+_SAME_RESULTS = {"max_qpu_seconds", "mode"}  # Keys that can change between tries of one run.
+
 Distinct = (Field(min_length=1, max_length=1000), AfterValidator(_no_repeats))
 Count: TypeAlias = Annotated[int, Field(ge=1, le=1_000_000)]
 Repeats: TypeAlias = Annotated[int, Field(ge=1, le=1000)]
@@ -61,11 +63,11 @@ class Study(BaseModel):
 
     def identity(self) -> dict[str, Any]:
         """Return the keys that can change the results."""
-        return self.model_dump(mode="json", exclude={"max_qpu_seconds", "mode"})
+        return self.model_dump(mode="json", exclude=_SAME_RESULTS)
 
     def connect(self) -> Connection:
         """Return the backend. An experiment is a named run, so its finished jobs replay."""
-        chosen = self.model_dump_json(exclude={"max_qpu_seconds", "mode"}, exclude_defaults=True)
+        chosen = self.model_dump_json(exclude=_SAME_RESULTS, exclude_defaults=True)
         run = self.run or f"{self.study}-{hashlib.sha256(chosen.encode()).hexdigest()[:12]}"
         return connect(
             self.backend,

@@ -7,7 +7,8 @@ from fractions import Fraction
 
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.algebra.algebra import LieAlgebra, lie_algebra
+from qiskit_liegen.algebra.algebra import LieAlgebra, algebra_of, lie_algebra
+from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.part import CentralString
 from qiskit_liegen.algebra.string_algebras import StringAlgebra
 from qiskit_liegen.circuits.preparation import StateLike, read_state
@@ -58,14 +59,15 @@ def deep_variance(
         state: A label such as `"++0"`, or a circuit; by default |0…0⟩.
         num_qubits: The width, for generators given as indexed text.
     """
-    algebra = (
-        generators
-        if isinstance(generators, LieAlgebra)
-        else lie_algebra(generators, num_qubits=num_qubits)
-    )
     if isinstance(generators, QuantumCircuit):
-        measured = read_circuit(generators).observable(observable)
+        reading = read_circuit(generators)
+        algebra, measured = algebra_of(reading, Limits()), reading.observable(observable)
     else:
+        algebra = (
+            generators
+            if isinstance(generators, LieAlgebra)
+            else lie_algebra(generators, num_qubits=num_qubits)
+        )
         measured = as_operator(observable, num_qubits=algebra.num_qubits, name="The observable")
     return deep_variance_of(algebra, measured, read_state(state, algebra.num_qubits))
 
