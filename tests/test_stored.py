@@ -12,6 +12,8 @@ import pytest
 
 import qiskit_liegen as lg
 from qiskit_liegen.devices.ibm.journal import Journal
+from qiskit_liegen.studies.running import run_study
+from qiskit_liegen.studies.specification import as_specification
 from tests.stored.calls import EXPERIMENT, named_calls
 
 STORED = Path(__file__).parent / "stored"
@@ -57,3 +59,24 @@ def test_results_of_version_1_give_their_table_and_stay_as_they_are(liegen):
     expected = [row for run in json.loads(stored.read_bytes())["runs"] for row in run["rows"]]
     assert [{key: float(cell) for key, cell in row.items()} for row in rows] == expected
     assert (folder / "results.json").read_bytes() == stored.read_bytes()
+
+
+BY_STUDY = json.loads((STORED / "results-1-studies.json").read_bytes())
+
+
+@pytest.mark.parametrize("files", BY_STUDY.values(), ids=BY_STUDY)
+def test_each_study_of_version_1_gives_its_table_and_conclusion(files, tmp_path):
+    stored = files["results.json"]
+    (tmp_path / "results.json").write_text(json.dumps(stored))
+    study = as_specification(stored["specification"])
+    table = run_study(study, tmp_path, workers=1)
+    assert (tmp_path / "results.csv").read_text(encoding="utf-8") == files["results.csv"]
+    assert study.summary(table)[1] == stored["conclusion"]
+
+
+@pytest.mark.parametrize("files", BY_STUDY.values(), ids=BY_STUDY)
+def test_stored_runs_keep_their_numbers_so_that_they_resume(files):
+    stored = files["results.json"]
+    parts = as_specification(stored["specification"]).parts()
+    for part, run in zip(parts, stored["runs"], strict=True):
+        assert part.items() <= run["rows"][0].items()

@@ -1,4 +1,4 @@
-"""The goals of `select_generators` and a random choice: what they reach, and how they train."""
+"""Three goals of `select_generators` and a random choice: what they reach, and how they train."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +10,7 @@ from qiskit.circuit import Parameter, ParameterVector
 from qiskit_liegen.circuits.building import evolution_circuit
 from qiskit_liegen.expressivity.floor import error_floor
 from qiskit_liegen.expressivity.frequency_set import frequencies
-from qiskit_liegen.expressivity.selection import GOALS, Pool, select_generators
+from qiskit_liegen.expressivity.selection import Pool, select_generators
 from qiskit_liegen.learning.fit import fit
 from qiskit_liegen.measuring.backends import BackendLike
 from qiskit_liegen.operators.pauli_sum import PauliSum, to_qiskit_list
@@ -28,7 +28,8 @@ from qiskit_liegen.studies.study import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_ARMS = (*GOALS, "random")
+_ARMS = ("algebra", "frequencies", "noncommuting", "random")
+"""Stored runs are numbered in this order. The goal "complete" is for a state, and not for a fit."""
 _FIGURES = {
     "dimension": "Dimension of the algebra",
     "coverage_radius": "$K_{cov}$",
