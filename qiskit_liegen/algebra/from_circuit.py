@@ -16,6 +16,7 @@ from qiskit_liegen.circuits.frame import Tableau, initial_frame
 from qiskit_liegen.circuits.steps import Reading, Rotation, unitary
 from qiskit_liegen.operators import strings
 from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum, joint_qubits
+from qiskit_liegen.support.arguments import generic_row
 from qiskit_liegen.support.errors import InputError
 
 _MAX_DENSE_QUBITS = 7
@@ -159,7 +160,7 @@ def _are_independent(rotations: Sequence[Rotation]) -> bool:
     if not angles or len(angles) > len(columns):
         return not angles
     last = max([*columns, *(column for angle in angles for column in angle.columns.values())])
-    point = np.random.default_rng(0).uniform(0.1, 0.9, (1, last + 1))
+    point = generic_row(last + 1)
     try:
         jacobian = np.array([[angle.derivative(k, point)[0] for k in columns] for angle in angles])
     except InputError:

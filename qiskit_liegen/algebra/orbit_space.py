@@ -16,7 +16,7 @@ from qiskit_liegen.algebra.symmetry import Symmetry
 from qiskit_liegen.operators.gf2 import Span
 from qiskit_liegen.operators.letters import PRODUCT_POWERS, to_letters
 from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import pack
+from qiskit_liegen.operators.strings import as_vector, pack
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 
@@ -87,7 +87,7 @@ class OrbitSpace(Space):
         self._owner = np.repeat(np.arange(len(local)), [len(g.terms) for g in local])
         self._coefficients = np.array([c for g in local for c in g.terms.values()])
         self.scales = np.array([_local_strength(generator) for generator in local])
-        vectors = [[x | z << len(qubits) for x, z in generator.terms] for generator in local]
+        vectors = [[as_vector(s, len(qubits)) for s in generator.terms] for generator in local]
         self._differences = Span(v ^ group[0] for group in vectors for v in group)
         self._shifts = [self._differences.reduce(group[0]) for group in vectors]
         self._index: dict[bytes, int] = {}

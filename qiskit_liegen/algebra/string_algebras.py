@@ -9,7 +9,7 @@ The form used here, which allows dependent strings, is tested against enumeratio
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import combinations as pairs_of
 
@@ -72,12 +72,11 @@ class StringAlgebra(Part):
 
     def vector(self, string: String) -> int:
         """Return a string as a vector."""
-        return string[0] | string[1] << self.width
+        return strings.as_vector(string, self.width)
 
     def string(self, vector: int) -> String:
         """Return a vector as a string."""
-        mask = (1 << self.width) - 1
-        return vector & mask, vector >> self.width & mask
+        return strings.from_vector(vector, self.width)
 
     @abstractmethod
     def holds(self, string: String) -> bool:
@@ -190,13 +189,11 @@ class QuadraticForm(StringAlgebra):
         self.paired, self.radical = symplectic_basis(list(self.span), width)
         odd = [vector for vector in self.radical if self.form(vector)]
         self.central = [v for v in self.radical if not self.form(v)] + [odd[0] ^ v for v in odd[1:]]
-        pairs = zip(self.paired[::2], self.paired[1::2], strict=True)
-        arf = sum(self.form(e) & self.form(f) for e, f in pairs) & 1
         size = 2 ** (len(self.paired) // 2)
         copies = 2 ** len(self.central)
         if odd:
             self.kind = classical("su", size, copies)
-        elif arf:
+        elif _arf_invariant(self.form, self.paired):
             self.kind = classical("sp", size // 2, copies)
         else:
             self.kind = classical("so", size, copies)
@@ -223,6 +220,24 @@ class QuadraticForm(StringAlgebra):
         if self._odd:
             return [v if self.form(v) else v ^ self._odd[0] for v in vectors]
         return list(filter(self.form, vectors))
+
+
+def gauss_sum(form: Callable[[int], int], basis: Sequence[int], width: int) -> int:
+    """Return Σ (−1)^form over a space, which is a quadratic form's zeros less its ones.
+
+    The sum factorises over a symplectic basis. Each pair e, f gives 2·(−1)^(form(e)·form(f)), and
+    each vector of the radical gives 2 where the form is 0 on it, and otherwise 0.
+    """
+    paired, radical = symplectic_basis(list(basis), width)
+    if any(map(form, radical)):
+        return 0
+    size = 1 << (len(radical) + len(paired) // 2)
+    return -size if _arf_invariant(form, paired) else size
+
+
+def _arf_invariant(form: Callable[[int], int], paired: Sequence[int]) -> int:
+    """Return Σ form(e)·form(f) modulo 2, over the pairs of a symplectic basis."""
+    return sum(form(e) & form(f) for e, f in zip(paired[::2], paired[1::2], strict=True)) & 1
 
 
 def symplectic_basis(vectors: list[int], width: int) -> tuple[list[int], list[int]]:

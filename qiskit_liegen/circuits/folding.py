@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qiskit_liegen.circuits.steps import Rotation, Step, phase_distance, unitary
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
 from qiskit_liegen.operators.strings import IDENTITY, bits, mask_of, overlapping_groups
 from qiskit_liegen.support.limits import MAX_MATRIX_QUBITS
 
@@ -48,10 +48,9 @@ def folded(steps: list[Step]) -> list[Step]:
 
 def _joint_generator(steps: Sequence[Step], width: int) -> PauliSum | None:
     moving = [s.generator for s in steps if isinstance(s, Rotation) and not s.is_fixed]
-    if len(moving) == len(steps):
-        terms = PauliSum({string: 1.0 for part in moving for string in part.terms}, width)
-        if len(moving) == 1 or terms.terms_commute:
-            return PauliSum.total(moving, width)
+    has_no_fixed_gates = len(moving) == len(steps)
+    if has_no_fixed_gates and (len(moving) == 1 or every_string(moving, width).terms_commute):
+        return PauliSum.total(moving, width)
     qubits = list(bits(mask_of(qubit for step in steps for qubit in step.qubits)))
     size = 2 ** len(qubits)
     if len(qubits) > MAX_MATRIX_QUBITS:

@@ -143,7 +143,7 @@ def _quarter_turns(axis: String, turns: int) -> Images:
     """Return the images under exp(−i·turns·πP/4): an anticommuting Q becomes (iP)^turns Q."""
     images = {}
     for qubit in strings.bits(strings.support(axis)):
-        for source in ((1 << qubit, 0), (0, 1 << qubit)):
+        for source in strings.x_and_z(qubit):
             if turns and strings.anticommute(axis, source):
                 image, power = strings.product(axis, source) if turns & 1 else (source, 0)
                 images[source] = image, (power + turns) & 3
@@ -160,7 +160,7 @@ def clifford_images(step: Step) -> Images | None:
         return None
     matrix = step.matrix
     images: Images | None = {}
-    for source in [string for q in range(width) for string in ((1 << q, 0), (0, 1 << q))]:
+    for source in [letter for qubit in range(width) for letter in strings.x_and_z(qubit)]:
         moved = matrix.conj().T @ PauliSum({source: 1.0}, width).matrix() @ matrix
         expansion = PauliSum.from_matrix(moved, round_off=_CLIFFORD_TOLERANCE)
         (image, sign), *others = expansion.terms.items()
@@ -177,5 +177,5 @@ def clifford_images(step: Step) -> Images | None:
 def _logarithm(gate: FixedGate) -> PauliSum:
     """Return a traceless H with exp(−iH) equal to the gate, up to a phase."""
     diagonal, vectors = schur(gate.matrix, output="complex")
-    angles = np.angle(np.diag(diagonal) * np.exp(-(_BRANCH_CUT_TURN * 1j)))
+    angles = np.angle(np.diag(diagonal) * np.exp(-1j * _BRANCH_CUT_TURN))
     return PauliSum.from_matrix(-(vectors * angles) @ vectors.conj().T).traceless()

@@ -8,7 +8,7 @@ import numpy as np
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.frame import Frame, initial_frame
 from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step, phase_distance, unitary
-from qiskit_liegen.operators.strings import String, support
+from qiskit_liegen.operators.strings import String, support, x_and_z
 
 _LONGEST_CANCELLING_RUN = 6
 _MOST_CANCELLING_QUBITS = 8
@@ -79,7 +79,7 @@ def _are_clifford(frame: Frame) -> bool:
 def _images(frame: Frame, reading: Reading) -> Iterator[tuple[String, tuple[String, int]]]:
     """Yield each single X and Z, with what the fixed gates make of it."""
     for qubit in range(reading.num_qubits):
-        for letter in ((1 << qubit, 0), (0, 1 << qubit)):
+        for letter in x_and_z(qubit):
             yield letter, frame.clifford.pull_string(letter)
 
 

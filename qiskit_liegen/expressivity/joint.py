@@ -10,11 +10,11 @@ import numpy as np
 
 from qiskit_liegen.expressivity.envelope import Block
 from qiskit_liegen.operators.commuting import compressed
-from qiskit_liegen.operators.gf2 import kernel
+from qiskit_liegen.operators.gf2 import relations
 from qiskit_liegen.operators.levels import distinct_rows, symmetric
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
 from qiskit_liegen.operators.spectrum import spectrum_of
-from qiskit_liegen.operators.strings import bits, mask_of, overlapping_groups
+from qiskit_liegen.operators.strings import as_vector, bits, linked_groups
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 
@@ -34,15 +34,13 @@ class Factor:
 
 def factors_of(blocks: Sequence[Block], axes: Sequence[Array]) -> tuple[list[Factor], bool]:
     """Return factors whose product is the set, and whether every joint set could be listed."""
-    links = [[{j: block[j] for j in bits(mask)} for mask in _linked(block)] for block in blocks]
-    pieces = [piece for block in links for piece in block]
-    masks = [1 << j for j in range(len(axes))] + [mask_of(piece) for piece in pieces]
+    pieces = [piece for block in blocks for piece in _independent_pieces(block)]
     factors, is_complete = [], True
-    for group in overlapping_groups(masks):
-        inputs = tuple(k for k in group if k < len(axes))
+    for group in linked_groups(len(axes), pieces):
+        inputs = tuple(group)
         if len(inputs) > 1:
             try:
-                own = [pieces[k - len(axes)] for k in group[len(inputs) :]]
+                own = [piece for piece in pieces if piece.keys() <= set(inputs)]
                 factors.append(Factor(inputs, _joint_set(own, inputs, axes)))
                 continue
             except LimitError:
@@ -51,15 +49,17 @@ def factors_of(blocks: Sequence[Block], axes: Sequence[Array]) -> tuple[list[Fac
     return factors, is_complete
 
 
-def _linked(block: Block) -> list[int]:
-    """Group inputs whose strings multiply to the identity. Other inputs are independent."""
-    owned = [(j, x | z << g.num_qubits) for j, g in block.items() for x, z in g.terms]
-    relations = kernel((vector for _, vector in owned), (1 << k for k in range(len(owned))))
-    masks = [1 << j for j in block] + [mask_of(owned[k][0] for k in bits(r)) for r in relations]
-    inputs = list(block)
-    return [
-        mask_of(inputs[k] for k in group if k < len(inputs)) for group in overlapping_groups(masks)
-    ]
+def _independent_pieces(block: Block) -> list[Block]:
+    """Keep together the inputs whose strings multiply to the identity. Others are independent."""
+    inputs = sorted(block)
+    owners, vectors = [], []
+    for place, j in enumerate(inputs):
+        for string in block[j].terms:
+            owners.append(place)
+            vectors.append(as_vector(string, block[j].num_qubits))
+    links = ([owners[k] for k in bits(relation)] for relation in relations(vectors))
+    groups = linked_groups(len(inputs), links)
+    return [{inputs[place]: block[inputs[place]] for place in group} for group in groups]
 
 
 def _joint_set(pieces: Sequence[Block], inputs: tuple[int, ...], axes: Sequence[Array]) -> Array:
@@ -82,9 +82,7 @@ def _differences(piece: Block) -> Array:
     generators = list(piece.values())
     if len(generators) == 1:
         return symmetric(spectrum_of(generators[0]).gaps)[:, None]
-    terms = PauliSum(
-        {string: 1.0 for g in generators for string in g.terms}, generators[0].num_qubits
-    )
+    terms = every_string(generators, generators[0].num_qubits)
     if len(terms.terms) > _MAX_TERMS or (small := compressed(terms)).num_qubits > _MAX_QUBITS:
         raise LimitError("The joint spectrum is too large to list.")
     image = dict(zip(terms.terms, small.terms.items(), strict=True))

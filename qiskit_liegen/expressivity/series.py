@@ -30,7 +30,7 @@ from qiskit_liegen.measuring.backends import Backend, BackendLike, connect
 from qiskit_liegen.measuring.measure import measure
 from qiskit_liegen.operators.convert import Generators, OperatorLike, is_one_operator
 from qiskit_liegen.operators.levels import common_divisor, distinct_rows, symmetric
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
 from qiskit_liegen.support.arguments import Array, Seed, random_generator, whole_number
 from qiskit_liegen.support.errors import AccuracyError, LimitError
 from qiskit_liegen.support.estimate import Estimate
@@ -169,8 +169,7 @@ def series_of(
     seed: Seed = None,
 ) -> FourierSeries:
     """Return the series of a reading in all its parameters, in the order of `columns`."""
-    reach = PauliSum({string: 1.0 for o in observables for string in o.terms}, reading.num_qubits)
-    axes = frequency_axes(visible_blocks(reading, reach, columns, backend), len(columns))
+    axes = frequency_axes(visible_blocks(reading, observables, columns, backend), len(columns))
     count = math.prod(2 * len(axis) - 1 for axis in axes)
     if count > MAX_EVALUATIONS:
         raise LimitError(
@@ -198,9 +197,10 @@ def series_of(
 
 
 def visible_blocks(
-    reading: Reading, observable: PauliSum, columns: Sequence[int], backend: Backend
+    reading: Reading, observables: Sequence[PauliSum], columns: Sequence[int], backend: Backend
 ) -> list[Block]:
     """Return the blocks of input rotations whose frequencies the output has on this backend."""
+    observable = every_string(observables, reading.num_qubits)
     executor = backend.gates_as_written()
     if executor is None:
         return input_blocks(light_cone(reading, observable), columns)

@@ -24,7 +24,7 @@ from qiskit_liegen.learning.optimisers import (
 from qiskit_liegen.measuring.backends import BackendLike, connect
 from qiskit_liegen.measuring.measure import as_shots
 from qiskit_liegen.operators.convert import OperatorLike
-from qiskit_liegen.support.arguments import Array, Seed, random_generator, whole_number
+from qiskit_liegen.support.arguments import Array, Seed, generic_row, random_generator, whole_number
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.limits import MAX_REPEATS
@@ -198,8 +198,7 @@ def minimize(  # type: ignore[misc]
     measures_again = restarts > 1 and not is_exact
 
     def plan(objective: _Energy) -> list[Evaluations]:
-        # Generic angles, since special ones can compile to fewer gates.
-        start = np.random.default_rng(0).uniform(0.1, 0.9, len(given))
+        (start,) = generic_row(len(given))
         runs = [
             replace(p, times=restarts * p.times) for p in optimiser.plan(objective, start, steps)
         ]

@@ -32,10 +32,9 @@ class Model:
     ) -> None:
         self.reading, self.observables, self.inputs = reading, list(observables), list(inputs)
         self.weights = sorted(set(range(len(reading.parameters))) - set(inputs))
-        every_string = PauliSum({s: 1.0 for o in observables for s in o.terms}, reading.num_qubits)
         self.frequencies: list[Array] | None = None
         with suppress(NonlinearError, LimitError):
-            blocks = visible_blocks(reading, every_string, self.inputs, backend)
+            blocks = visible_blocks(reading, observables, self.inputs, backend)
             self.frequencies = frequency_axes(blocks, len(self.inputs), limit=MAX_NODES // 2)
 
     @property

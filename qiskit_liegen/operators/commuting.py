@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from qiskit_liegen.operators import strings
-from qiskit_liegen.operators.gf2 import kernel
+from qiskit_liegen.operators.gf2 import relations
 from qiskit_liegen.operators.levels import RESOLUTION, distinct
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import String
@@ -125,7 +125,7 @@ def _sweep(terms: list[tuple[int, float]]) -> Array:
 def _parity_checks(masks: list[int]) -> list[int]:
     """Return a basis of the sets of masks that XOR to zero, each spanning few positions."""
     by_start: dict[int, int] = {}
-    for check in kernel(masks, (1 << index for index in range(len(masks)))):
+    for check in relations(masks):
         while (start := check & -check) in by_start:
             check ^= by_start[start]
         by_start[start] = check

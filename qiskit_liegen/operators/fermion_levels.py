@@ -62,8 +62,7 @@ def _signed_sums(operator: PauliSum, thin: _Thin) -> Array | None:
     for part in parts:
         commuting += [(string, 1) for string in part.symmetries]
         commuting += [part.bilinear(a - 1, a) for a in range(1, len(part.majoranas), 2)]
-    vectors = [x << operator.num_qubits | z for (x, z), _ in commuting]
-    relations = gf2.kernel(vectors, (1 << index for index in range(len(vectors))))
+    relations = gf2.relations([strings.as_vector(s, operator.num_qubits) for s, _ in commuting])
     if len(relations) > _MAX_RELATIONS:
         return None
     # For each of `commuting` in turn, the relations that it is in.

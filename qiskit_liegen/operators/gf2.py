@@ -1,6 +1,6 @@
 """Linear algebra over GF(2), with Python integers as vectors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 
 class Span:
@@ -58,3 +58,8 @@ def kernel(images: Iterable[int], vectors: Iterable[int]) -> list[int]:
         else:
             found.append(vector)
     return found
+
+
+def relations(vectors: Sequence[int]) -> list[int]:
+    """Return a basis of the sets of vectors that sum to zero, each as a mask of their places."""
+    return kernel(vectors, (1 << place for place in range(len(vectors))))

@@ -207,6 +207,11 @@ def joint_qubits(operators: Iterable[PauliSum]) -> list[int]:
     return list(strings.bits(reduce(or_, (operator.support for operator in operators), 0)))
 
 
+def every_string(operators: Iterable[PauliSum], num_qubits: int) -> PauliSum:
+    """Return the sum of all the operators' strings with the coefficient 1, so that none cancels."""
+    return PauliSum({string: 1.0 for own in operators for string in own.terms}, num_qubits)
+
+
 def to_qiskit_list(operators: Sequence[PauliSum]) -> list[SparsePauliOp]:
     """Return sums of one width as new `SparsePauliOp`s, unpacking all their strings at once."""
     sums = [operator.terms or {IDENTITY: 0.0} for operator in operators]

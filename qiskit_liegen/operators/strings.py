@@ -47,6 +47,22 @@ def support(string: String) -> int:
     return string[0] | string[1]
 
 
+def x_and_z(qubit: int) -> tuple[String, String]:
+    """Return X and Z on one qubit. Every string is a product of such letters."""
+    return (1 << qubit, 0), (0, 1 << qubit)
+
+
+def as_vector(string: String, width: int) -> int:
+    """Return x + 2ⁿz. Up to a phase, multiplying strings is adding these vectors over GF(2)."""
+    return string[0] | string[1] << width
+
+
+def from_vector(vector: int, width: int) -> String:
+    """Return the string of a vector x + 2ⁿz. Any higher bits are ignored."""
+    mask = (1 << width) - 1
+    return vector & mask, vector >> width & mask
+
+
 def interleaved_bits(string: String) -> list[int]:
     """Return the string's set bits, numbered 2q for X on qubit q and 2q + 1 for Z."""
     return [2 * qubit + side for side in (0, 1) for qubit in bits(string[side])]
@@ -122,6 +138,13 @@ def overlapping_groups(masks: Sequence[int]) -> list[list[int]]:
         groups[mask] = members
         seen |= mask
     return [sorted(members) for members in groups.values()]
+
+
+def linked_groups(count: int, links: Iterable[Iterable[int]]) -> list[list[int]]:
+    """Group the numbers below `count`, so that those of each link are in one group."""
+    alone = [1 << number for number in range(count)]
+    groups = overlapping_groups([*alone, *filter(None, map(mask_of, links))])
+    return [[number for number in group if number < count] for group in groups]
 
 
 def pack(flags: Array) -> list[int]:

@@ -19,6 +19,7 @@ from qiskit_liegen.expressivity.reach.reachable import split_layer, subspace_of
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.quick import has_quick_spectrum
+from qiskit_liegen.operators.strings import x_and_z
 from qiskit_liegen.support.attempts import Attempt, attempt
 from qiskit_liegen.support.errors import AtLeastError, LimitError
 from qiskit_liegen.trainability.ensemble import Ensemble
@@ -130,10 +131,8 @@ class Subject:
         ends = self.reading.layout or range(width)
         # The end of a long chain is often a special case, so take its middle.
         qubit = ends[len(ends) // 2] if len(ends) > _LONGEST_SHORT_CHAIN else ends[0]
-        # A string is a pair of masks, for its X and its Z.
-        one_z = (0, 1 << qubit)
-        one_x = (1 << qubit, 0)
-        last_z = (0, 1 << ends[-1])
+        one_x, one_z = x_and_z(qubit)
+        _, last_z = x_and_z(ends[-1])
         terms = (string for step in self.rotations for string in step.generator.terms)
         own_zz = next(((x, z) for x, z in terms if not x and z.bit_count() == 2), one_z)
         strings = [one_z, own_zz, one_x, last_z]

@@ -14,7 +14,7 @@ from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.shifts.directions import Expansions
 from qiskit_liegen.shifts.executor import Batch, Executor
 from qiskit_liegen.shifts.table import VALUE, ShiftTable, shift_table
-from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.arguments import Array, generic_row
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, Estimate
 
 
@@ -58,8 +58,7 @@ class ShiftEngine(Engine):
 
     def work(self, outputs: Outputs) -> float:
         """Return the counted work of simulating one row's shifted circuits."""
-        # Any row will do at which no weight happens to vanish.
-        row = np.random.default_rng(0).uniform(0.1, 0.9, (1, len(self.task.reading.parameters)))
+        row = generic_row(len(self.task.reading.parameters))
         batches = [plan.batch for plans in self.plans(row, outputs, self.shots) for plan in plans]
         return sum(
             len(batch) * self.executor.seconds_for_a_run(batch.template) for batch in batches

@@ -58,6 +58,15 @@ def whole_number(name: str, value: object, *, least: int = 1, most: int | None =
     return int(value)
 
 
+def generic_row(count: int) -> Array:
+    """Return one row of parameter values at which no gate is special, and always the same one.
+
+    Angles such as 0 or π/2 compile to fewer gates and make derivatives vanish. These values avoid
+    them, and lie within the domain of arcsin, log and roots.
+    """
+    return np.random.default_rng(0).uniform(0.1, 0.9, (1, count))
+
+
 def random_generator(seed: Seed) -> np.random.Generator:
     """Return the generator for a caller's seed."""
     if seed is None or isinstance(seed, np.random.Generator):

@@ -33,17 +33,17 @@ from qiskit_liegen.algebra.part import Part
 from qiskit_liegen.algebra.string_algebras import (
     FreeFermions,
     QuadraticForm,
+    gauss_sum,
     generators_of,
-    symplectic_basis,
 )
 from qiskit_liegen.operators.gf2 import Span, kernel
 from qiskit_liegen.operators.strings import (
     String,
     anticommutation_rows,
     anticommute,
+    as_vector,
     bits,
-    mask_of,
-    overlapping_groups,
+    linked_groups,
 )
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_ORBIT_STRINGS
@@ -63,7 +63,7 @@ def orbit_mean(string: String, parts: Sequence[Part], state: State) -> Fraction:
         return Fraction(np.mean(state.expectations(_listed(string, parts)) ** 2))
 
     def syndrome(member: String) -> int:
-        return state.syndrome(member[0] | member[1] << state.width)
+        return state.syndrome(as_vector(member, state.width))
 
     # Parts whose syndromes are independent must each supply their own share of the string's.
     owners, images = [], []
@@ -77,11 +77,10 @@ def orbit_mean(string: String, parts: Sequence[Part], state: State) -> Fraction:
         return Fraction(0)
     solution, relations = solutions
     # A relation among the images ties their parts together, and those are counted as one group.
-    alone = [1 << index for index in range(len(parts))]
-    links = [mask_of(owners[k] for k in bits(relation)) for relation in relations]
+    links = ([owners[k] for k in bits(relation)] for relation in relations)
     mean = Fraction(1)
-    for group in overlapping_groups(alone + links):
-        members = [parts[k] for k in group if k < len(parts)]
+    for group in linked_groups(len(parts), links):
+        members = [parts[k] for k in group]
         wanted = reduce(xor, (images[k] for k in bits(solution) if owners[k] in group), 0)
         share = _counted(members[0], string, wanted, state.syndrome) if len(members) == 1 else None
         if share is None:
@@ -150,12 +149,7 @@ def _count_displacements(
 
 
 def _zeros(part: QuadraticForm, string: String, space: _AffineSpace | None) -> int:
-    """Count the zeros of q(w) + ⟨v, w⟩ on an affine space, by its Gauss sum.
-
-    The Gauss sum Σ (−1)^form is the zeros less the ones. It factorises over a symplectic basis:
-    each pair e, f gives 2·(−1)^(form(e)·form(f)), and each vector of the radical gives 2 where the
-    form is 0 on it, and otherwise 0.
-    """
+    """Count the zeros of q(w) + ⟨v, w⟩ on an affine space, by its Gauss sum."""
     if space is None:
         return 0
     offset, basis = space
@@ -165,12 +159,9 @@ def _zeros(part: QuadraticForm, string: String, space: _AffineSpace | None) -> i
         """Return the change from the value at `offset`, which is again a quadratic form."""
         return part.form(vector) ^ anticommute(shifted, part.string(vector))
 
-    paired, radical = symplectic_basis(list(basis), part.width)
-    arf = sum(form(e) & form(f) for e, f in zip(paired[::2], paired[1::2], strict=True))
     at_offset = part.form(offset) + anticommute(string, part.string(offset))
-    sign = (-1) ** (arf + at_offset)
-    gauss: int = 0 if any(map(form, radical)) else sign * 2 ** (len(radical) + len(paired) // 2)
-    return ((1 << len(basis)) + gauss) // 2
+    zeros_less_ones: int = (-1) ** at_offset * gauss_sum(form, basis, part.width)
+    return ((1 << len(basis)) + zeros_less_ones) // 2
 
 
 def _among_monomials(

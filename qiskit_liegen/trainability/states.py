@@ -13,7 +13,7 @@ from qiskit_liegen.circuits.template import exact_template
 from qiskit_liegen.operators.gf2 import combinations, kernel
 from qiskit_liegen.operators.letters import to_letters
 from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import String
+from qiskit_liegen.operators.strings import String, as_vector, from_vector, x_and_z
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_DENSE_STATE_QUBITS
@@ -37,9 +37,7 @@ class State:
 
     def syndrome(self, vector: int) -> int:
         """Return a linear map of x + 2ⁿz that is zero on just a stabiliser state's strings."""
-        mask = (1 << self.width) - 1
-        string = vector & mask, vector >> self.width & mask
-        (flips, _), _ = self._whole.pull_string(string)
+        (flips, _), _ = self._whole.pull_string(from_vector(vector, self.width))
         return flips  # In |0…0⟩, a string has the mean 0 just if it flips some qubit.
 
     def mark(self, qubit: int) -> bytes:
@@ -65,9 +63,9 @@ class State:
     def on(self, qubits: Sequence[int]) -> PauliSum:
         """Return Σ ⟨P⟩ P over the strings on a few qubits, which is their state times 2^k."""
         if self.is_stabiliser:
-            basis = [1 << qubit + side for qubit in qubits for side in (0, self.width)]
+            basis = [as_vector(letter, self.width) for qubit in qubits for letter in x_and_z(qubit)]
             vectors = combinations(kernel(map(self.syndrome, basis), basis))
-            found = [divmod(vector, 1 << self.width)[::-1] for vector in vectors]
+            found = [from_vector(vector, self.width) for vector in vectors]
             return PauliSum(
                 dict(zip(found, self.expectations(found).tolist(), strict=True)), self.width
             )

@@ -22,7 +22,7 @@ from qiskit_liegen.circuits.steps import Reading, Rotation, Step
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.measuring.choice import exact_engine
 from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import String, bits, mask_of, moved, unpack
+from qiskit_liegen.operators.strings import String, bits, mask_of, moved, unpack, x_and_z
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.trainability.noise import NoisyReading
@@ -183,7 +183,7 @@ def _errors(noisy: NoisyReading, carrier: _Carrier) -> tuple[list[Array], list[l
         if step in noisy.channels:
             qubits, factors = noisy.channels[step]
             chances.append(_cumulative_chances(factors))
-            effects.append([having[p] for q in qubits for p in ((0, 1 << q), (1 << q, 0))])
+            effects.append([having[letter] for q in qubits for letter in reversed(x_and_z(q))])
         if isinstance(step, Rotation) and step in carrier.negates:
             (string,) = step.generator.terms
             for letter in _letters(string):

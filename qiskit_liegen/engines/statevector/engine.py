@@ -17,7 +17,7 @@ from qiskit_liegen.engines.statevector.layers import layered
 from qiskit_liegen.engines.statevector.operations import PauliOperator
 from qiskit_liegen.engines.statevector.sector import sector_simulation
 from qiskit_liegen.engines.statevector.sweep import Series, StateSimulation
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_STATE_BYTES
 
@@ -64,11 +64,11 @@ def joint_simulation(
     reading: Reading, observables: Sequence[PauliSum], wrt: Sequence[int] = (), most_states: int = 0
 ) -> StateSimulation:
     """Simulate the light cone of some traceless observables, by default on all its basis states."""
-    every_string = PauliSum({s: 1.0 for o in observables for s in o.terms}, reading.num_qubits)
-    cone = light_cone(reading, every_string)
-    qubits = active_qubits(cone.steps, every_string)
+    measured = every_string(observables, reading.num_qubits)
+    cone = light_cone(reading, measured)
+    qubits = active_qubits(cone.steps, measured)
     observables = [observable.restricted(qubits) for observable in observables]
-    return _simulation(narrowed(cone, every_string)[0], observables, wrt, most_states)
+    return _simulation(narrowed(cone, measured)[0], observables, wrt, most_states)
 
 
 def engine_by_cones(task: Task, most_states: int = MAX_SECTOR_STATES) -> ExactEngine:

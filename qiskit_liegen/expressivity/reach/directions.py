@@ -9,17 +9,16 @@ from qiskit_liegen.algebra.part import Part
 from qiskit_liegen.algebra.string_algebras import (
     QuadraticForm,
     StringAlgebra,
+    gauss_sum,
     generators_of,
-    symplectic_basis,
 )
-from qiskit_liegen.operators.gf2 import Span, combinations, kernel
+from qiskit_liegen.operators.gf2 import Span, combinations, kernel, relations
 from qiskit_liegen.operators.strings import (
     String,
     anticommutation_rows,
     anticommute,
     bits,
-    mask_of,
-    overlapping_groups,
+    linked_groups,
 )
 from qiskit_liegen.support.errors import LimitError
 
@@ -29,18 +28,20 @@ _MOST_LISTED_STRINGS = 3_000_000
 
 def count_directions(parts: Sequence[Part]) -> int:
     """Count the distinct directions. Parts that share no x are counted apart."""
-    spans = [Span(x for x, _ in generators_of(part)) for part in parts]
-    rows = [(index, row) for index, span in enumerate(spans) for row in span]
-    relations = kernel([row for _, row in rows], [1 << k for k in range(len(rows))])
-    links = [mask_of(rows[k][0] for k in bits(relation)) for relation in relations]
+    owners, flips = [], []
+    for index, part in enumerate(parts):
+        for flip in Span(x for x, _ in generators_of(part)):
+            owners.append(index)
+            flips.append(flip)
+    links = ([owners[k] for k in bits(relation)] for relation in relations(flips))
     total = 0
-    for group in overlapping_groups([1 << index for index in range(len(parts))] + links):
-        members = sorted((parts[k] for k in group if k < len(parts)), key=lambda p: p.dimension)
-        if isinstance(members[-1], QuadraticForm):
-            largest = _Cosets(members[-1])
-            total += largest.count() + sum(not largest.has(*own) for own in _listed(members[:-1]))
+    for group in linked_groups(len(parts), links):
+        *smaller, largest = sorted((parts[k] for k in group), key=lambda part: part.dimension)
+        if isinstance(largest, QuadraticForm):
+            cosets = _Cosets(largest)
+            total += cosets.count() + sum(not cosets.has(*own) for own in _listed(smaller))
         else:
-            total += len(_listed(members))
+            total += len(_listed([*smaller, largest]))
     return total
 
 
@@ -98,10 +99,5 @@ class _Cosets:
         return bool(part.form(vector)) and not is_central
 
     def _odd(self, basis: Sequence[int]) -> int:
-        """Count the vectors with q = 1 in a space, by the Gauss sum of q."""
-        form = self.part.form
-        paired, radical = symplectic_basis(list(basis), self.part.width)
-        arf = sum(form(e) & form(f) for e, f in zip(paired[::2], paired[1::2], strict=True))
-        gauss = 0 if any(map(form, radical)) else (-1) ** arf * 2 ** (len(basis) - len(paired) // 2)
-        odd: int = (2 ** len(basis) - gauss) // 2
-        return odd
+        """Count the vectors with q = 1 in a space."""
+        return ((1 << len(basis)) - gauss_sum(self.part.form, basis, self.part.width)) // 2

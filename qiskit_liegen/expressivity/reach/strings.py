@@ -21,7 +21,15 @@ from qiskit_liegen.operators.gf2 import Span, kernel
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.quick import has_quick_spectrum
 from qiskit_liegen.operators.spectrum import spectrum_of
-from qiskit_liegen.operators.strings import String, anticommutation_rows, bits, mask_of
+from qiskit_liegen.operators.strings import (
+    String,
+    anticommutation_rows,
+    as_vector,
+    bits,
+    from_vector,
+    mask_of,
+    x_and_z,
+)
 from qiskit_liegen.support.errors import LimitError
 
 _MOST_LANCZOS_QUBITS = 16
@@ -93,12 +101,12 @@ class StringSubspace(ReachedSpace):
     def _check_fixed_gates(self, repeated: RepeatedLayer) -> None:
         """Refuse fixed gates that change the sign of a string which defines the subspace."""
         width = repeated.algebra.num_qubits
-        letters = [string for q in range(width) for string in ((1 << q, 0), (0, 1 << q))]
+        letters = [letter for qubit in range(width) for letter in x_and_z(qubit)]
         pulled = [self._frame.pull_string(letter)[0] for letter in letters]
         moves = anticommutation_rows(pulled, [(flip, 0) for flip in self._flips])
         images = [x | move << width for (x, _), move in zip(pulled, moves, strict=True)]
-        for vector in kernel(images, [x | z << width for x, z in letters]):
-            stabiliser = PauliSum({divmod(vector, 1 << width)[::-1]: 1.0}, width)
+        for vector in kernel(images, [as_vector(letter, width) for letter in letters]):
+            stabiliser = PauliSum({from_vector(vector, width): 1.0}, width)
             before, after = (
                 sum(c for (x, _), c in pull(stabiliser).terms.items() if not x)
                 for pull in (self._frame.pull, repeated.pulls[0])

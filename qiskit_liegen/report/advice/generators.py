@@ -12,7 +12,7 @@ from qiskit_liegen.expressivity.series import attained_frequencies
 from qiskit_liegen.operators.gf2 import Span
 from qiskit_liegen.operators.pauli_sum import PauliSum, joint_qubits
 from qiskit_liegen.operators.spectrum import eta_of
-from qiskit_liegen.operators.strings import mask_of
+from qiskit_liegen.operators.strings import as_vector, mask_of
 from qiskit_liegen.report.advice.changes import advise, with_reading, with_steps
 from qiskit_liegen.report.facts import Advice, Fact, shown
 from qiskit_liegen.report.subject import Subject
@@ -131,17 +131,16 @@ def one_more(subject: Subject) -> Advice | None:
         return None
     if subject.inputs or not subject.ensemble.is_whole_turns:
         return None
-    # Up to a phase, multiplying strings is adding their bits modulo 2.
-    products = Span(x | z << width for generator in generators for x, z in generator.terms)
+    products = Span(as_vector(string, width) for own in generators for string in own.terms)
     qubits = joint_qubits(generators)
     one, pair = mask_of(qubits[:1]), mask_of(qubits[:2])
     candidates = [(0, one), (one, 0), (one, one), (0, pair), (pair, 0)]  # Z, X, Y, ZZ and XX.
     best = None
     dimension = algebra.dimension + 1  # To help, it must add more than itself.
-    for x, z in dict.fromkeys(candidates):
-        if x | z << width not in products:
+    for string in dict.fromkeys(candidates):
+        if as_vector(string, width) not in products:
             continue
-        reading = read_generators([*generators, PauliSum({(x, z): 1.0}, width)])
+        reading = read_generators([*generators, PauliSum({string: 1.0}, width)])
         changed = with_reading(subject, reading, as_ensemble(reading.parameters))
         if changed.algebra.value is not None and changed.algebra.value.dimension > dimension:
             best, dimension = changed, changed.algebra.value.dimension

@@ -14,6 +14,7 @@ from qiskit_liegen.report.facts import Fact, Section, shown
 from qiskit_liegen.report.subject import Subject
 from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
+from qiskit_liegen.support.arguments import generic_row
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, LOWER
 from qiskit_liegen.support.formatting import counted
@@ -78,8 +79,7 @@ def _quick_engine(subject: Subject) -> str | None:
 def _price(subject: Subject, executor: Executor) -> Cost:
     ensemble, count = subject.ensemble, len(subject.reading.parameters)
     engine = ShiftEngine(Task(subject.whole, [subject.observable], subject.weights), executor)
-    # Generic angles, since special ones can compile to fewer gates.
-    rows = np.random.default_rng(0).uniform(0.1, 0.9, (1, count))
+    rows = generic_row(count)
     if ensemble.data is None:
         return engine.price(rows, Outputs.GRADIENTS)
     data = ensemble.data[: max(_MOST_PLANNED_DERIVATIVES // len(subject.weights), 1)]
