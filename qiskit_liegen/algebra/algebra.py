@@ -33,6 +33,10 @@ MEMBERSHIP_TOLERANCE = 1e-9
 SYNTHESIS_NOISE = 1e-9
 """The noise assumed after non-Clifford gates, whose angles may be rounded. It is empirical."""
 
+_LEAST_TOLERANCE = 1e-15
+_MOST_TOLERANCE = 1e-5
+"""A caller's noise is at least a float's own, and must leave room for a gap above it."""
+
 _CLEARLY_OUTSIDE = 1e-8
 """A share of the squared norm that is missing beyond any round-off in a sum of squares."""
 
@@ -249,6 +253,10 @@ class LieAlgebra:
 
         Returns:
             Whether it does. For any other form of an operator, use `contains`.
+
+        Raises:
+            LimitError: If the work is past the limits.
+            AccuracyError: If the centre has no clear numerical gap.
         """
         central = self.center_coordinates(operator)
         inside = central @ central + sum(part.overlap(operator) for part in self.parts)
@@ -266,6 +274,10 @@ class LieAlgebra:
 
         Returns:
             One number for each direction. For any other form of an operator, use `project_center`.
+
+        Raises:
+            LimitError: If the work is past the limits.
+            AccuracyError: If the centre has no clear numerical gap.
         """
         central = (part for part in self.parts if part.center_dimension)
         return np.concatenate(
@@ -401,7 +413,7 @@ def lie_algebra(
         Limits.tolerance if tolerance is None else positive_number("tolerance", tolerance),
         progress,
     )
-    if not 1e-15 <= limits.tolerance <= 1e-5:
+    if not _LEAST_TOLERANCE <= limits.tolerance <= _MOST_TOLERANCE:
         raise InputError(f"tolerance must lie between 1e-15 and 1e-5, not {tolerance}.")
     if isinstance(generators, QuantumCircuit):
         return algebra_of(read_circuit(generators), limits, keep_tolerance=tolerance is not None)

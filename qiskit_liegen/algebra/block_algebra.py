@@ -8,6 +8,7 @@ The reason is that ad(A)² scales the entries (i, j) and (j, i) of B by their sq
 gap is unique, a polynomial in ad(A)² keeps those two entries alone, and one more commutator with A
 gives their partner. The su(2)s of (i, j) and (j, k) generate that of (i, k). If B also couples no
 two different sectors, nothing else is generated but phases on the sectors, which are the centre.
+Altafini (2002, arXiv:quant-ph/0110147) gives conditions of this kind for the whole of su(N).
 
 The thresholds are empirical. A doubtful case is left to the closure.
 """

@@ -1,6 +1,7 @@
 """The smallest subspace that holds some operators and is invariant under the generators.
 
-With the generators as seeds this is their Lie algebra: by the Jacobi identity, every nested
+With the generators as seeds this is their Lie algebra, which decides what they can control
+(Albertini and D'Alessandro, 2001, arXiv:quant-ph/0106128). By the Jacobi identity, every nested
 commutator is a sum of ones of the form [G, [G′, [G″, …]]]. So it is enough to apply each generator
 to each new direction and keep what is orthogonal to the basis so far, as in Gram–Schmidt. The hard
 part is to tell a small new direction from round-off, and the thresholds for that are empirical.

@@ -1,6 +1,7 @@
 """The simple ideals of a semisimple algebra, from the roots of a generic element.
 
-This is the root-space decomposition of a compact Lie algebra, done numerically:
+This is the root-space decomposition of a compact Lie algebra, done numerically. Altafini (2002,
+arXiv:quant-ph/0110147) works it out for su(N).
 
 1. For a generic A, the kernel of the antisymmetric map ad(A) is a Cartan subalgebra. The rest
    falls into planes, one for each pair of roots ±α, and ad(A) turns each at the rate α(A).

@@ -33,11 +33,11 @@ def commuting_blocks(
         position = len(blocks)
         if isinstance(step, Rotation) and (name := key(step)) is not None:
             places = hosts[name]
-            barrier = _last_obstacle(step, history, places[0], commute) if places else -1
-            if places and places[-1] > barrier:
-                position = places[bisect_right(places, barrier)]
-            else:
+            host = _earliest_host(step, places, history, commute)
+            if host is None:
                 places.append(position)
+            else:
+                position = host
         if position == len(blocks):
             blocks.append([])
         blocks[position].append(step)
@@ -70,8 +70,19 @@ def _record(step: Step, position: int, history: dict[int, _History]) -> None:
     terms = step.generator.terms
     key = next(iter(terms)) if len(terms) == 1 else step.generator
     for qubit in step.qubits:
-        if position > history[qubit].get(key, (-1,))[0]:
+        earlier, _ = history[qubit].get(key, (-1, None))
+        if position > earlier:
             history[qubit][key] = position, step.generator
+
+
+def _earliest_host(
+    step: Rotation, places: list[int], history: dict[int, _History], commute: Commute
+) -> int | None:
+    """Return the first of these ascending positions that the step can move back to, if any."""
+    if not places:
+        return None
+    first_in_reach = bisect_right(places, _last_obstacle(step, history, places[0], commute))
+    return places[first_in_reach] if first_in_reach < len(places) else None
 
 
 def _last_obstacle(

@@ -78,25 +78,26 @@ def _cells_by_line(text: str) -> dict[int, list[str]]:
         for number, line in enumerate(text.replace("−", "-").split("\n"), 1)
         if line.strip(" \t,;") and not _COMMENT.match(line)
     }
-    last = next(reversed(lines.values()), "")
-    separator = next((mark for mark in ";\t," if mark in last.strip()), None)
+    # A header's names may hold any mark, so the last line decides.
+    last = next(reversed(lines.values()), "").strip()
+    separator = next((mark for mark in ";\t," if mark in last), None)
+    if separator is None and len(last.split()) == 1:
+        return {number: [line.strip().strip('"')] for number, line in lines.items()}
     if separator is None:
-        is_one_column = len(last.split()) == 1
-        return {
-            number: [line.strip().strip('"')] if is_one_column else line.split()
-            for number, line in lines.items()
-        }
-    if separator == ";" and "." not in "".join(list(lines.values())[1:]):  # A decimal comma.
+        return {number: line.split() for number, line in lines.items()}
+    _, *below_the_first = lines.values()
+    has_decimal_commas = separator == ";" and not any("." in line for line in below_the_first)
+    if has_decimal_commas:
         lines = {number: line.replace(",", ".") for number, line in lines.items()}
-    rows = [
-        [
-            cell.strip()
-            for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
-        for line in lines.values()
-    ]
-    width = 1 + max((k for row in rows for k, cell in enumerate(row) if cell), default=0)
-    return {number: row[:width] for number, row in zip(lines, rows, strict=True)}
+    rows = {number: _cells(line, separator) for number, line in lines.items()}
+    filled = (place for row in rows.values() for place, cell in enumerate(row) if cell)
+    width = 1 + max(filled, default=0)
+    return {number: row[:width] for number, row in rows.items()}
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    (row,) = csv.reader([line], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in row]
 
 
 def _is_name(cell: str) -> bool:

@@ -1,6 +1,7 @@
 """The one reading of a circuit, which gradients, algebra, frequencies and variance all use."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
@@ -164,10 +165,7 @@ class _Reader:
             # Any gate can be renamed, so the step holds Qiskit's own one, whose name identifies it.
             return [FixedGate(STANDARD_GATES[name], qubits)]
         if (pairs := standard_rotations(operation)) is not None:
-            controls = getattr(operation, "num_ctrl_qubits", 0)
-            steps = [s for pair in pairs for s in self.rotation(*pair, qubits[controls:])]
-            if controls:
-                steps = controlled(steps, qubits[:controls], operation.ctrl_state)
+            steps = self.standard(operation, pairs, qubits)
             return steps if phases else _without_phases(folded(steps))
         if isinstance(operation, ControlFlowOp):
             raise InputError(f"Control flow ({operation.name}) is not supported; unroll it.")
@@ -189,6 +187,15 @@ class _Reader:
         steps = self.body(definition, qubits, phases=phases)
         return steps if phases else folded(steps)
 
+    def standard(
+        self, gate: Operation, pairs: list[tuple[PauliSum, Any]], qubits: tuple[int, ...]
+    ) -> list[Step]:
+        """Return a standard gate's rotations, under its controls, which are its first qubits."""
+        count = getattr(gate, "num_ctrl_qubits", 0)
+        controls, targets = qubits[:count], qubits[count:]
+        steps = [step for pair in pairs for step in self.rotation(*pair, targets)]
+        return controlled(steps, controls, gate.ctrl_state) if controls else steps
+
     def rotation(
         self, generator: PauliSum, value: ParameterExpression | float, qubits: Sequence[int]
     ) -> list[Step]:
@@ -201,9 +208,10 @@ class _Reader:
             ) from None
         if angle.is_constant and not angle.offset:
             return []
-        if (generator, tuple(qubits)) not in self.placed:
-            self.placed[generator, tuple(qubits)] = generator.placed(qubits, self.width)
-        step = Rotation(self.placed[generator, tuple(qubits)], angle)
+        key = generator, tuple(qubits)
+        if key not in self.placed:
+            self.placed[key] = generator.placed(qubits, self.width)
+        step = Rotation(self.placed[key], angle)
         if step.is_fixed and abs(angle.offset) * generator.traceless().weight > MAX_PHASE:
             offset = step.without_whole_turns(np.array(angle.offset)).item()
             return [Rotation(step.generator, Angle(offset=offset))]

@@ -12,7 +12,7 @@ from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.circuits.template import Template
 from qiskit_liegen.devices.interrupts import calls_between_interrupts, interruptibly
 from qiskit_liegen.devices.sampling import Tally, basis_change, sampled, tallies_from_probabilities
-from qiskit_liegen.engines.cones import check_statevector_width
+from qiskit_liegen.engines.cones import COMFORTABLE_WIDTH, check_statevector_width
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.shifts.executor import (
     Batch,
@@ -24,9 +24,6 @@ from qiskit_liegen.shifts.executor import (
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import BackendError
 
-_ROWS_AT_ONCE = 20_000
-"""Rows are made and run in chunks, which bounds the memory of their angles and results."""
-
 
 class AerExecutor(Executor):
     """`backend="aer"`: noiseless statevectors.
@@ -35,7 +32,9 @@ class AerExecutor(Executor):
         comfortable_width: A wider circuit is split by the observable's terms where that helps.
     """
 
-    def __init__(self, rng: np.random.Generator, comfortable_width: int | None = 16) -> None:
+    def __init__(
+        self, rng: np.random.Generator, comfortable_width: int = COMFORTABLE_WIDTH
+    ) -> None:
         self.rng, self.comfortable_width = rng, comfortable_width
 
     def compile(self, reading: Reading, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
@@ -46,10 +45,7 @@ class AerExecutor(Executor):
         """Run the batches."""
         readouts = []
         for batch in batches:
-            parts = [
-                (runs, self._read(batch, batch.angles(runs)))
-                for runs in batch.chunks(_ROWS_AT_ONCE)
-            ]
+            parts = [(runs, self._read(batch, batch.angles(runs))) for runs in batch.chunks()]
             readouts.append(Readout.gathered(len(batch), parts))
         return readouts
 

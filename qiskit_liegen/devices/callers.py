@@ -47,11 +47,8 @@ from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import BackendError, InputError, LimitError
 from qiskit_liegen.support.limits import MAX_NOISY_QUBITS
 
-_ROWS_AT_ONCE = 20_000
-"""Rows are made and run in chunks, which bounds the memory of their angles and results."""
-
 _COMPACT_STATE_QUBITS = 16
-"""A stabiliser or matrix product state is counted as a statevector of at most this width."""
+"""One exact value on a stabiliser or matrix product state counts as a statevector this wide."""
 
 _ANY_ESTIMATOR = GateSet(frozenset(STANDARD_GATES), tuple(STANDARD_GATES))
 
@@ -127,7 +124,7 @@ class EstimatorExecutor(Executor):
         for batch in batches:
             check_not_truncated(self.options, batch.template.circuit)
             seconds = self.seconds_for_a_run(batch.template)
-            chunks = batch.chunks(min(_ROWS_AT_ONCE, calls_between_interrupts(seconds)))
+            chunks = batch.chunks(calls_between_interrupts(seconds))
             parts = [(runs, self._read(batch, batch.angles(runs), seconds)) for runs in chunks]
             readouts.append(Readout.gathered(len(batch), parts))
         return readouts

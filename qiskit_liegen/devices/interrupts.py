@@ -29,8 +29,8 @@ _SECONDS_FOR_A_SHOT = 1.5e-6
 _LEAST_SECONDS = 1e-6
 """Work that is not counted has 0 seconds, which cannot be divided by."""
 
-_COMPACT_STATE_QUBITS = 10
-"""A stabiliser or matrix product state is counted as a statevector of at most this width."""
+_COMPACT_SHOT_QUBITS = 10
+"""One shot of a stabiliser or matrix product state counts as a statevector this wide."""
 
 
 def calls_between_interrupts(seconds_each: float) -> int:
@@ -61,7 +61,7 @@ def sampling_seconds(backend: BackendV2, circuit: QuantumCircuit, shots: int) ->
         return 0.0
     width = used_width(circuit)
     if backend.options.method in ("stabilizer", "matrix_product_state"):
-        return shots * simulation_seconds(min(width, _COMPACT_STATE_QUBITS), circuit.size())
+        return shots * simulation_seconds(min(width, _COMPACT_SHOT_QUBITS), circuit.size())
     once = simulation_seconds(width, circuit.size())
     drawing = _SECONDS_FOR_A_SHOT * shots
     if backend.options.noise_model is None:

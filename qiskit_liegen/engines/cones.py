@@ -7,6 +7,9 @@ from qiskit_liegen.operators.strings import support
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SIMULATED_QUBITS
 
+COMFORTABLE_WIDTH = 16
+"""A cone on so few qubits takes 1 MiB, and is not worth splitting."""
+
 
 def split_by_cones(
     reading: Reading, observable: PauliSum, comfortable_width: int | None

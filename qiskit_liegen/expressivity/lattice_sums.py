@@ -19,11 +19,14 @@ _SAFE_TO_SUBTRACT = 6.0
 """While the first missing term is above e⁻⁶, the total less the set loses few digits."""
 
 
+_STEP_FOR_A_WIDTH = 0.3
+"""The trapezoid rule's step in log t, in widths of the integrand's peak, which are about 1/√r."""
+
+
 def log_missing_sum(lattice: Lattice, smoothness: float) -> float:
     """Return the logarithm of the sum, which converges for r > d/2."""
     dimension = len(lattice.spacings)
-    # The peak of the integrand in log t has a width of about 1/√r.
-    step = 0.3 / math.sqrt(max(smoothness, 1))
+    step = _STEP_FOR_A_WIDTH / math.sqrt(max(smoothness, 1))
     top = math.log((2 * smoothness + _NEGLIGIBLE) / (1 + lattice.missing_squared))
     logs = np.arange(top, -math.log(1 + lattice.radius_squared) - _NEGLIGIBLE, -step)
     times = np.exp(logs)

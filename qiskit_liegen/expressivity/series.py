@@ -39,6 +39,20 @@ from qiskit_liegen.support.limits import MAX_EVALUATIONS, MAX_IRREGULAR_FREQUENC
 _WORST_PHASE_ERROR = 1e-7
 """Close frequencies need distant nodes, whose phases are rounded. More error is refused."""
 
+_FFT_ERROR = 1e-14
+_FREQUENCIES_WITHIN_THAT = 10
+_INVERSE_ERROR = 1e-13
+_ERROR_FOR_A_RADIAN = 1e-15
+"""A coefficient's error over the observable's norm: from an FFT, which grows with more frequencies;
+from a dense inverse; and for each radian of the largest phase. The margins are empirical."""
+
+_EVEN_SPACING = 1e-9
+"""Frequencies within this relative error of consecutive multiples count as those."""
+
+_CANDIDATES_FOR_A_NODE = 3
+_SPARE_CANDIDATES = 50
+"""The random points among which nodes are picked. More give a better conditioned inverse."""
+
 
 @dataclass(frozen=True, eq=False)
 class FourierSeries:
@@ -266,25 +280,34 @@ class _Grid:
     """
 
     def __init__(self, axis: Array) -> None:
+        self.inverse: Array | None = None
         scale = common_divisor(axis[1:]) or 1.0
+        if np.allclose(axis / scale, np.arange(len(axis)), rtol=_EVEN_SPACING, atol=0):
+            self._space_evenly(axis, scale)
+        else:
+            self._pick_nodes(axis)
+
+    def _space_evenly(self, axis: Array, scale: float) -> None:
         size = 2 * len(axis) - 1
-        self.accuracy, self.inverse = 1e-14, None
-        if np.allclose(axis / scale, np.arange(len(axis)), rtol=1e-9, atol=0):
-            self.nodes = 2 * np.pi / scale * (np.arange(size) - size // 2) / size
-            self.accuracy *= max(1, len(axis) / 10)
-            return
-        reach = 4 * np.pi / np.diff(axis).min()
+        self.nodes = 2 * np.pi / scale * (np.arange(size) - size // 2) / size
+        self.accuracy = _FFT_ERROR * max(1, len(axis) / _FREQUENCIES_WITHIN_THAT)
+
+    def _pick_nodes(self, axis: Array) -> None:
         if len(axis) > MAX_IRREGULAR_FREQUENCIES:
             raise LimitError(
                 f"An input has over {MAX_IRREGULAR_FREQUENCIES:,} unevenly spaced frequencies."
             )
-        self.accuracy = max(1e-13, 1e-15 * reach * axis[-1])
+        closest = np.diff(axis).min()
+        reach = 4 * np.pi / closest  # Two beats of the closest pair, on either side of 0.
+        self.accuracy = max(_INVERSE_ERROR, _ERROR_FOR_A_RADIAN * reach * axis[-1])
         if self.accuracy > _WORST_PHASE_ERROR:
             raise AccuracyError(
-                f"Two frequencies differ by only {np.diff(axis).min():.1e}, so their coefficients "
-                "cannot be told apart in double precision."
+                f"Two frequencies differ by only {closest:.1e}, so their coefficients cannot be "
+                "told apart in double precision."
             )
-        candidates = np.random.default_rng(0).uniform(-reach, reach, 3 * size + 50)
+        size = 2 * len(axis) - 1
+        count = _CANDIDATES_FOR_A_NODE * size + _SPARE_CANDIDATES
+        candidates = np.random.default_rng(0).uniform(-reach, reach, count)
         order = qr(real_modes(axis, candidates).T, mode="r", pivoting=True)[1]
         self.nodes = candidates[order[:size]]
         self.inverse = np.linalg.inv(np.exp(1j * np.outer(self.nodes, symmetric(axis[1:]))))

@@ -17,9 +17,13 @@ _ROUND_OFF = 1e-15
 """The FFT's error in a coefficient, as a share of the largest value."""
 
 
+_TRUSTED_MARGIN = 100
+"""The norm must not rest on coefficients within this factor of that error."""
+
 _LEAST_GRID_POINTS = 1 << 18
 """Two coarse grids can agree because both miss a narrow peak, so none is accepted below this."""
 
+_LEAST_PROBES = 8
 _MOST_PROBES = 20_000
 _PROBED_MODES = 2_000_000
 """Points off the grid expose aliasing. Each costs one term for every mode."""
@@ -81,12 +85,11 @@ def approximate(
         coefficients = coefficients[kept]
         shares = np.abs(coefficients) ** 2 * (1.0 + (modes**2).sum(axis=1)) ** smoothness
         norm = float(np.sqrt(shares.sum()))
-        # Coefficients near round-off must not matter.
-        doubt = np.sqrt(shares[np.abs(coefficients) > 100 * floor].sum())
-        count = max(_PROBED_MODES // max(len(modes), 1), 8)
+        trusted_norm = np.sqrt(shares[np.abs(coefficients) > _TRUSTED_MARGIN * floor].sum())
+        count = max(_PROBED_MODES // max(len(modes), 1), _LEAST_PROBES)
         expanded = (np.exp(1j * probes[:count] @ modes.T) @ coefficients).real
         misfit = np.abs(expanded - probed[:count]).max()
-        change = max(abs(norm - last), norm - doubt, misfit) / (norm or 1)
+        change = max(abs(norm - last), norm - trusted_norm, misfit) / (norm or 1)
         is_finest = (2 * side) ** dimension > MAX_GRID_POINTS
         if change < (_SETTLED_ON_THE_FINEST if is_finest else _SETTLED):
             break

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from qiskit_liegen.operators.tables import term, written_number
-from qiskit_liegen.operators.text import ELIDED, ParsedSum, added, check_size, parse_sum
+from qiskit_liegen.operators.text import ELIDED, ParsedSum, added, check_term_count, parse_sum
 from qiskit_liegen.support.errors import InputError, LiegenError
 
 _QUOTED = re.compile(r"""('[^'\n]*+'|"[^"\n]*+")(\s*+(?=['"]))?""")
@@ -40,7 +40,7 @@ def is_literal(text: str) -> bool:
 
 def literal_operators(text: str, name: str, line: int) -> tuple[list[ParsedSum], bool]:
     """Return the operators that a literal lists and False, or the terms of its sum and True."""
-    check_size(text.count(",") // _COMMAS_OF_A_TERM, name)
+    check_term_count(text.count(",") // _COMMAS_OF_A_TERM, name)
     try:
         value = _loaded(text, name, line)
         is_list = isinstance(value, list) and all(isinstance(v, str | _Sum) for v in value)
@@ -116,7 +116,7 @@ def _terms(value: Any, name: str) -> list[tuple[str, ParsedSum]]:
     entries = _entries(value)
     if not entries:
         raise InputError(f"{name} has no terms.")
-    check_size(len(entries), name)
+    check_term_count(len(entries), name)
     names = [f"{name}, term {k}" for k in range(1, len(entries) + 1)]
     return [(own, _term(entry, own)) for own, entry in zip(names, entries, strict=True)]
 

@@ -23,10 +23,15 @@ def quick_width(generator: PauliSum) -> float:
     return high - low
 
 
+def is_small(operator: PauliSum) -> bool:
+    """Return whether a traceless sum has so few terms or qubits that it fits a small matrix."""
+    return min(len(operator.qubits), len(operator.terms)) <= _QUICK_QUBITS
+
+
 def has_quick_spectrum(block: PauliSum) -> bool:
     """Return whether the eigenvalues of a sum on connected qubits take only a moment."""
     width = len(block.qubits)
-    if width <= _QUICK_QUBITS or len(block.terms) <= _QUICK_QUBITS:
+    if is_small(block):
         return True
     if not block.terms_commute:
         return False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from qiskit_liegen.operators.literals import is_literal, literal_operators
-from qiskit_liegen.operators.text import TYPOGRAPHY, ParsedSum, added, check_size, parse_sum
+from qiskit_liegen.operators.text import TYPOGRAPHY, ParsedSum, added, check_term_count, parse_sum
 from qiskit_liegen.support.errors import InputError
 
 _NAME = re.compile(r"\w++[ \t]*+[=:]")
@@ -69,7 +69,7 @@ def statements(lines: dict[int, str]) -> list[Statement]:
     for line, text in _joined(lines):
         found.append(_parsed(line, text))
         count += sum(len(operator.terms) for operator in found[-1].operators)
-        check_size(count, "The text")
+        check_term_count(count, "The text")
     return found
 
 
@@ -135,7 +135,7 @@ def _listed(text: str) -> list[str]:
             return []
         if mark[0] == "," and depth == 0:
             items.append(text[start : mark.start()])
-            check_size(len(items), "The list")
+            check_term_count(len(items), "The list")
             start = mark.end()
     last = text[start:-1]
     return [*items, last] if items and last.strip() else items

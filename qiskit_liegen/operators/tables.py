@@ -4,8 +4,9 @@ import csv
 import re
 from dataclasses import replace
 from itertools import islice
+from typing import TypeAlias
 
-from qiskit_liegen.operators.text import DECIMAL, ELIDED, ParsedSum, check_size, parse_sum
+from qiskit_liegen.operators.text import DECIMAL, ELIDED, ParsedSum, check_term_count, parse_sum
 from qiskit_liegen.support.errors import InputError
 
 _STRING = re.compile(r"\[?(?:[ixyz]++|(?:[ixyz]_?[0-9]++[ *@]*+)++)\]?|\[\]", re.I | re.ASCII)
@@ -17,7 +18,8 @@ _SEPARATORS = (";", "\t", ",", ":", " ")
 _MAX_HEADING_LINES = 5
 _MAX_CELL = csv.field_size_limit()
 
-Rows = dict[int, list[str]]
+_Cells: TypeAlias = dict[int, list[str]]
+"""Each row's cells, by the number of its line."""
 
 
 def table_terms(lines: dict[int, str]) -> list[tuple[str, ParsedSum]] | None:
@@ -27,7 +29,7 @@ def table_terms(lines: dict[int, str]) -> list[tuple[str, ParsedSum]] | None:
         start = _first_row(lines, separator)
         if start is None:
             continue
-        check_size(len(lines) - _MAX_HEADING_LINES, "The table")
+        check_term_count(len(lines) - _MAX_HEADING_LINES, "The table")
         rows = {number: _cells(line, separator) for number, line in lines.items()}
         headings = [rows.pop(number) for number in lines if number < start]
         if not headings and _is_text(rows, separator):
@@ -108,7 +110,7 @@ def _is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.replace(",", ".")))
 
 
-def _is_text(rows: Rows, separator: str) -> bool:
+def _is_text(rows: _Cells, separator: str) -> bool:
     """Return whether rows without a header are Pauli sums, which only look like a table."""
     start, first = next(iter(rows.items()))
     if separator in ",;":
@@ -132,13 +134,13 @@ def _is_text(rows: Rows, separator: str) -> bool:
     return len(numbers) < len(rows)
 
 
-def _is_sum_under_a_name(rows: Rows) -> bool:
+def _is_sum_under_a_name(rows: _Cells) -> bool:
     """Return whether a first row such as "0.5 XX" is followed by others such as "+ 0.3 ZZ"."""
     is_number_first = [_is_number(cells[0]) for cells in rows.values()]
     return is_number_first[0] and not all(is_number_first)
 
 
-def _two_columns(rows: Rows, header: list[str]) -> Rows:
+def _two_columns(rows: _Cells, header: list[str]) -> _Cells:
     """Drop the rows' labels and columns of notes, and join a real and an imaginary column."""
     if len(header) > 2 and not header[0]:  # pandas and R write them under an empty name.
         rows = {number: cells[1:] for number, cells in rows.items()}

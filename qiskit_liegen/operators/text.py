@@ -112,11 +112,11 @@ def added(parts: Iterable[tuple[str, ParsedSum]]) -> ParsedSum:
                 f"{width} qubits; the terms of a sum must have one width."
             )
     terms = [term for _, part in parts for term in part.terms]
-    check_size(len(terms), "The sum")
+    check_term_count(len(terms), "The sum")
     return ParsedSum(terms, width, width_is_fixed=labelled is not None)
 
 
-def check_size(count: int, name: str) -> None:
+def check_term_count(count: int, name: str) -> None:
     """Refuse more terms than the limit."""
     if count > MAX_TERMS:
         raise LimitError(f"{name} has over {MAX_TERMS:,} terms; pass a SparsePauliOp instead.")
@@ -168,7 +168,7 @@ class _Parser:
         terms = self.product(depth)
         while self.token in ("+", "-"):  # The sign is read as part of the next factor.
             terms += self.product(depth)
-            check_size(len(terms), self.name)
+            check_term_count(len(terms), self.name)
         return terms
 
     def product(self, depth: int) -> Terms:
@@ -195,7 +195,7 @@ class _Parser:
             self.refuse(f"a sign is missing before {self.token:.40} (a label has no spaces)")
 
     def multiply(self, left: Terms, right: Terms) -> Terms:
-        check_size(len(left) * len(right), self.name)
+        check_term_count(len(left) * len(right), self.name)
         self.products += len(left) * len(right)
         if self.products > _MAX_PRODUCTS:
             raise LimitError(f"{self.name} needs over {_MAX_PRODUCTS:,} products to expand.")

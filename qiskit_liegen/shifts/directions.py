@@ -22,6 +22,7 @@ from qiskit_liegen.circuits.cartan import cartan_form
 from qiskit_liegen.circuits.template import Slots, Template
 from qiskit_liegen.operators.levels import positive_differences, sumset, symmetric
 from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.quick import is_small
 from qiskit_liegen.operators.spectrum import extremes, spectrum_of
 from qiskit_liegen.shifts.shift_rules import (
     MAX_FITTED_GAPS,
@@ -74,9 +75,6 @@ Expansion: TypeAlias = list[ChainTerm]
 _PAULI_RULE_GAPS = np.ones(1)
 """A slot's rotation exp(−i·slot·P/2) has the eigenvalues ±1/2, and so one gap."""
 
-_QUICK_SPECTRUM = 8
-"""The eigenvalues of so many terms, or on so many qubits, take only a moment."""
-
 
 def circuits_of(expansion: Expansion) -> int:
     """Return how many shifted circuits an expansion needs, at most."""
@@ -92,8 +90,7 @@ def enough_circuits(generators: Sequence[PauliSum]) -> int:
     for generator in generators:
         terms = len(generator.traceless().terms)
         circuits = 2 * terms if generator.terms_commute else _circuits_in_cartan_form(generator)
-        has_quick_spectrum = min(terms, len(generator.qubits)) <= _QUICK_SPECTRUM
-        if terms > 1 and has_quick_spectrum:
+        if terms > 1 and is_small(generator.traceless()):
             gaps, _ = _frequencies(generator.traceless().restricted())
             if gaps is not None:
                 circuits = min(circuits, 2 * len(gaps))

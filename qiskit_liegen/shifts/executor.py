@@ -18,8 +18,9 @@ from qiskit_liegen.operators.bases import measurement_bases
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.support.arguments import Array
 
+_RUNS_AT_ONCE = 20_000
 _SLOTS_AT_ONCE = 1 << 22
-"""The angles that are written out at a time, which take 32 MiB."""
+"""Runs are made in chunks, which bounds the memory of their results, and their angles to 32 MiB."""
 
 # Aer's time on one core, from measurements.
 _SECONDS_FOR_A_RUN = 4e-5
@@ -56,9 +57,9 @@ class Batch:
         slots: Array = self.base[self.row[runs]] + self.shifts[self.shift[runs]].toarray()
         return slots
 
-    def chunks(self, most: int) -> list[slice]:
+    def chunks(self, most: int = _RUNS_AT_ONCE) -> list[slice]:
         """Cut the runs into slices of at most `most`, whose slots fit in memory."""
-        size = max(1, min(most, _SLOTS_AT_ONCE // max(self.base.shape[1], 1)))
+        size = max(1, min(most, _RUNS_AT_ONCE, _SLOTS_AT_ONCE // max(self.base.shape[1], 1)))
         return [slice(start, start + size) for start in range(0, len(self), size)]
 
     @cached_property

@@ -28,7 +28,7 @@ _ROUND_OFF = 1e-9
 """An error that is below its floor by at most this share of it counts as at the floor."""
 
 
-def reuploading_circuit(radius: int) -> QuantumCircuit:
+def one_qubit_model(radius: int) -> QuantumCircuit:
     """Return `radius` RY(x) between trainable rotations, which reach every bounded series."""
     circuit = QuantumCircuit(1)
     x = Parameter("x")
@@ -61,7 +61,7 @@ class ApproximationRate(ExactStudy):
 
     def run_part(self, part: Row, backend: BackendLike) -> Table:
         radius = part["radius"]
-        circuit = reuploading_circuit(radius)
+        circuit = one_qubit_model(radius)
         x = 2 * np.pi * np.arange(_POINTS) / _POINTS
         y = self._target(part["target"], radius, x)
         found = frequencies(circuit, "x")

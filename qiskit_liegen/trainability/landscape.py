@@ -36,6 +36,15 @@ _PROBES = 8
 """A derivative is analytic, so one that vanishes at a few random points vanishes everywhere."""
 
 
+_INPUT_PROBES = 4 * _PROBES
+"""The rows of data at which the loss is compared, each for two sets of weights."""
+
+_RATE_PROBES = 64
+"""The points at which the slope of an angle that is not linear is sampled for its largest size."""
+
+_AT_THE_BOUND = 1 + 1e-9
+"""A mean square that is lost in round-off is bounded by just that, give or take its last digits."""
+
 _NARROW_TURN = 0.6
 """Within ± so many radians of every gate, the loss is near a polynomial of low degree."""
 
@@ -110,12 +119,14 @@ class Landscape:
     @cached_property
     def shot_model(self) -> ShotModel:
         """How the variance of a shot is found, without a device's noise."""
-        return ShotModel.of(self.reading, self.observable, TimeLimit(self.max_seconds).usual / 5)
+        return ShotModel.of(
+            self.reading, self.observable, TimeLimit(self.max_seconds).for_shot_noise
+        )
 
     def rates(self, ensemble: Ensemble) -> tuple[Array, Array]:
         """Return each weight's largest frequency, and the largest that one Pauli term gives it."""
         total, largest = np.zeros((2, len(self.reading.parameters)))
-        probes = ensemble.draw(64, np.random.default_rng(0))
+        probes = ensemble.draw(_RATE_PROBES, np.random.default_rng(0))
         for step, width in self._widths:
             for column, slope in step.angle.slopes.items():
                 size = np.abs(slope or step.angle.derivative(column, probes)).max()
@@ -191,7 +202,7 @@ class Landscape:
         limits = self.ranges(ensemble).limits[1:]
         round_off = ROUND_OFF_SHARE * limits
         is_zero: Array = squares.is_exact & (squares.value == 0)
-        is_tiny: Array = squares.is_upper_bound & (squares.value <= round_off**2 * (1 + 1e-9))
+        is_tiny: Array = squares.is_upper_bound & (squares.value <= _AT_THE_BOUND * round_off**2)
         if not self.can_be_probed:
             return is_zero
         if source is not None and is_tiny.any():
@@ -222,10 +233,10 @@ class Landscape:
             engine = self.engine()
         except LimitError:
             return None
-        if 8 * _PROBES * engine.work(Outputs.VALUES) > TimeLimit(self.max_seconds).usual:
+        if 2 * _INPUT_PROBES * engine.work(Outputs.VALUES) > TimeLimit(self.max_seconds).usual:
             return None
         rng = np.random.default_rng(0)
-        rows = ensemble.between(*WHOLE_TURN).draw(4 * _PROBES, rng)
+        rows = ensemble.between(*WHOLE_TURN).draw(_INPUT_PROBES, rng)
         rows = self._within_domains(rows, ensemble, rng)
         if ensemble.data is not None:  # The ends of each column are among the rows.
             ends = np.unique([ensemble.data.argmin(axis=0), ensemble.data.argmax(axis=0)])

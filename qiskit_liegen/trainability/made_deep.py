@@ -5,6 +5,7 @@ in a deeper circuit, so then there is no answer.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from operator import or_
@@ -15,7 +16,7 @@ from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.repeated import repeated_layer
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.layers import preparation_and_layer
-from qiskit_liegen.circuits.steps import Reading, Rotation
+from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import overlapping_groups, support
@@ -79,10 +80,11 @@ def made_deep(
     preparation, layer = preparation_and_layer(reading, weights)
     if any(step.angle.slopes.keys() - weights for step in layer.rotations):
         raise InputError("The data enters between the weights, so there is no one layer to repeat.")
+    variance_of: Callable[[PauliSum], tuple[Estimate, float]]
     if space is not None and space.is_complete:
         variance_of = partial(_if_complete, space)
     else:
-        variance_of = partial(_DeepLimit(preparation, layer, ensemble, limits).variance)
+        variance_of = _DeepLimit(preparation, layer, ensemble, limits).variance
     observable = observable.traceless()
     variance, power = variance_of(observable)
     qubits = _main_part(layer, observable)
@@ -110,10 +112,10 @@ def _underflowed(error: UnderflowError) -> tuple[Estimate, float]:
 
 def _main_part(layer: Reading, observable: PauliSum) -> int:
     """Return the mask of the connected qubits that hold most weights, among those measured."""
-    masks = [step.support for step in layer.steps if not isinstance(step, Rotation)]
-    for step in layer.steps:
-        if isinstance(step, Rotation):  # Its terms need not connect their qubits.
-            masks += map(support, step.generator.terms)
+    masks = [step.support for step in layer.steps if isinstance(step, FixedGate)]
+    # A rotation's terms need not connect their qubits, so each counts alone.
+    rotations = (step for step in layer.steps if isinstance(step, Rotation))
+    masks += [support(string) for step in rotations for string in step.generator.terms]
     parts = [reduce(or_, (masks[k] for k in group)) for group in overlapping_groups(masks)]
     parts = [part for part in parts if part & observable.support]
 

@@ -48,6 +48,10 @@ _PATHS_FOR_A_PLATEAU = 1 << 24
 """So many paths without a hit show that a million shots would not resolve a derivative."""
 
 
+_ESTIMATOR_CONE_WIDTH = 10
+"""Shifts at many points repay splitting into light cones sooner than one evaluation does."""
+
+
 class DoesNotApply(Exception):
     """A method cannot answer. The message says why."""
 
@@ -150,7 +154,7 @@ class _Question:
         if is_dead.all():
             return (rates * landscape.observable.norm) ** 2, True
         is_narrow = landscape.is_narrow(self.ensemble)
-        model, seconds = landscape.shot_model, self.limit.usual / 5
+        model, seconds = landscape.shot_model, self.limit.for_shot_noise
         noise = model.for_weights(self.ensemble, rates, is_narrow, self.rng, seconds)
         if landscape.device is not None:
             # A shot in which some gate errs is taken to give each term a random sign.
@@ -215,7 +219,7 @@ class _Question:
     def _source(self, method: str) -> PointSource:
         landscape, device = self.landscape, self.landscape.device
         if method == "estimator":
-            executor: Executor = AerExecutor(self.rng, comfortable_width=10)
+            executor: Executor = AerExecutor(self.rng, _ESTIMATOR_CONE_WIDTH)
             if device is not None:
                 executor = TwirledNoiseExecutor(device.target)
             return EngineSource(ShiftEngine(landscape.task, executor), method)

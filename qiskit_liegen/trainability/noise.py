@@ -32,6 +32,10 @@ _TYPICAL_TERMS = 15
 """The most terms whose median stands for all, since each takes a pass through the circuit."""
 
 
+_WORK_WITH_CHANNELS = 8
+"""Roughly how many times the work of a written gate its compiled gates and their noise take."""
+
+
 class NoisyCircuit:
     """A template compiled layer by layer for a device, with the noise of each gate."""
 
@@ -191,7 +195,9 @@ class TwirledNoiseExecutor(Executor):
 
     def seconds_for_a_run(self, template: Template) -> float:
         """Return the counted work of one density matrix, with a channel after each gate."""
-        return 8 * simulation_seconds(2 * template.circuit.num_qubits, template.circuit.size())
+        return _WORK_WITH_CHANNELS * simulation_seconds(
+            2 * template.circuit.num_qubits, template.circuit.size()
+        )
 
     def run(self, batches: Sequence[Batch]) -> list[Readout]:
         """Run the batches."""

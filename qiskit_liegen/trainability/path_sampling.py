@@ -1,5 +1,6 @@
 """Random paths of a walk, 64 to a word. Each path counts as 0 or 1, so the errors are binomial."""
 
+import math
 from dataclasses import replace
 from functools import reduce
 from itertools import product
@@ -7,11 +8,12 @@ from itertools import product
 import numpy as np
 from scipy.special import betaincinv
 
+from qiskit_liegen.operators.pauli_sum import ROUND_OFF
 from qiskit_liegen.operators.strings import interleaved_bits
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.trainability.results import CONFIDENCE, Moments, bounded_where
-from qiskit_liegen.trainability.walk import ROUND_OFF, Branch, Mix, Survive, Walk
+from qiskit_liegen.trainability.walk import Branch, Mix, Survive, Walk
 
 _LEAST_HITS = 25
 """With fewer, a binomial count is too skewed for a standard error."""
@@ -24,8 +26,10 @@ _MOVES_FOR_A_DRAW = 30
 """Empirical costs for one path: of a move, and of a random number in units of that."""
 
 _CHUNK_WORDS = 1 << 12
+_LEAST_CHUNK_WORDS = 16
 _MAX_STORED_WORDS = 1 << 25
-"""The words of paths that walk together, and those kept for all their rotations, 256 MiB."""
+"""The most and the fewest words of paths that walk together. Between these, what is kept for all
+their rotations stays within 256 MiB."""
 
 _RARE_LOSS = 0.1
 """Below this chance, choosing the paths that may end takes fewer draws than asking each."""
@@ -34,8 +38,8 @@ _RARE_LOSS = 0.1
 def sampled_paths(walk: Walk, count: int, paths: int, rng: np.random.Generator) -> Moments:
     """Return the moments of the loss and then of its `count` derivatives."""
     branches = [move for move in walk.moves if isinstance(move, Branch)]
-    words = -(-paths // 64)
-    step = max(16, min(_CHUNK_WORDS, _MAX_STORED_WORDS // max(len(branches), 1)))
+    words = math.ceil(paths / 64)
+    step = max(_LEAST_CHUNK_WORDS, min(_CHUNK_WORDS, _MAX_STORED_WORDS // max(len(branches), 1)))
     scales, hits = np.zeros(1 + count), np.zeros(1 + count)
     places = [0, *(1 + move.column for move in branches)]
     total_weight = sum(weight for _, weight in walk.starts)
@@ -55,12 +59,13 @@ def sampled_paths(walk: Walk, count: int, paths: int, rng: np.random.Generator) 
 
 def seconds_for_a_path(walk: Walk) -> float:
     """Return the counted work of one path."""
-    draws = sum(
-        m.chances.size > 4 or bool((m.chances % 1).any())
-        for m in walk.moves
-        if isinstance(m, Survive)
-    )
+    draws = sum(_needs_a_draw(move) for move in walk.moves if isinstance(move, Survive))
     return _SECONDS_FOR_A_MOVE * (len(walk.moves) + _MOVES_FOR_A_DRAW * draws)
+
+
+def _needs_a_draw(move: Survive) -> bool:
+    """Return False just for one qubit in a stabiliser state, whose four chances are 0 or 1."""
+    return move.chances.size > 4 or bool((move.chances % 1).any())
 
 
 def _count_hits(walk: Walk, words: int, rng: np.random.Generator) -> Array:

@@ -34,7 +34,12 @@ _GOOD_ENOUGH = 0.03
 """The relative error of the loss variance at which no more points are drawn."""
 
 _SECONDS_FOR_A_NUMBER = 3e-8
-"""The empirical cost of drawing and storing one parameter."""
+_NUMBERS_FOR_A_POINT = 100
+"""The empirical cost of drawing and storing one parameter, and a point's own in that unit."""
+
+_MOST_KEPT_DERIVATIVES = MAX_SAMPLED_NUMBERS / 10
+_NUMBERS_AT_ONCE = MAX_SAMPLED_NUMBERS / 50
+"""Unless the caller names `samples`, the gradients take 40 MB in all. A step's rows take 8 MB."""
 
 _SECONDS_AT_ONCE = 0.5
 """The work between two looks at the clock."""
@@ -56,6 +61,11 @@ class TimeLimit:
     def most(self) -> float:
         """The counted work that preparing an engine, or the fewest points, may take."""
         return self.max_seconds / 3
+
+    @property
+    def for_shot_noise(self) -> float:
+        """The counted work of a shot's variance, which need only be right to a factor."""
+        return self.usual / 5
 
     @property
     def has_passed(self) -> bool:
@@ -83,7 +93,7 @@ class EngineSource:
 
     def seconds(self, outputs: Outputs) -> float:
         """Return the counted time of one point."""
-        numbers = 100 + len(self.engine.task.reading.parameters)
+        numbers = _NUMBERS_FOR_A_POINT + len(self.engine.task.reading.parameters)
         return self.engine.work(outputs) / ASSUMED_CORES + _SECONDS_FOR_A_NUMBER * numbers
 
     def at(self, rows: Array, outputs: Outputs, rng: np.random.Generator) -> Array:
@@ -144,7 +154,7 @@ def _affordable(source: PointSource, ensemble: Ensemble, limit: TimeLimit) -> tu
             f"No quick method applies, and {LEAST_POINTS} random points would take about "
             f"{LEAST_POINTS * for_a_value:.2g} s; raise max_seconds."
         )
-    room = MAX_SAMPLED_NUMBERS / 10 / (1 + len(ensemble.weights))
+    room = _MOST_KEPT_DERIVATIVES / (1 + len(ensemble.weights))
     gradients = min(_GRADIENT_SHARE * limit.usual / for_a_gradient, GRADIENT_POINTS, room)
     if gradients < _LEAST_GRADIENT_POINTS:
         is_possible = _LEAST_GRADIENT_POINTS * for_a_gradient <= limit.most
@@ -195,10 +205,8 @@ class _Sampler:
         group = self.ensemble.group or 1
         count = group * math.ceil(count / group)
         width = 1 + len(self.ensemble.weights + self.ensemble.inputs)
-        step = min(
-            _SECONDS_AT_ONCE / self.source.seconds(outputs), MAX_SAMPLED_NUMBERS / 50 / width
-        )
-        step = 2 * GROUP * math.ceil(step / (2 * GROUP))
+        at_once = min(_SECONDS_AT_ONCE / self.source.seconds(outputs), _NUMBERS_AT_ONCE / width)
+        step = 2 * GROUP * math.ceil(at_once / (2 * GROUP))  # Whole groups, and two at least.
         found = []
         with progress_bar("Sampling", count) as report:
             for done in range(0, count, step):

@@ -23,7 +23,8 @@ from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.trainability.ensemble import Ensemble
 
 _POOLED_ROWS = 128
-"""The most points for one figure that serves all weights. An eighth of them is the least."""
+_LEAST_POOLED_ROWS = 16
+"""The most and the fewest points for one figure that serves all weights."""
 
 _ROWS_FOR_A_WEIGHT = 4
 """On a narrow start each weight gets its own points, two for each sign of the shift."""
@@ -61,7 +62,7 @@ class ShotModel:
         for make in (_by_statevector, _term_by_term):
             with suppress(LimitError):
                 model = make(reading, observable, seconds)
-                if model.seconds * _POOLED_ROWS / 8 <= seconds:
+                if model.seconds * _LEAST_POOLED_ROWS <= seconds:
                     return model
         return cls(
             lambda rows: np.full(len(rows), observable.norm**2), 0.0, False, observable.norm**2
@@ -88,7 +89,7 @@ class ShotModel:
         if is_apart:
             shifted = live.repeat(_ROWS_FOR_A_WEIGHT)
         else:
-            shifted = rng.choice(live, int(np.clip(affordable, _POOLED_ROWS // 8, _POOLED_ROWS)))
+            shifted = rng.choice(live, int(np.clip(affordable, _LEAST_POOLED_ROWS, _POOLED_ROWS)))
         rows, signs = ensemble.draw(len(shifted), rng), np.resize([1, -1], len(shifted))
         columns = np.array(ensemble.weights)[shifted]
         rows[np.arange(len(rows)), columns] += signs * np.pi / (2 * rates[shifted])

@@ -12,6 +12,9 @@ a walk that, at each anticommuting rotation, multiplies by G with probability ½
 that rotation's cosine and sine, so E[(∂_k f)²] is (dφ/dθ_k)² times the same mean, with 0 for the
 paths that commuted at rotation k. `_independent_terms` deals with paths from different strings.
 
+Angrisani et al. (2024, arXiv:2409.01706) rest on the same orthogonality of Pauli paths, and Heyraud
+et al. (2023, arXiv:2302.04649) get such variances from random Clifford circuits.
+
 Signs drop out of a square, so a string is just its bits: 2q for X on qubit q, and 2q + 1 for Z.
 This module builds the walk. `path_sum` sums it exactly, and `path_sampling` draws paths from it.
 """
@@ -30,7 +33,7 @@ from qiskit_liegen.circuits.preparation import ProductStart, applied, product_ex
 from qiskit_liegen.circuits.steps import Reading, Rotation, Step
 from qiskit_liegen.operators import strings
 from qiskit_liegen.operators.letters import LETTER_MATRICES, to_letters
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum
 from qiskit_liegen.operators.strings import String, interleaved_bits
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.limits import MAX_SAMPLED_NUMBERS
@@ -39,8 +42,6 @@ from qiskit_liegen.trainability.ensemble import Ensemble
 _PERIOD_TOLERANCE = 1e-9
 """A range counts as whole periods within this relative error, since π is rounded."""
 
-ROUND_OFF = 1e-14
-"""A number of order 1 that cancels to less than this, some 50 roundings, is taken as 0."""
 
 _MOST_DATA_NUMBERS = MAX_SAMPLED_NUMBERS / 10
 """The rows of data times all the parameters, which are held as one array of up to 40 MB."""

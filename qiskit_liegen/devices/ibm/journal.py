@@ -196,7 +196,9 @@ class Journal:
         with self._transaction() as database:
             condition = "key = ? AND (run IS NOT NULL OR NOT returned) ORDER BY rowid"
             rows = database.execute(f"SELECT id FROM calls WHERE {condition}", [new.key]).fetchall()
-            for name in [*(row["id"] for row in rows), new.id]:
+            earlier = [row["id"] for row in rows]
+            # A locked call is live in another process, and only a named run may share that one.
+            for name in [*earlier, new.id]:
                 lock = FileLock(self.folder / "locks" / name)
                 if _try_to_lock(lock) or new.run is not None:
                     break
@@ -239,8 +241,9 @@ class Journal:
 
     def spent(self, calls: Sequence[Call]) -> float:
         """Return the most that IBM can bill for these calls' jobs, whatever has become of them."""
-        own = f"CASE WHEN state = '{UNSENT}' THEN 0 ELSE COALESCE(used, reserved) END"
-        query = f"SELECT TOTAL({own} + unanswered * reserved) FROM jobs WHERE call = ?"
+        billed = f"CASE WHEN state = '{UNSENT}' THEN 0 ELSE COALESCE(used, reserved) END"
+        may_turn_up = "unanswered * reserved"
+        query = f"SELECT TOTAL({billed} + {may_turn_up}) FROM jobs WHERE call = ?"
         with self._transaction() as database:
             return sum(database.execute(query, [call.id]).fetchone()[0] for call in calls)
 

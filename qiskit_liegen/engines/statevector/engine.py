@@ -11,7 +11,7 @@ from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.blocks import merge_shared
 from qiskit_liegen.circuits.cone import active_qubits, light_cone, narrowed
 from qiskit_liegen.circuits.steps import Reading, Rotation
-from qiskit_liegen.engines.cones import check_statevector_width, split_by_cones
+from qiskit_liegen.engines.cones import COMFORTABLE_WIDTH, check_statevector_width, split_by_cones
 from qiskit_liegen.engines.engine import ExactEngine, Task
 from qiskit_liegen.engines.statevector.layers import layered
 from qiskit_liegen.engines.statevector.operations import PauliOperator
@@ -27,8 +27,6 @@ _LEAST_SECTOR_QUBITS = 8
 _SECTOR_SHARE = 4
 """A listed state costs more, so there must be this many times fewer than in all."""
 
-_COMFORTABLE_WIDTH = 16
-"""A cone on so few qubits takes 1 MiB, and is not worth splitting."""
 
 _SERIES_COPIES = 4
 """The further states that a Chebyshev series holds while it runs."""
@@ -76,7 +74,7 @@ def engine_by_cones(task: Task, most_states: int = MAX_SECTOR_STATES) -> ExactEn
     parts = [
         (_simulation(cone, [terms], task.wrt, most_states), [index])
         for index, observable in enumerate(task.observables)
-        for cone, terms in split_by_cones(task.reading, observable.traceless(), _COMFORTABLE_WIDTH)
+        for cone, terms in split_by_cones(task.reading, observable.traceless(), COMFORTABLE_WIDTH)
     ]
     return ExactEngine(task, "statevector", parts)
 

@@ -32,7 +32,11 @@ _TARGETS_AT_ONCE = BLOCK_BITS - 2
 """This leaves a tile the two lowest qubits, so that it reads whole cache lines."""
 
 UPDATES_FOR_A_SINE = 20
-"""The counted work of a sine and a cosine. Like the factors in each `updates`, it is empirical."""
+_UPDATES_FOR_A_PAIRED_AMPLITUDE = 1.5
+_UPDATES_FOR_A_PHASE = 2
+_UPDATES_FOR_A_TORQUE = 1.5
+"""Rough, empirical work in plain updates of an amplitude: of a sine with its cosine, and for each
+amplitude of turning it with a partner, of its phase, and of the costate on the way back."""
 
 
 class OneQubitLayer:
@@ -67,7 +71,7 @@ class OneQubitLayer:
         for places, corners, before, after in self._passes:
             units = count * len(corners)
             found = np.empty((units if undo else 0, len(places), 3))
-            updates = len(places) * sweep.state.size * (1 + 1.5 * undo)
+            updates = len(places) * sweep.state.size * (1 + _UPDATES_FOR_A_TORQUE * undo)
             arguments = gates.take(places, axis=1), corners, before, after, found
             run_kernel(kernels.turn_qubits, units, updates, *both_states(sweep, undo), *arguments)
             if undo:
@@ -166,7 +170,8 @@ class DiagonalLayer:
     def updates(self) -> float:
         """The counted work of one row."""
         groups = len(self._masks) / MAX_PARITIES
-        return (2 + groups) * (2.0**self.width + 2.0**MAX_PARITIES)
+        amplitudes_and_table = 2.0**self.width + 2.0**MAX_PARITIES
+        return (_UPDATES_FOR_A_PHASE + groups) * amplitudes_and_table
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or add its slopes and undo it on state and costate."""
@@ -209,7 +214,8 @@ class PairRotation:
         self.flip = flip
         self.width = width
         self.columns = [column]
-        self.updates = 1.5 * 2.0**width + UPDATES_FOR_A_SINE * len(flip.elements)
+        turning = _UPDATES_FOR_A_PAIRED_AMPLITUDE * 2.0**width
+        self.updates = turning + UPDATES_FOR_A_SINE * len(flip.elements)
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or add its slope and undo it on state and costate."""

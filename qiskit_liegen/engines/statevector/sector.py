@@ -38,6 +38,9 @@ from qiskit_liegen.support.threads import check_interrupt
 MAX_SECTOR_QUBITS = 63
 """A basis state is one 64-bit integer."""
 
+_UPDATES_FOR_A_LISTED_ENTRY = 3.0
+"""Going through a list of places takes roughly so many plain updates of an amplitude."""
+
 
 def sector_simulation(
     reading: Reading, observables: Sequence[PauliSum], angles: AngleMap, most_states: int
@@ -214,7 +217,7 @@ class ListedPairs:
         self.pairs = pairs
         self.elements = elements
         self.columns = [column]
-        self.updates = 3.0 * len(pairs) + UPDATES_FOR_A_SINE * len(elements)
+        self.updates = _UPDATES_FOR_A_LISTED_ENTRY * len(pairs) + UPDATES_FOR_A_SINE * len(elements)
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or add its slope and undo it on state and costate."""
@@ -238,7 +241,9 @@ class Phases:
     def __init__(self, eigenvalues: Array, column: int) -> None:
         self.levels, self.level_of = np.unique(eigenvalues, return_inverse=True)
         self.columns = [column]
-        self.updates = 3.0 * len(eigenvalues) + UPDATES_FOR_A_SINE * len(self.levels)
+        self.updates = _UPDATES_FOR_A_LISTED_ENTRY * len(eigenvalues) + UPDATES_FOR_A_SINE * len(
+            self.levels
+        )
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or add its slope and undo it on state and costate."""
@@ -262,7 +267,7 @@ class SparseGate:
 
     def __init__(self, matrix: csr_array) -> None:
         self.matrix = matrix
-        self.updates = 3.0 * matrix.nnz
+        self.updates = _UPDATES_FOR_A_LISTED_ENTRY * matrix.nnz
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or undo it on state and costate."""
@@ -278,7 +283,7 @@ class SparseOperator:
 
     def __init__(self, matrix: csr_array) -> None:
         self.matrix = matrix
-        self.updates = matrix.nnz + 3.0 * matrix.shape[0]
+        self.updates = matrix.nnz + _UPDATES_FOR_A_LISTED_ENTRY * matrix.shape[0]
 
     def times(self, states: Array) -> Array:
         """Return its product with each row."""

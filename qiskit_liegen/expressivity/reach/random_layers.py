@@ -53,7 +53,8 @@ class RandomLayers:
 
     def sample(self, count: int, depth: int) -> Array:
         """Return states after between `depth`/2 and `depth` layers."""
-        self._spend(0.75 * depth * self._stepper.seconds(count), rows=count)
+        mean_depth = (depth / 2 + depth) / 2
+        self._spend(mean_depth * self._stepper.seconds(count), rows=count)
         states = self.start.repeat(count, axis=0)
         for done in range(depth):
             going_on = min(count, math.ceil(2 * count * (1 - done / depth)))

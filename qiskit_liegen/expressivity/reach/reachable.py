@@ -27,6 +27,9 @@ _FEW_QUBITS = 8
 _BYTES_FOR_STRINGS = 5e7
 """The memory for the attempt by strings, which is small because sampling can take over."""
 
+_DEADLINE_FOR_A_SECOND = 3
+"""The clock ends that attempt only well after its counted work, so a busy machine agrees."""
+
 _SMALL_CLOSURE = 50
 """Only an algebra of strings is of use here, so the closure of sums is given up at once."""
 
@@ -138,7 +141,8 @@ def subspace_of(
     """Return the subspace by the first way that applies, within so much counted work."""
 
     def by_strings() -> ReachedSpace:
-        limits = Limits(_SMALL_CLOSURE, _BYTES_FOR_STRINGS, max_seconds=3 * seconds, progress=False)
+        deadline = _DEADLINE_FOR_A_SECOND * seconds
+        limits = Limits(_SMALL_CLOSURE, _BYTES_FOR_STRINGS, max_seconds=deadline, progress=False)
         has_fixed_gates = any(step.is_fixed for step in layer.steps)
         repeated = repeated_layer(preparation, layer, limits)
         return StringSubspace(repeated, has_fixed_gates=has_fixed_gates)

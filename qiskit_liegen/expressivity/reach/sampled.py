@@ -34,9 +34,26 @@ _WELL_SPREAD = 1e-3
 _LEAK = 1e-8
 """What round-off may take of a state out of a subspace, or off the real axis."""
 
+_FIRST_LAYERS = 4
+_LEAST_LAYERS_IF_LARGE = 8
 _MIXING_LAYERS = 24
 _MOST_LAYERS = 1024
-"""Empirical depths: for the samples that estimate the dimension, and at which to give up."""
+"""Empirical depths: to begin at, once the first samples were too few, for the samples that estimate
+the dimension, and at which to give up."""
+
+_PASSES_TO_DEEPEN_STATES = 6
+_PASSES_TO_DEEPEN_TANGENTS = 12
+"""The work to keep in hand for another round at twice the depth, in passes at the present one."""
+
+_TANGENT_GROWTH = 4
+"""Too few tangents are multiplied by this. Within a factor of 2 of enough, they go there."""
+
+_COMPARED_SAMPLES = 128
+"""The samples whose fidelities, pair by pair, estimate the dimension."""
+
+_DOUBT_IN_THE_DIMENSION = 3
+_SAMPLES_FOR_A_DIMENSION = 1.5
+"""That estimate is rough. So it refuses only by this factor past the limit, and is oversampled."""
 
 
 class SampledSubspace(ReachedSpace):
@@ -86,7 +103,7 @@ class SampledSubspace(ReachedSpace):
         """Return sampled states, an orthonormal basis of their span, and the depth that it took."""
         layers = self._layers
         count = _FIRST_SAMPLES
-        depth = 4
+        depth = _FIRST_LAYERS
         while True:
             samples = layers.sample(count, depth)
             values, rows = layers.decomposed(samples)
@@ -95,17 +112,19 @@ class SampledSubspace(ReachedSpace):
             if rank > count - _SPARE_SAMPLES:
                 if count == _FIRST_SAMPLES:  # A few deep samples show how many are needed.
                     samples = layers.sample(count, _MIXING_LAYERS)
-                count, depth = _more_samples(samples), max(depth, 8)
+                count = _more_samples(samples)
+                depth = max(depth, _LEAST_LAYERS_IF_LARGE)
                 continue
             _check_dimension(int(np.count_nonzero(values > 1 / GAP)))
-            is_last = depth >= _MOST_LAYERS or not layers.can_afford(count, 6 * depth)
+            is_last = self._cannot_deepen(count, depth, _PASSES_TO_DEEPEN_STATES)
             if values[rank - 1] > _WELL_SPREAD or is_last:
                 clear_rank(values, "The reachable subspace", _NOISE)
                 if layers.leak_from(rows[:rank]) < _LEAK:
                     return samples, rows[:rank], depth
             if depth >= _MOST_LAYERS:
                 raise AccuracyError(f"The reachable subspace still grows after {depth:,} layers.")
-            count, depth = max(count, int(_OVERSAMPLING * rank) + _SPARE_SAMPLES), 2 * depth
+            count = max(count, int(_OVERSAMPLING * rank) + _SPARE_SAMPLES)
+            depth *= 2
 
     def _orbit_dimension(self, depth: int) -> int:
         """Return the rank of the tangents, once it is full or twice the depth adds nothing."""
@@ -124,10 +143,13 @@ class SampledSubspace(ReachedSpace):
                 return most
             rank = int(np.count_nonzero(values > _NOISE))
             if rank > count - _SPARE_SAMPLES:
-                count = enough if 8 * count > enough else 4 * count
+                count *= _TANGENT_GROWTH
+                if 2 * count > enough:
+                    count = enough
                 continue
-            is_last = depth >= _MOST_LAYERS or not layers.can_afford(count, 12 * depth)
-            if rank == last_rank and (not rank or values[rank - 1] > _WELL_SPREAD or is_last):
+            is_last = self._cannot_deepen(count, depth, _PASSES_TO_DEEPEN_TANGENTS)
+            is_well_spread = not rank or values[rank - 1] > _WELL_SPREAD
+            if rank == last_rank and (is_well_spread or is_last):
                 return clear_rank(values, "The orbit", _NOISE)
             if depth >= _MOST_LAYERS:
                 raise AccuracyError(f"The orbit still grows after {depth:,} layers.")
@@ -135,15 +157,18 @@ class SampledSubspace(ReachedSpace):
             last_rank, depth = rank, 2 * depth
         return 0
 
+    def _cannot_deepen(self, count: int, depth: int, passes: int) -> bool:
+        return depth >= _MOST_LAYERS or not self._layers.can_afford(count, passes * depth)
+
 
 def _more_samples(samples: Array) -> int:
     """Return how many samples to take next. In d dimensions, the mean fidelity is 1/d or more."""
     count, size = samples.shape
-    few = samples[: 8 * _FIRST_SAMPLES]
+    few = samples[:_COMPARED_SAMPLES]
     fidelities = np.abs(few @ few.conj().T)[np.triu_indices(len(few), 1)] ** 2
-    least_dimension = min(1 / max(fidelities.mean(), 1e-300), size)
-    _check_dimension(max(int(least_dimension / 3), count - _SPARE_SAMPLES))
-    wanted = max(2 * count, 1.5 * least_dimension)
+    least_dimension = 1 / max(fidelities.mean(), 1 / size)
+    _check_dimension(max(int(least_dimension / _DOUBT_IN_THE_DIMENSION), count - _SPARE_SAMPLES))
+    wanted = max(2 * count, _SAMPLES_FOR_A_DIMENSION * least_dimension)
     return int(min(wanted, _OVERSAMPLING * min(size, MAX_REACHED_DIMENSION))) + 2 * _SPARE_SAMPLES
 
 
