@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from pathlib import Path
 
 from qiskit import QuantumCircuit, qasm2, qpy
@@ -79,7 +80,10 @@ def circuit_from(data: bytes, name: str) -> QuantumCircuit:
 def load_qpy(data: bytes, name: str) -> QuantumCircuit:
     """Return the one circuit in a QPY file."""
     try:
-        circuits = qpy.load(io.BytesIO(data))
+        with warnings.catch_warnings():
+            # Qiskit 2.3 warns of each gate that takes only a part of a vector, and loses nothing.
+            warnings.filterwarnings("ignore", "The ParameterVector")
+            circuits = qpy.load(io.BytesIO(data))
     except Exception as error:  # A damaged file can raise any kind.
         raise InputError(_unreadable(name, "QPY", error)) from None
     if len(circuits) != 1:

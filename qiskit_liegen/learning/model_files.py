@@ -60,7 +60,7 @@ def encode_circuit(reading: Reading) -> str:
     buffer = io.BytesIO()
     try:
         qpy.dump(reading.source, buffer, version=qpy.QPY_COMPATIBILITY_VERSION)
-        back = read_circuit(qpy.load(io.BytesIO(buffer.getvalue()))[0])
+        back = read_circuit(load_qpy(buffer.getvalue(), "The result"))
     except (QiskitError, TypeError, ValueError) as error:
         raise InputError(f"Qiskit cannot store this circuit as QPY: {error}") from None
     if back.digest(_KEPT_DIGITS) != reading.digest(_KEPT_DIGITS):

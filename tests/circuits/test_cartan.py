@@ -135,7 +135,8 @@ def test_fourteen_qubits_transpiled(model, ring):
     operator = chain(model, 14, ring=ring)
     circuit = transpile(lg.evolution_circuit([operator]), basis_gates=["rz", "sx", "cx"])
     start = random_statevector(2**14, seed=0)
-    found = start.evolve(circuit.assign_parameters([1.7])).data
+    # Qiskit 2.3's evolve puts a circuit's global phase on the state that it is given, too.
+    found = start.copy().evolve(circuit.assign_parameters([1.7])).data
     assert np.linalg.norm(found - evolved(operator, 1.7, start)) < 1e-8
 
 
