@@ -8,9 +8,18 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+_ARITHMETIC: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+
+
 def compiled(function: F) -> F:
     """Compile a function on first use. Sums may be reordered, which lets them be vectorised."""
-    compiler = numba.njit(
-        cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz"}, error_model="numpy"
-    )
-    return cast(F, compiler(function))
+    return cast(F, numba.njit(cache=True, nogil=True, **_ARITHMETIC)(function))
+
+
+def inlined(function: F) -> F:
+    """Compile a helper into each kernel that calls it.
+
+    A helper that stays a call exists twice, alone and in its caller's cache, and the two copies
+    round differently. Results would then change between the first process and later ones.
+    """
+    return cast(F, numba.njit(forceinline=True, **_ARITHMETIC)(function))

@@ -1,5 +1,9 @@
 """The exact engines against `Statevector`, against each other, and against known values."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
@@ -251,3 +255,18 @@ def test_states_past_the_memory_cap_are_refused(monkeypatch):
     monkeypatch.setattr(statevector, "_memory_cap", lambda: 2**20)
     with pytest.raises(lg.LimitError, match="GiB"):
         lg.gradient(library.efficient_su2(16), "X" * 16, np.ones(128), backend="statevector")
+
+
+def test_the_process_that_compiles_gives_the_same_bits_as_later_ones(tmp_path):
+    program = (
+        "import numpy as np, qiskit_liegen as lg\n"
+        "from qiskit.circuit.library import efficient_su2\n"
+        "values = np.random.default_rng(0).uniform(0, 1, (3, 48))\n"
+        "print(lg.gradient(efficient_su2(8, reps=2), 'Z0 + X3 X4', values).value.tolist())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    fresh, cached = (
+        subprocess.check_output([sys.executable, "-c", program], env=environment) for _ in range(2)
+    )
+    assert list(tmp_path.rglob("*.nbc"))
+    assert fresh == cached

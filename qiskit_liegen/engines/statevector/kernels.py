@@ -15,7 +15,7 @@ import math
 import numpy as np
 from numba import uint64
 
-from qiskit_liegen.engines.compiled import compiled
+from qiskit_liegen.engines.compiled import compiled, inlined
 from qiskit_liegen.engines.statevector.indices import BLOCK, BLOCK_BITS
 from qiskit_liegen.support.arguments import Array
 
@@ -106,7 +106,7 @@ def turn_qubits(
             _copy_back(cotile, costate[row], corner, after)
 
 
-@compiled
+@inlined
 def _copy_out(amplitudes: Array, corner: int, offsets: Array, tile: Array) -> None:
     """Fill a tile with all the real parts and then all the imaginary ones."""
     size = uint64(len(offsets))
@@ -115,14 +115,14 @@ def _copy_out(amplitudes: Array, corner: int, offsets: Array, tile: Array) -> No
         tile[k], tile[size + k] = amplitude.real, amplitude.imag
 
 
-@compiled
+@inlined
 def _copy_back(tile: Array, amplitudes: Array, corner: int, offsets: Array) -> None:
     size = uint64(len(offsets))
     for k in range(size):
         amplitudes[corner + offsets[k]] = complex(tile[k], tile[size + k])
 
 
-@compiled
+@inlined
 def _turn_top_bit(tile: Array, out: Array, a: complex, b: complex) -> None:
     """Apply the gate (a, b) to amplitudes k and half + k, and write them at 2k and 2k + 1."""
     one, half = uint64(1), uint64(len(tile) // 4)
@@ -135,7 +135,7 @@ def _turn_top_bit(tile: Array, out: Array, a: complex, b: complex) -> None:
         out[size + k + k], out[size + k + k + one] = new_up.imag, new_down.imag
 
 
-@compiled
+@inlined
 def _torque(tile: Array, cotile: Array, out: Array) -> None:
     """Write Im⟨cotile|σ|tile⟩ on the top bit, for σ = X, Y and Z."""
     half = uint64(len(tile) // 4)
@@ -211,7 +211,7 @@ def turn_phases(
                 coown[k] *= factors[k]
 
 
-@compiled
+@inlined
 def _phase_tables(phases: Array, undo: bool, tables: Array) -> None:
     """Tabulate each group's phase factor for every pattern of its strings' parities.
 
@@ -228,7 +228,7 @@ def _phase_tables(phases: Array, undo: bool, tables: Array) -> None:
                 table[k] *= even
 
 
-@compiled
+@inlined
 def _signed_sums(histogram: Array, out: Array) -> None:
     """Write, for each bit of the index, the sum where it is 0 less the sum where it is 1.
 
@@ -315,7 +315,7 @@ def turn_listed_pairs(
         overlaps[unit] = overlap
 
 
-@compiled
+@inlined
 def _pair_tables(angle: float, elements: Array, tables: Array) -> None:
     """Tabulate the two entries of exp(−i·angle·[[0, h*], [h, 0]]) for each element h.
 
@@ -327,7 +327,7 @@ def _pair_tables(angle: float, elements: Array, tables: Array) -> None:
         tables[kind, 1] = -1j * elements[kind] * (math.sin(angle * rate) / rate if rate else 0.0)
 
 
-@compiled
+@inlined
 def _turned(
     first: complex, second: complex, cosine: float, across: complex
 ) -> tuple[complex, complex]:
@@ -335,7 +335,7 @@ def _turned(
     return cosine * first - across.conjugate() * second, cosine * second + across * first
 
 
-@compiled
+@inlined
 def _pair_overlap(
     first: complex, second: complex, co_first: complex, co_second: complex, element: complex
 ) -> float:
