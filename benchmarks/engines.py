@@ -1,19 +1,30 @@
-"""Exact gradients and training steps, as whole calls, beside the strongest peer in its best mode.
+"""Exact gradients and training steps, beside the strongest peer in its best mode.
 
-Each line checks our answer against the peer's, and gives the goal.
+Both sides prepare or compile once, and that time is printed apart. Each line checks our answer
+against the peer's.
 """
 
+from functools import partial
+
+import catalyst
+import jax
 import monoprop
 import numpy as np
 import pennylane as qml
-from harness import alone, clear_caches, compare, timed
+from harness import alone, clear_caches, compare, compile_kernels, timed
 from pennylane import numpy as pnp
 
 import qiskit_liegen as lg
+from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.engines.engine import Outputs, Task
+from qiskit_liegen.measuring.choice import exact_engine
 from qiskit_liegen.studies.paper_model import random_generators
 from tests import workloads
 
-STEPS = 20
+jax.config.update("jax_enable_x64", True)
+
+STEPS = 100
+REPEATS = 20
 rng = np.random.default_rng(0)
 
 
@@ -36,16 +47,34 @@ def observables(operator):
     return forms
 
 
-def our_gradient(workload, values):
-    return timed(
+def our_gradient(name, workload, values):
+    """Time a whole call, and then one on the prepared engine, as each step of training is."""
+    whole, found = timed(
         lambda: lg.gradient(workload.circuit, workload.observable, values), before=clear_caches
     )
+    reading = read_circuit(workload.circuit)
+    task = Task(reading, [reading.observable(workload.observable)], range(len(values)))
+    engine = exact_engine("auto", task, STEPS)
+    prepared, again = timed(lambda: engine.evaluate(values[None], Outputs.GRADIENTS), REPEATS)
+    np.testing.assert_allclose(again.value.ravel(), found.value, atol=1e-9)
+    return f"gradient of {name}, by {engine.method} (whole call {whole:.2g} s)", prepared, found
 
 
-def against_lightning(name, workload, ansatz, goal):
+def peer_gradient(function, values, method):
+    """Return a call of the peer's gradient, and its mode. Compiling comes before the timing."""
+    if method not in ("jax.jit", "Catalyst"):
+        return lambda: qml.grad(function)(pnp.array(values)), method
+    compiled = (
+        jax.jit(jax.grad(function)) if method == "jax.jit" else qml.qjit(catalyst.grad(function))
+    )
+    seconds, _ = timed(lambda: np.asarray(compiled(values)), 1)
+    return lambda: np.asarray(compiled(values)), f"{method} (compiled in {seconds:.2g} s)"
+
+
+def against_lightning(name, workload, ansatz):
     values = rng.uniform(0, 1, workload.circuit.num_parameters)
-    ours, found = our_gradient(workload, values)
-    device, times = qml.device("lightning.qubit", wires=workload.circuit.num_qubits), []
+    title, ours, found = our_gradient(name, workload, values)
+    device, times = qml.device("lightning.qubit", wires=workload.circuit.num_qubits), {}
     for observable in observables(workload.observable):
 
         @qml.qnode(device, diff_method="adjoint")
@@ -53,10 +82,14 @@ def against_lightning(name, workload, ansatz, goal):
             ansatz(weights)
             return qml.expval(observable)
 
-        seconds, slopes = timed(lambda energy=energy: qml.grad(energy)(pnp.array(values)))
-        np.testing.assert_allclose(found.value, slopes, atol=1e-9)
-        times.append(seconds)
-    compare(f"gradient of {name}, by {found.method}", ours, "Lightning", min(times), goal)
+        # Catalyst has no sparse observables.
+        is_sparse = isinstance(observable, qml.SparseHamiltonian)
+        for method in ["adjoint"] if is_sparse else ["adjoint", "Catalyst"]:
+            work, mode = peer_gradient(energy, values, method)
+            times[f"{mode}{', sparse' * is_sparse}"], slopes = timed(work, REPEATS)
+            np.testing.assert_allclose(found.value, slopes, atol=1e-9)
+    best = min(times, key=times.get)
+    compare(title, ours, f"Lightning's {best}", times[best], 1)
 
 
 def hardware_efficient(width):
@@ -70,7 +103,7 @@ def hardware_efficient(width):
                     gate(next(angles), qubit)
 
     workload = workloads.hardware_efficient(width, 3)
-    against_lightning(f"hardware_efficient({width}, 3)", workload, ansatz, 1.5)
+    against_lightning(f"hardware_efficient({width}, 3)", workload, ansatz)
 
 
 def qaoa():
@@ -86,7 +119,7 @@ def qaoa():
             for qubit in range(16):
                 qml.RX(mixer, qubit)
 
-    against_lightning("qaoa(regular(16), 4)", workloads.qaoa(graph, 4), ansatz, 1.5)
+    against_lightning("qaoa(regular(16), 4)", workloads.qaoa(graph, 4), ansatz)
 
 
 def uccsd():
@@ -102,35 +135,40 @@ def uccsd():
             for factor, letters, wires in terms:
                 qml.PauliRot(factor * angle, letters, wires)
 
-    against_lightning("UCCSD for LiH", workloads.uccsd(molecule), ansatz, 10)
+    against_lightning("UCCSD for LiH", workloads.uccsd(molecule), ansatz)
 
 
-def training_step(name, circuit, model, x, goal, methods):
-    """Time our whole fit, set-up included, and the peer's gradient of the same loss."""
+def training_step(name, circuit, model, x, methods):
+    """Time a step of our fit, and the peer's gradient of the same loss."""
     y, count = np.cos(x[:, 0]), circuit.num_parameters - x.shape[1]
     weights = rng.uniform(0, 2 * np.pi, count)
 
     def train(steps):
         return lg.fit(circuit, "Z0", x, y, inputs="x", initial=weights, steps=steps)
 
-    steps = 100 if circuit.num_qubits < 12 else STEPS  # 100 is the default.
-    ours, trained = timed(lambda: train(steps), 3, before=clear_caches)
+    set_up, _ = timed(lambda: train(1), before=clear_caches)
+    whole, trained = timed(lambda: train(1 + STEPS), before=clear_caches)
+    first_step = weights - train(1).weights
     times = {}
     for method in methods:
         device = "lightning.qubit" if method == "adjoint" else "default.qubit"
-        node = qml.QNode(model, qml.device(device, wires=circuit.num_qubits), diff_method=method)
+        node = qml.QNode(
+            partial(model, method=method),
+            qml.device(device, wires=circuit.num_qubits),
+            diff_method="adjoint" if method == "adjoint" else "backprop",
+        )
 
-        def loss(weights, node=node, method=method):
-            return pnp.mean((node(weights, method) - y) ** 2)
+        def loss(weights, node=node):
+            return qml.math.mean((node(weights) - y) ** 2)
 
-        times[method], slopes = timed(lambda loss=loss: qml.grad(loss)(pnp.array(weights)))
+        work, mode = peer_gradient(loss, weights, method)
+        times[mode], slopes = timed(work, REPEATS)
         np.testing.assert_allclose(trained.history[0], loss(weights), rtol=1e-9)
-    moved = np.abs(slopes) > 1e-5  # Adam's first step is against the gradient's sign.
-    np.testing.assert_allclose(
-        (weights - train(1).weights)[moved], 0.05 * np.sign(slopes[moved]), rtol=1e-3
-    )
+        moved = np.abs(slopes) > 1e-5  # Adam's first step is against the gradient's sign.
+        np.testing.assert_allclose(first_step[moved], 0.05 * np.sign(slopes[moved]), rtol=1e-3)
     best = min(times, key=times.get)
-    compare(f"a fit step of {name}", ours / steps, f"PennyLane's {best}", times[best], goal)
+    title = f"a fit step of {name} (set-up {set_up:.2g} s)"
+    compare(title, (whole - set_up) / STEPS, f"PennyLane's {best}", times[best], 1)
 
 
 def reuploading(width, depth):
@@ -154,7 +192,7 @@ def reuploading(width, depth):
         return qml.expval(qml.Z(0))
 
     name = f"reuploading({width}, {depth})"
-    training_step(name, workload.circuit, model, x, 8, ["backprop", "adjoint"])
+    training_step(name, workload.circuit, model, x, ["backprop", "jax.jit", "adjoint"])
 
 
 def paper_model():
@@ -168,12 +206,12 @@ def paper_model():
             qml.CNOT([qubit, (qubit + 1) % 3])
         unitary = np.eye(8)  # One matrix for all five layers is PennyLane's quickest form.
         for angle, (values, vectors) in zip(weights, spectra, strict=True):
-            unitary = (vectors * pnp.exp(-1j * angle * values)) @ vectors.conj().T @ unitary
+            unitary = (vectors * qml.math.exp(-1j * angle * values)) @ vectors.conj().T @ unitary
         qml.QubitUnitary(unitary, [2, 1, 0])
         return qml.expval(qml.Z(0))
 
     circuit = lg.model_circuit(generators)
-    training_step("the paper's model on 1,000 points", circuit, model, x, 10, ["backprop"])
+    training_step("the paper's model on 1,000 points", circuit, model, x, ["backprop", "jax.jit"])
 
 
 def wide_qaoa(depth, goal):
@@ -181,29 +219,31 @@ def wide_qaoa(depth, goal):
     graph = workloads.regular(100)
     values = rng.uniform(0, 1, 2 * depth)
     workload = workloads.qaoa(graph, depth)
-    ours, found = our_gradient(workload, values)
-    name = f"gradient of QAOA on 100 nodes, p = {depth}, by {found.method}"
-    alone(name, ours, goal)
+    title, ours, found = our_gradient(f"QAOA on 100 nodes, p = {depth}", workload, values)
+    alone(title, ours, goal)
     moved = values + 1e-5 * np.array([1, -1])[:, None, None] * np.eye(len(values))
     above, below = lg.expectation(workload.circuit, workload.observable, moved).value
     np.testing.assert_allclose(found.value, (above - below) / 2e-5, atol=1e-5)
     if depth > 2:
         return
 
-    def propagated():
+    def prepared():
         # With X and Z exchanged, the start is |0…0⟩.
         cost = monoprop.PauliOperator({monoprop.Pauli("XX", e): 1.0 for e in graph.edges}, 100)
         mixer = monoprop.PauliOperator({monoprop.Pauli("Z", q): 1.0 for q in range(100)}, 100)
         gates = [monoprop.ExpGate(operator) for operator in [cost, mixer] * depth]
         propagator = monoprop.PauliPropagator(cost, [], cutoff=14)
         propagator.build_graph(monoprop.Circuit(gates, 100))
-        return propagator.expectation_value_and_gradient(-values.reshape(2, -1)[::-1].T.ravel())[1]
+        return propagator
 
-    theirs, slopes = timed(propagated, 3)
+    set_up, propagator = timed(prepared, 3)
+    angles = -values.reshape(2, -1)[::-1].T.ravel()
+    theirs, (_, slopes) = timed(lambda: propagator.expectation_value_and_gradient(angles), REPEATS)
     np.testing.assert_allclose(found.value, -np.reshape(slopes, (-1, 2)).T[::-1].ravel(), atol=1e-8)
-    compare(name, ours, "monoprop", theirs, 1)
+    compare(title, ours, f"monoprop (set-up {set_up:.2g} s)", theirs, 1)
 
 
+compile_kernels()
 hardware_efficient(16)
 hardware_efficient(20)
 qaoa()

@@ -4,6 +4,8 @@ import sys
 import time
 from pathlib import Path
 
+import qiskit_liegen as lg
+
 sys.path.append(str(Path(__file__).parents[1]))  # The workloads are among the tests.
 
 
@@ -41,3 +43,14 @@ def compare(work, ours, peer_name, theirs, goal):
 def alone(work, seconds, goal):
     """Print a time for work that no peer does."""
     print(f"{work}: {seconds:.3g} s; goal {goal:.2g} s {'met' if seconds <= goal else 'MISSED'}")
+
+
+def compile_kernels():
+    """Have numba compile each kernel, or load it, so that no timed run includes that."""
+    hopping = [f"X{q} X{q + 1} + Y{q} Y{q + 1}" for q in range(9)]
+    in_a_sector = lg.evolution_circuit(hopping)
+    in_a_sector.x(0)
+    mixed = lg.model_circuit(["X0 + Z0 Z1", "Z0 Z1", "X0 Y1"])
+    for circuit in (in_a_sector.reverse_ops(), mixed):
+        for backend in ("statevector", "contraction"):
+            lg.gradient(circuit, "Z0 + X0 X1", [0.5] * circuit.num_parameters, backend=backend)

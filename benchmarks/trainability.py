@@ -1,8 +1,9 @@
 """Gradient variances, and simulation in the algebra. Goals are in the calls."""
 
+import catalyst
 import numpy as np
 import pennylane as qml
-from harness import alone, clear_caches, compare, timed
+from harness import alone, clear_caches, compare, compile_kernels, timed
 from qiskit.circuit.library import efficient_su2, qaoa_ansatz
 from qiskit.quantum_info import SparsePauliOp
 
@@ -15,6 +16,7 @@ def variances(circuit, observable, **how):
     )
 
 
+compile_kernels()
 for reps in (3, 7, 15, 31):
     circuit = efficient_su2(100, reps=reps)
     field = " + ".join(f"Z{q}" for q in range(100))  # No gate is outside its light cone.
@@ -46,8 +48,10 @@ def loss(weights):
     return qml.expval(qml.Z(6))
 
 
-point = qml.numpy.array(np.random.default_rng(0).uniform(0, 6, (4, 2, 12)))
-seconds, slopes = timed(lambda: qml.grad(loss)(point))
+point = np.random.default_rng(0).uniform(0, 6, (4, 2, 12))
+compiled = qml.qjit(catalyst.grad(loss))
+compiled(point)
+seconds, slopes = timed(lambda: np.asarray(compiled(point)), 20)
 expected = lg.gradient(circuit, "Z6", np.ravel(point)).value
 np.testing.assert_allclose(slopes.ravel(), expected, atol=1e-10)
 theirs = 400 * seconds
@@ -65,7 +69,7 @@ assert (
 compare(
     "12 qubits, to one error",
     ours,
-    f"Lightning's gradients (400 points, times {ratio:.0f})",
+    f"Lightning's gradients under Catalyst (400 points, times {ratio:.0f})",
     theirs * ratio,
     1,
 )

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pennylane as qml
-from harness import clear_caches, compare, timed
+from harness import clear_caches, compare, compile_kernels, timed
 from pennylane import numpy as pnp
 from scipy.optimize import minimize
 from sklearn.datasets import load_breast_cancer
@@ -110,5 +110,6 @@ def classifier():
     compare("a classifier for breast cancer", ours, best, runs[best][0], 10)
 
 
+compile_kernels()
 lithium_hydride()
 classifier()
