@@ -9,6 +9,8 @@ theme:
   font: false  # No request to another host.
   features: [navigation.sections, navigation.footer, content.code.copy]
 
+extra_css: [style.css]
+
 validation:
   omitted_files: warn
   unrecognized_links: warn

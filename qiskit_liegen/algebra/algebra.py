@@ -377,9 +377,9 @@ def lie_algebra(
         generators: Generators, or a circuit. Each of a circuit's generators is conjugated by the
             fixed gates before it.
         num_qubits: The width, for generators given as indexed text.
-        max_dimension: The largest algebra to close numerically.
-        max_memory: The bytes that one piece of work may need.
-        max_seconds: The time that one piece of work may take.
+        max_dimension: The largest algebra to close numerically; by default 5,000.
+        max_memory: The bytes that one piece of work may need; by default 2 GB.
+        max_seconds: The time that one piece of work may take; by default 30.
         tolerance: The relative noise in the input. The default is 1e-13, and 1e-9 for a circuit
             with non-Clifford fixed gates, whose synthesis rounds. It must lie in [1e-15, 1e-5].
         progress: Whether to show a bar when the closure is slow.

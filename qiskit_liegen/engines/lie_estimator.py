@@ -36,7 +36,8 @@ class LieEstimator(BaseEstimatorV2):
     nothing is sampled. Pass it as `backend`, or call `run(pubs)` as on any Estimator.
 
     Args:
-        max_dimension: The most strings, or orbits of strings under a symmetry, to evolve.
+        max_dimension: The most strings, or orbits of strings under a symmetry, to evolve. By
+            default it is 100,000.
 
     Attributes:
         max_dimension: That limit.

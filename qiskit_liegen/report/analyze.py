@@ -58,9 +58,9 @@ def analyze(
         backend: A device, for its noise and its price. Nothing is submitted to it.
         state: The initial state, as a label such as `"++0"` or a circuit.
         free_angles: Whether to take each number in a circuit's gates as a weight.
-        smoothness: The Sobolev exponent of the approximation bounds.
+        smoothness: The Sobolev exponent of the approximation bounds; by default 2.
         max_seconds: Sets the counted work of each part to roughly this time, and that of the
-            variances to a few times as much.
+            variances to a few times as much. By default it is 2.5.
         seed: Seeds the estimates. The same seed gives the same report, unless it says otherwise.
         num_qubits: The width, for generators given as indexed text.
 
