@@ -16,15 +16,13 @@ from qiskit.circuit.library import qaoa_ansatz, real_amplitudes
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.engines.engine import Engine, Outputs, Task
 from qiskit_liegen.expressivity.fisher import fisher_rank
 from qiskit_liegen.expressivity.reach.reachable import reachable
+from qiskit_liegen.learning.minimize import minimize
 from qiskit_liegen.measuring.backends import BackendLike
-from qiskit_liegen.measuring.choice import exact_engine
 from qiskit_liegen.report import study_plots
 from qiskit_liegen.report.tables import Row, Table, column
 from qiskit_liegen.studies.study import Distinct, ExactStudy, Repeats
-from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.limits import MAX_REACH_SECONDS
 
 if TYPE_CHECKING:
@@ -79,9 +77,12 @@ class Overparameterisation(ExactStudy):
         weights = range(circuit.num_parameters)
         measured = reading.observable(observable)
         reached = reachable(circuit, observable)
-        engine = exact_engine("statevector", Task(reading, [measured], weights), 1)
         starts = rng.uniform(0, 2 * np.pi, (self.runs, len(weights)))
-        gaps = np.array([_trained(engine, start) for start in starts]) - reached.lowest
+        ends = [
+            minimize(circuit, observable, initial=start, optimizer="BFGS", seed=rng, progress=False)
+            for start in starts
+        ]
+        gaps = np.array([end.value.value for end in ends]) - reached.lowest
         figures = {
             "weights": len(weights),
             "fisher_rank": fisher_rank(reading, weights, [], None, rng, MAX_REACH_SECONDS).rank,
@@ -118,13 +119,3 @@ class Overparameterisation(ExactStudy):
 
     def figure(self, table: Table) -> "Figure":
         return study_plots.overparameterisation(table)
-
-
-def _trained(engine: Engine, start: Array) -> float:
-    from scipy.optimize import minimize
-
-    def loss(weights: Array) -> tuple[float, Array]:
-        found = engine.evaluate(weights[None], Outputs.BOTH).value.ravel()
-        return found[0], found[1:]
-
-    return float(minimize(loss, start, jac=True, method="BFGS").fun)

@@ -80,7 +80,11 @@ class PaperModelStudy(Study):
         return self.outputs(target, np.full(self.layers, self.target_weight), x)
 
     def outputs(self, circuit: QuantumCircuit, weights: Array, x: Array) -> Array:
-        """Return a model's exact outputs, by interpolation from a few nodes on Aer."""
+        """Return a model's exact outputs, by interpolation from a few nodes on Aer.
+
+        The journal knows a fit by its targets to the last bit, so another engine's round-off would
+        make a stored run on a device be paid for again.
+        """
         untrained = fit(
             circuit, self.observable, [0], [0], inputs="x", initial=weights, steps=0, backend="aer"
         )
