@@ -47,7 +47,6 @@ _EXACT_MARGIN = 1e9
 _RESOLVED_MARGIN = 10
 """A variance so many times its error is called exact. One below the second is only bounded."""
 
-
 _BOUND_MARGIN = 3
 """Such a bound lies so many times the error above the variance that was found."""
 
