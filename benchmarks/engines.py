@@ -57,7 +57,12 @@ def our_gradient(name, workload, values):
     engine = exact_engine("auto", task, STEPS)
     prepared, again = timed(lambda: engine.evaluate(values[None], Outputs.GRADIENTS), REPEATS)
     np.testing.assert_allclose(again.value.ravel(), found.value, atol=1e-9)
-    return f"gradient of {name}, by {engine.method} (whole call {whole:.2g} s)", prepared, found
+    return (
+        f"gradient of {name}, by {engine.method} (whole call {whole:.2g} s)",
+        whole,
+        prepared,
+        found,
+    )
 
 
 def peer_gradient(function, values, method):
@@ -71,9 +76,9 @@ def peer_gradient(function, values, method):
     return lambda: np.asarray(compiled(values)), f"{method} (compiled in {seconds:.2g} s)"
 
 
-def against_lightning(name, workload, ansatz):
+def against_lightning(name, workload, ansatz, goal):
     values = rng.uniform(0, 1, workload.circuit.num_parameters)
-    title, ours, found = our_gradient(name, workload, values)
+    title, _, ours, found = our_gradient(name, workload, values)
     device, times = qml.device("lightning.qubit", wires=workload.circuit.num_qubits), {}
     for observable in observables(workload.observable):
 
@@ -89,7 +94,7 @@ def against_lightning(name, workload, ansatz):
             times[f"{mode}{', sparse' * is_sparse}"], slopes = timed(work, REPEATS)
             np.testing.assert_allclose(found.value, slopes, atol=1e-9)
     best = min(times, key=times.get)
-    compare(title, ours, f"Lightning's {best}", times[best], 1)
+    compare(title, ours, f"Lightning's {best}", times[best], goal)
 
 
 def hardware_efficient(width):
@@ -103,7 +108,7 @@ def hardware_efficient(width):
                     gate(next(angles), qubit)
 
     workload = workloads.hardware_efficient(width, 3)
-    against_lightning(f"hardware_efficient({width}, 3)", workload, ansatz)
+    against_lightning(f"hardware_efficient({width}, 3)", workload, ansatz, 1.5)
 
 
 def qaoa():
@@ -119,7 +124,7 @@ def qaoa():
             for qubit in range(16):
                 qml.RX(mixer, qubit)
 
-    against_lightning("qaoa(regular(16), 4)", workloads.qaoa(graph, 4), ansatz)
+    against_lightning("qaoa(regular(16), 4)", workloads.qaoa(graph, 4), ansatz, 1.5)
 
 
 def uccsd():
@@ -135,10 +140,10 @@ def uccsd():
             for factor, letters, wires in terms:
                 qml.PauliRot(factor * angle, letters, wires)
 
-    against_lightning("UCCSD for LiH", workloads.uccsd(molecule), ansatz)
+    against_lightning("UCCSD for LiH", workloads.uccsd(molecule), ansatz, 10)
 
 
-def training_step(name, circuit, model, x, methods):
+def training_step(name, circuit, model, x, goal, methods):
     """Time a step of our fit, and the peer's gradient of the same loss."""
     y, count = np.cos(x[:, 0]), circuit.num_parameters - x.shape[1]
     weights = rng.uniform(0, 2 * np.pi, count)
@@ -168,7 +173,7 @@ def training_step(name, circuit, model, x, methods):
         np.testing.assert_allclose(first_step[moved], 0.05 * np.sign(slopes[moved]), rtol=1e-3)
     best = min(times, key=times.get)
     title = f"a fit step of {name} (set-up {set_up:.2g} s)"
-    compare(title, (whole - set_up) / STEPS, f"PennyLane's {best}", times[best], 1)
+    compare(title, (whole - set_up) / STEPS, f"PennyLane's {best}", times[best], goal)
 
 
 def reuploading(width, depth):
@@ -192,7 +197,7 @@ def reuploading(width, depth):
         return qml.expval(qml.Z(0))
 
     name = f"reuploading({width}, {depth})"
-    training_step(name, workload.circuit, model, x, ["backprop", "jax.jit", "adjoint"])
+    training_step(name, workload.circuit, model, x, 8, ["backprop", "jax.jit", "adjoint"])
 
 
 def paper_model():
@@ -211,7 +216,9 @@ def paper_model():
         return qml.expval(qml.Z(0))
 
     circuit = lg.model_circuit(generators)
-    training_step("the paper's model on 1,000 points", circuit, model, x, ["backprop", "jax.jit"])
+    training_step(
+        "the paper's model on 1,000 points", circuit, model, x, 10, ["backprop", "jax.jit"]
+    )
 
 
 def wide_qaoa(depth, goal):
@@ -219,8 +226,8 @@ def wide_qaoa(depth, goal):
     graph = workloads.regular(100)
     values = rng.uniform(0, 1, 2 * depth)
     workload = workloads.qaoa(graph, depth)
-    title, ours, found = our_gradient(f"QAOA on 100 nodes, p = {depth}", workload, values)
-    alone(title, ours, goal)
+    title, whole, ours, found = our_gradient(f"QAOA on 100 nodes, p = {depth}", workload, values)
+    alone(title, whole, goal)
     moved = values + 1e-5 * np.array([1, -1])[:, None, None] * np.eye(len(values))
     above, below = lg.expectation(workload.circuit, workload.observable, moved).value
     np.testing.assert_allclose(found.value, (above - below) / 2e-5, atol=1e-5)
