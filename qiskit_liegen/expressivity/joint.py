@@ -10,11 +10,11 @@ import numpy as np
 
 from qiskit_liegen.expressivity.envelope import Block
 from qiskit_liegen.operators.commuting import compressed
-from qiskit_liegen.operators.gf2 import relations
+from qiskit_liegen.operators.gf2 import dependent_groups
 from qiskit_liegen.operators.levels import distinct_rows, symmetric
 from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
 from qiskit_liegen.operators.spectrum import spectrum_of
-from qiskit_liegen.operators.strings import as_vector, bits, linked_groups
+from qiskit_liegen.operators.strings import as_vector, linked_groups
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 
@@ -36,11 +36,15 @@ def factors_of(blocks: Sequence[Block], axes: Sequence[Array]) -> tuple[list[Fac
     """Return factors whose product is the set, and whether every joint set could be listed."""
     pieces = [piece for block in blocks for piece in _independent_pieces(block)]
     factors, is_complete = [], True
-    for group in linked_groups(len(axes), pieces):
+    groups = linked_groups(len(axes), pieces)
+    group_of = {j: number for number, group in enumerate(groups) for j in group}
+    by_group: list[list[Block]] = [[] for _ in groups]
+    for piece in pieces:
+        by_group[group_of[min(piece)]].append(piece)
+    for group, own in zip(groups, by_group, strict=True):
         inputs = tuple(group)
         if len(inputs) > 1:
             try:
-                own = [piece for piece in pieces if piece.keys() <= set(inputs)]
                 factors.append(Factor(inputs, _joint_set(own, inputs, axes)))
                 continue
             except LimitError:
@@ -52,13 +56,8 @@ def factors_of(blocks: Sequence[Block], axes: Sequence[Array]) -> tuple[list[Fac
 def _independent_pieces(block: Block) -> list[Block]:
     """Keep together the inputs whose strings multiply to the identity. Others are independent."""
     inputs = sorted(block)
-    owners, vectors = [], []
-    for place, j in enumerate(inputs):
-        for string in block[j].terms:
-            owners.append(place)
-            vectors.append(as_vector(string, block[j].num_qubits))
-    links = ([owners[k] for k in bits(relation)] for relation in relations(vectors))
-    groups = linked_groups(len(inputs), links)
+    vectors = [[as_vector(s, block[j].num_qubits) for s in block[j].terms] for j in inputs]
+    groups = dependent_groups(vectors)
     return [{inputs[place]: block[inputs[place]] for place in group} for group in groups]
 
 

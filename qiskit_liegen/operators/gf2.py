@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from qiskit_liegen.operators.strings import bits, linked_groups
+
 
 class Span:
     """The span of some vectors, in echelon form."""
@@ -63,3 +65,11 @@ def kernel(images: Iterable[int], vectors: Iterable[int]) -> list[int]:
 def relations(vectors: Sequence[int]) -> list[int]:
     """Return a basis of the sets of vectors that sum to zero, each as a mask of their places."""
     return kernel(vectors, (1 << place for place in range(len(vectors))))
+
+
+def dependent_groups(families: Sequence[Iterable[int]]) -> list[list[int]]:
+    """Group the indices of families of vectors, so that no relation spans two groups."""
+    owned = [(owner, vector) for owner, family in enumerate(families) for vector in family]
+    found = relations([vector for _, vector in owned])
+    links = ([owned[place][0] for place in bits(relation)] for relation in found)
+    return linked_groups(len(families), links)

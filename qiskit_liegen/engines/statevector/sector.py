@@ -241,9 +241,8 @@ class Phases:
     def __init__(self, eigenvalues: Array, column: int) -> None:
         self.levels, self.level_of = np.unique(eigenvalues, return_inverse=True)
         self.columns = [column]
-        self.updates = _UPDATES_FOR_A_LISTED_ENTRY * len(eigenvalues) + UPDATES_FOR_A_SINE * len(
-            self.levels
-        )
+        sines = UPDATES_FOR_A_SINE * len(self.levels)
+        self.updates = _UPDATES_FOR_A_LISTED_ENTRY * len(eigenvalues) + sines
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or add its slope and undo it on state and costate."""

@@ -12,14 +12,8 @@ from qiskit_liegen.algebra.string_algebras import (
     gauss_sum,
     generators_of,
 )
-from qiskit_liegen.operators.gf2 import Span, combinations, kernel, relations
-from qiskit_liegen.operators.strings import (
-    String,
-    anticommutation_rows,
-    anticommute,
-    bits,
-    linked_groups,
-)
+from qiskit_liegen.operators.gf2 import Span, combinations, dependent_groups, kernel
+from qiskit_liegen.operators.strings import String, anticommutation_rows, anticommute
 from qiskit_liegen.support.errors import LimitError
 
 _MOST_LISTED_STRINGS = 3_000_000
@@ -28,14 +22,9 @@ _MOST_LISTED_STRINGS = 3_000_000
 
 def count_directions(parts: Sequence[Part]) -> int:
     """Count the distinct directions. Parts that share no x are counted apart."""
-    owners, flips = [], []
-    for index, part in enumerate(parts):
-        for flip in Span(x for x, _ in generators_of(part)):
-            owners.append(index)
-            flips.append(flip)
-    links = ([owners[k] for k in bits(relation)] for relation in relations(flips))
+    flips = [Span(x for x, _ in generators_of(part)) for part in parts]
     total = 0
-    for group in linked_groups(len(parts), links):
+    for group in dependent_groups(flips):
         *smaller, largest = sorted((parts[k] for k in group), key=lambda part: part.dimension)
         if isinstance(largest, QuadraticForm):
             cosets = _Cosets(largest)

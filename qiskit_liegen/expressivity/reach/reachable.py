@@ -28,7 +28,7 @@ _BYTES_FOR_STRINGS = 5e7
 """The memory for the attempt by strings, which is small because sampling can take over."""
 
 _DEADLINE_FOR_A_SECOND = 3
-"""The clock ends that attempt only well after its counted work, so a busy machine agrees."""
+"""That attempt should end by its size. The clock allows it ample time, for a busy machine."""
 
 _SMALL_CLOSURE = 50
 """Only an algebra of strings is of use here, so the closure of sums is given up at once."""
