@@ -14,7 +14,7 @@ import qiskit_liegen as lg
 from qiskit_liegen.devices.ibm.journal import Journal
 from qiskit_liegen.studies.running import run_study
 from qiskit_liegen.studies.specification import as_specification
-from tests.stored.calls import EXPERIMENT, named_calls
+from tests.stored.calls import EXPERIMENT, named_calls, named_calls_of_version_2, reports
 
 STORED = Path(__file__).parent / "stored"
 
@@ -25,10 +25,11 @@ def restore_journal(name):
         database.executescript((STORED / name).read_text())
 
 
-def test_a_journal_of_version_1_replays_gradients_a_fit_and_an_experiment(ibm, liegen):
-    restore_journal("journal-1-calls.sql")
-    stored = json.loads((STORED / "journal-1-calls.json").read_text())
-    for name, numbers in named_calls().items():
+@pytest.mark.parametrize(("version", "calls"), [(1, named_calls), (2, named_calls_of_version_2)])
+def test_a_journal_replays_gradients_training_and_an_experiment(ibm, liegen, version, calls):
+    restore_journal(f"journal-{version}-calls.sql")
+    stored = json.loads((STORED / f"journal-{version}-calls.json").read_text())
+    for name, numbers in calls().items():
         np.testing.assert_allclose(numbers, stored[name], rtol=1e-9, atol=1e-12, err_msg=name)
     Path("kept.toml").write_text(EXPERIMENT)
     assert liegen("run", "kept.toml", "--yes")[0] == 0
@@ -61,7 +62,11 @@ def test_results_of_version_1_give_their_table_and_stay_as_they_are(liegen):
     assert (folder / "results.json").read_bytes() == stored.read_bytes()
 
 
-BY_STUDY = json.loads((STORED / "results-1-studies.json").read_bytes())
+BY_STUDY = {
+    f"{study} of {release}": files
+    for release, name in [("0.1.0", "results-1-studies"), ("0.2.0", "results-1-studies-0.2.0")]
+    for study, files in json.loads((STORED / f"{name}.json").read_bytes()).items()
+}
 
 
 @pytest.mark.parametrize("files", BY_STUDY.values(), ids=BY_STUDY)
@@ -80,3 +85,22 @@ def test_stored_runs_keep_their_numbers_so_that_they_resume(files):
     parts = as_specification(stored["specification"]).parts()
     for part, run in zip(parts, stored["runs"], strict=True):
         assert part.items() <= run["rows"][0].items()
+
+
+PREDICTIONS = json.loads((STORED / "model-1-predictions.json").read_bytes())
+
+
+@pytest.mark.parametrize("name", PREDICTIONS)
+def test_models_of_version_1_predict_what_they_did(name):
+    predicted = lg.Fit.load(STORED / f"model-1-{name}.json").predict(PREDICTIONS[name]["x"])
+    np.testing.assert_allclose(predicted, PREDICTIONS[name]["predicted"], atol=1e-12)
+
+
+def test_reports_have_every_key_of_version_1():
+    stored = json.loads((STORED / "reports-1.json").read_bytes())
+    for name, report in reports().items():
+        found = report.to_dict()
+        assert found.keys() == stored[name].keys()
+        for key, part in stored[name].items():
+            if isinstance(part, dict):
+                assert part.keys() <= found[key].keys(), (name, key)

@@ -1,4 +1,4 @@
-"""The named calls that `journal-1-calls.sql` holds, as version 0.1.0 made them."""
+"""The named calls that the stored journals hold, as versions 0.1.0 and 0.2.0 made them."""
 
 import numpy as np
 from qiskit.circuit.library import qaoa_ansatz, real_amplitudes
@@ -17,7 +17,7 @@ shots = 128
 
 
 def named_calls():
-    """Return the numbers of each call, by name."""
+    """Return the numbers of each call in `journal-1-calls.sql`, by name."""
     how = {"backend": "ibm_small", "shots": 640, "run": "kept"}
     model = lg.model_circuit(["XY + 0.5 ZI + 0.3 IX", "ZZ"])
     ring = SparsePauliOp(["ZZI", "IZZ", "ZIZ"])
@@ -34,3 +34,35 @@ def named_calls():
     numbers |= {"weights": trained.weights, "history": trained.history}
     numbers |= {"predicted": trained.predict([0.1, 0.2]), "series": np.abs(series.coefficients)}
     return {name: array.tolist() for name, array in numbers.items()}
+
+
+def named_calls_of_version_2():
+    """Return the numbers of each call in `journal-2-calls.sql`, by name."""
+    how = {"backend": "ibm_small", "shots": 640, "run": "kept"}
+    model = lg.model_circuit(["XY + 0.5 ZI + 0.3 IX", "ZZ"])
+    ring = SparsePauliOp(["ZZI", "IZZ", "ZIZ"])
+    x = np.linspace(-1, 1, 9)
+    trained = lg.fit(model, "Z0", x, np.cos(x) / 2, inputs="x", steps=2, seed=1, **how)
+    lowest = lg.minimize(qaoa_ansatz(ring), ring, initial=[0.3, 0.4], steps=2, seed=2, **how)
+    estimates = {
+        "gradient": lg.gradient(model, "ZI - 0.5 IZ + 0.7 XY + 3", [0.3, 0.8, -0.4], **how),
+        "values": lg.expectation(model, ["ZZ", "XI + IY"], [[0.3, 0.8, -0.4], [1, 2, 3]], **how),
+        "minimum": lowest.value,
+    }
+    numbers = {name: estimate.value for name, estimate in estimates.items()}
+    numbers |= {f"{name} error": estimate.std_error for name, estimate in estimates.items()}
+    numbers |= {"fit weights": trained.weights, "fit history": trained.history}
+    numbers |= {"minimum weights": lowest.weights, "minimum history": lowest.history}
+    numbers |= {"predicted": trained.predict([0.1, 0.2])}
+    return {name: array.tolist() for name, array in numbers.items()}
+
+
+def reports():
+    """Return the reports that `reports-1.json` holds, by name."""
+    ring = SparsePauliOp(["ZZI", "IZZ", "ZIZ"])
+    model = lg.model_circuit(["XY + 0.5 ZI + 0.3 IX", "ZZ"])
+    return {
+        "ansatz": lg.analyze(qaoa_ansatz(ring, reps=2), ring),
+        "model": lg.analyze(model, "Z0", inputs="x", data=np.linspace(-1, 1, 9)),
+        "device": lg.analyze(real_amplitudes(3, reps=1), "Z0", backend="fake_manila"),
+    }
