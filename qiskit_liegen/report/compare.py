@@ -15,6 +15,7 @@ from qiskit_liegen.report.records import ReportRecord
 from qiskit_liegen.report.report import Report
 from qiskit_liegen.report.tables import Table, as_text
 from qiskit_liegen.support.errors import InputError, LiegenError
+from qiskit_liegen.support.files import write_whole
 
 _TITLE = "Comparison"
 _NOTE = "≤ and ≥ mark bounds, ± a standard error, and – a figure that is missing from the report."
@@ -77,7 +78,7 @@ class Comparison:
         Raises:
             OSError: If the file cannot be written.
         """
-        Path(path).write_text(self._html(standalone=True), encoding="utf-8")
+        write_whole(path, self._html(standalone=True).encode(errors="replace"))
 
     def _repr_html_(self) -> str:
         return self._html(standalone=False)

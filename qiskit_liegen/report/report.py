@@ -15,6 +15,7 @@ from qiskit_liegen.report.records import ReportRecord
 from qiskit_liegen.report.style import png
 from qiskit_liegen.report.tables import as_text
 from qiskit_liegen.support.errors import LimitError
+from qiskit_liegen.support.files import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -104,7 +105,7 @@ class Report:
         Raises:
             OSError: If the file cannot be written.
         """
-        Path(path).write_text(self._html(standalone=True), encoding="utf-8")
+        write_whole(path, self._html(standalone=True).encode(errors="replace"))
 
     def _repr_html_(self) -> str:
         return self._html(standalone=False)
