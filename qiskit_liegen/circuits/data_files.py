@@ -1,6 +1,5 @@
 """Files of numbers that users write: data, or starts, with one row a line."""
 
-import csv
 import io
 import re
 from dataclasses import dataclass
@@ -10,25 +9,55 @@ from typing import Any
 import numpy as np
 
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.csv_rows import CsvRows, read_rows
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.user_files import decoded, read_bytes
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|#)")
-"""A spreadsheet's errors, such as #DIV/0!, begin as a comment does."""
-
+_NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)([eE][+-]?\d++)?")
+_MULTIPLE_OF_PI = re.compile(r"[-+*/.\d ]*+(np\.|math\.)?(pi|π)([*/ ][*/.\d ]*+)?", re.I)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.I)
 _MISSING = {"", "nan", "na", "n/a", "null", "none", "inf", "-inf"}
 
 
 @dataclass(frozen=True, eq=False)
 class NamedColumns:
-    """Numbers under a header. Like a DataFrame, it has `columns` and converts to an array."""
+    """Cells under a header. As for a DataFrame, `table[name]` is a column.
+
+    A column becomes numbers only when it is asked for, so the others may hold anything.
+    """
 
     columns: list[str]
-    values: Array
+    rows: dict[int, list[str]]
+    delimiter: str
+    path: Path
+
+    def __getitem__(self, name: str) -> Array:
+        if self.columns.count(name) > 1:
+            raise InputError(f"{self.path} has two columns named {name!r:.40}; rename one.")
+        return self._numbers(self.columns.index(name))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.values, dtype=dtype, copy=copy)
+        return np.array([self._numbers(place) for place in range(len(self.columns))], dtype).T
+
+    def _numbers(self, place: int) -> Array:
+        cells = {line: row[place] for line, row in self.rows.items()}
+        # 1,234 could be a thousand and more, unless semicolons or other cells show what a comma is.
+        has_decimal_commas = any(
+            "," in cell and (self.delimiter == ";" or not _THOUSANDS.fullmatch(cell))
+            for cell in cells.values()
+        )
+        for line, cell in cells.items():
+            if not _is_number(cell):
+                is_missing = cell.lower() in _MISSING
+                problem = "a missing value" if is_missing else f"{cell!r:.40}, which is no number"
+                raise InputError(f"{self.path}: line {line} has {problem}.")
+            if ("." if has_decimal_commas else ",") in cell:
+                raise InputError(
+                    f"{self.path}: line {line} has {cell!r:.40}, whose mark could be a decimal one "
+                    "or separate thousands; write every number with only a decimal point."
+                )
+        return np.array([float(cell.replace(",", ".")) for cell in cells.values()])
 
 
 def load_numbers(path: Path) -> Array | NamedColumns:
@@ -36,31 +65,20 @@ def load_numbers(path: Path) -> Array | NamedColumns:
     content = read_bytes(path)
     if path.suffix.lower() == ".npy":
         return load_array(content, str(path))
-    lines = _cells_by_line(decoded(content, str(path)))
-    if not lines:
+    table = read_rows(decoded(content, str(path)).replace("−", "-"), str(path))
+    rows = dict(table.rows)
+    header = None
+    if rows:
+        first = min(rows)
+        header = rows.pop(first) if _is_header(rows[first]) else _header_in_comments(table, path)
+    if not rows:
         raise InputError(f"{path} holds no numbers.")
-    first_line, first = next(iter(lines.items()))
-    if any(len(cells) != len(first) for cells in lines.values()):
-        line, cells = next(item for item in lines.items() if len(item[1]) != len(first))
-        raise InputError(
-            f"{path}: line {first_line} has {len(first)} column(s), and line {line} has "
-            f"{len(cells)}. The file must be one table, with at most one line of names above it."
-        )
-    has_header = any(map(_is_name, first))
-    if has_header:
-        del lines[first_line]
-    elif _may_be_numbered_columns(list(lines.values())):
-        raise InputError(
-            f"{path}: line {first_line} could be a row or the columns' numbers; give the file a "
-            "header with names."
-        )
-    rows = [[_number(cell, path, line) for cell in cells] for line, cells in lines.items()]
-    values = np.array(rows).reshape(-1, len(first))
-    if not has_header:
-        return values
-    if not first[0]:  # pandas and R write the rows' labels under an empty name.
-        return NamedColumns(first[1:], values[:, 1:])
-    return NamedColumns(first, values)
+    _check_ends(rows, path, has_header=header is not None)
+    if header is None:
+        return np.asarray(NamedColumns([""] * len(rows[first]), rows, table.delimiter, path))
+    if not header[0]:  # pandas and R write the rows' labels under an empty name.
+        header, rows = header[1:], {line: row[1:] for line, row in rows.items()}
+    return NamedColumns(header, rows, table.delimiter, path)
 
 
 def load_array(content: bytes, name: str) -> Array:
@@ -71,47 +89,47 @@ def load_array(content: bytes, name: str) -> Array:
         raise InputError(f"{name} cannot be read as a NumPy array: {error}.") from None
 
 
-def _cells_by_line(text: str) -> dict[int, list[str]]:
-    """Split a table at its separator, without comments, empty lines and empty last columns."""
-    lines = {
-        number: line
-        for number, line in enumerate(text.replace("−", "-").split("\n"), 1)
-        if line.strip(" \t,;") and not _COMMENT.match(line)
-    }
-    # A header's names may hold any mark, so the last line decides.
-    last = next(reversed(lines.values()), "").strip()
-    separator = next((mark for mark in ";\t," if mark in last), None)
-    if separator is None and len(last.split()) == 1:
-        return {number: [line.strip().strip('"')] for number, line in lines.items()}
-    if separator is None:
-        return {number: line.split() for number, line in lines.items()}
-    _, *below_the_first = lines.values()
-    has_decimal_commas = separator == ";" and not any("." in line for line in below_the_first)
-    if has_decimal_commas:
-        lines = {number: line.replace(",", ".") for number, line in lines.items()}
-    rows = {number: _cells(line, separator) for number, line in lines.items()}
-    filled = (place for row in rows.values() for place, cell in enumerate(row) if cell)
-    width = 1 + max(filled, default=0)
-    return {number: row[:width] for number, row in rows.items()}
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.replace(",", ".")))
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    (row,) = csv.reader([line], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in row]
+def _is_header(cells: list[str]) -> bool:
+    """Return whether cells are names. Beside a number, a word is a slip in a row of data."""
+    has_a_name = any(cell[:1].isidentifier() and cell.lower() not in _MISSING for cell in cells)
+    return has_a_name and not any(_is_number(c) or _MULTIPLE_OF_PI.fullmatch(c) for c in cells)
 
 
-def _is_name(cell: str) -> bool:
-    return cell[:1].isidentifier() and cell.lower() not in _MISSING
+def _header_in_comments(table: CsvRows, path: Path) -> list[str] | None:
+    """Return the comment above the rows that has a name for each column, as `savetxt` writes."""
+    first = min(table.rows)
+    headers = {}
+    for line, comment in table.comments.items():
+        text = re.sub(r"^\s*\w+:", "", comment)  # As in "columns: a b".
+        cells = re.split("[,;\t]", text.strip()) if re.search("[,;\t]", text) else text.split()
+        names = [cell.strip(' "') for cell in cells]
+        if line < first and len(names) == len(table.rows[first]) > 1 and _is_header(names):
+            headers[line] = names
+    if len(headers) > 1:
+        raise InputError(
+            f"{path}: lines {min(headers)} and {max(headers)} could both name the columns; take "
+            "the # off the one that does, or remove both."
+        )
+    return next(iter(headers.values()), None)
 
 
-def _may_be_numbered_columns(rows: list[list[str]]) -> bool:
-    """A DataFrame without names writes the header 0, 1, 2, …, which looks like a row."""
-    is_counting = len(rows[0]) > 1 and rows[0] == [str(k) for k in range(len(rows[0]))]
-    return is_counting and not any(all(map(str.isdecimal, row)) for row in rows[1:])
-
-
-def _number(cell: str, path: Path, line: int) -> float:
-    if _NUMBER.fullmatch(cell):
-        return float(cell)
-    problem = "a missing value" if cell.lower() in _MISSING else f"{cell!r:.40}, which is no number"
-    raise InputError(f"{path}: line {line} has {problem}.")
+def _check_ends(rows: dict[int, list[str]], path: Path, *, has_header: bool) -> None:
+    """Refuse a first or a last row of numbers that may be no data."""
+    first, *others = rows.values()
+    # A DataFrame without names writes the header 0, 1, 2, …
+    is_counting = len(first) > 1 and first == [str(k) for k in range(len(first))]
+    if is_counting and not has_header and not any(all(map(str.isdecimal, row)) for row in others):
+        raise InputError(
+            f"{path}: line {min(rows)} could be a row or the columns' numbers; give the file a "
+            "header with names."
+        )
+    label = rows[max(rows)][0]
+    if _SUMMARY.fullmatch(label) and [row[0] for row in rows.values()].count(label) == 1:
+        raise InputError(
+            f"{path}: line {max(rows)} is labelled {label!r}, so it seems to sum up the others; "
+            "remove it, or give it another label."
+        )

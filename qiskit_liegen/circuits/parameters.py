@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit.circuit import Parameter, ParameterVector
 
-from qiskit_liegen.support.arguments import Array, check_size, real_array
+from qiskit_liegen.support.arguments import Array, check_ordered, check_size, real_array
+from qiskit_liegen.support.columns import in_order
 from qiskit_liegen.support.errors import InputError
 
 ParameterChoice: TypeAlias = Parameter | ParameterVector | str | Iterable[Any]
@@ -35,8 +36,7 @@ def as_values(
     """Return values as an array whose last axis runs over `parameters`."""
     if isinstance(values, Mapping):
         return _from_mapping(parameters, values, name)
-    values = in_order(values, [parameter.name for parameter in parameters], name)
-    array = real_array(name, [] if values is None else values)
+    array = in_order([] if values is None else values, [p.name for p in parameters], name)
     if array.ndim == 0 and len(parameters) == 1:
         return array.reshape(1)
     if array.shape[-1:] != (len(parameters),):
@@ -66,51 +66,28 @@ def as_some_weights(parameters: Sequence[Parameter], values: Values | None, name
     return weights
 
 
-def as_points(x: ArrayLike, features: int, name: str = "x") -> Array:
-    """Return data with one row a point. With one feature, a flat array is one point an entry."""
-    points = real_array(name, x)
+def as_points(
+    x: ArrayLike, inputs: Sequence[str], name: str = "x", trained_on: Sequence[str] | None = None
+) -> Array:
+    """Return data with one row a point, and one column for each of the inputs, in their order.
+
+    With one input, a flat array is one point an entry. Named columns are matched by `in_order`.
+    """
+    points = in_order(x, inputs, name, is_data=True, trained_on=trained_on)
+    features = len(inputs)
     if points.ndim < 2 and (features == 1 or points.shape == (features,)):
         points = points.reshape(-1, features)
     if points.ndim != 2 or points.shape[1] != features or not len(points):
         raise InputError(
             f"{name} has shape {points.shape}; it needs at least one row, and {features} "
-            "column(s), one for each input."
+            f"column(s), one for each input ({', '.join(inputs):.100})."
         )
     return points
 
 
-def column_names(table: Any) -> list[str] | None:
-    """Return the names of a table's columns, if it has them as a DataFrame does."""
-    return [str(label) for label in table.columns] if hasattr(table, "columns") else None
-
-
-def as_table(given: Any, features: int) -> Any:
-    """Return a pandas Series with names as a table of one row, and anything else as it is."""
-    is_series = hasattr(given, "to_frame") and np.ndim(given) == 1
-    if is_series and features > 1 and any(isinstance(label, str) for label in given.index):
-        return given.to_frame().T
-    return given
-
-
-def in_order(table: Any, names: Sequence[str], name: str) -> Any:
-    """Return a table with named columns, such as a DataFrame, as an array in the order of `names`.
-
-    Columns that are named otherwise, and anything that has no names, keep their order.
-    """
-    table = as_table(table, len(names))
-    labels = column_names(table) or []
-    missing = [wanted for wanted in names if wanted not in labels]
-    if len(missing) == len(names):
-        return table
-    if missing or any(labels.count(wanted) > 1 for wanted in names):
-        problem = f"has no column {missing[0]}" if missing else "has two columns of one name"
-        raise InputError(f"{name} {problem}; its columns are {', '.join(labels):.200}.")
-    return np.asarray(table)[:, [labels.index(wanted) for wanted in names]]
-
-
-def as_data(x: ArrayLike, y: ArrayLike, features: int) -> tuple[Array, Array]:
+def as_data(x: ArrayLike, y: ArrayLike, inputs: Sequence[str]) -> tuple[Array, Array]:
     """Return the points and their targets."""
-    points, targets = as_points(x, features), real_array("y", y)
+    points, targets = as_points(x, inputs), real_array("y", y)
     if targets.shape not in ((len(points),), (len(points), 1)):
         raise InputError(f"y has shape {targets.shape}, but x has {len(points)} points.")
     return points, targets.ravel()
@@ -131,6 +108,7 @@ class _Names:
             if found:
                 return found
         elif isinstance(selection, Iterable):
+            check_ordered("A choice of parameters", selection)
             return [column for item in selection for column in self.columns(item)]
         raise InputError(f"{selection!r} is not among the parameters ({_listed(self.parameters)}).")
 
@@ -140,8 +118,9 @@ def _from_mapping(parameters: Sequence[Parameter], values: Mapping[Any, Any], na
     given: dict[int, Array] = {}
     for key, value in values.items():
         columns = names.columns(key)
-        array = real_array(f"The value of {key}", value)
         is_one = isinstance(key, Parameter) or (isinstance(key, str) and key in names.by_name)
+        own, called = [parameters[column].name for column in columns], f"The value of {key}"
+        array = real_array(called, value) if is_one else in_order(value, own, called)
         if is_one or (len(columns) == 1 and array.shape[-1:] != (1,)):
             array = array[..., None]
         if array.shape[-1:] != (len(columns),):

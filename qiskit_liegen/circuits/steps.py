@@ -18,7 +18,7 @@ from qiskit_liegen.circuits.layout import placed_observable
 from qiskit_liegen.operators.convert import Generators, OperatorLike, is_one_operator
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import mask_of
-from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.arguments import Array, check_ordered
 from qiskit_liegen.support.errors import AccuracyError, InputError
 from qiskit_liegen.support.limits import MAX_PHASE
 
@@ -184,6 +184,7 @@ class Reading:
 
     def observables(self, observables: Generators) -> list[PauliSum]:
         """Return one observable, or a list of them, as a list on the circuit's qubits."""
+        check_ordered("The observables", observables)
         given = [observables] if is_one_operator(observables) else list(observables)
         if not given:
             raise InputError("The list of observables is empty.")

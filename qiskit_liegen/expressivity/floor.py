@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qiskit_liegen.circuits.parameters import as_data, in_order
+from qiskit_liegen.circuits.parameters import as_data
 from qiskit_liegen.expressivity.frequency_set import FrequencySet, as_frequency_set
 from qiskit_liegen.expressivity.nodes import chunks, triangular_factor
 from qiskit_liegen.operators.convert import OperatorLike, as_operator
@@ -55,10 +55,10 @@ def error_floor(
     """
     found = as_frequency_set(frequency_set)
     if found.encoding is None:
-        points, targets = as_data(in_order(x, found.inputs, "x"), y, len(found.axes))
+        points, targets = as_data(x, y, found.inputs)
     else:
         names = [found.encoding.parameters[column].name for column in found.encoding.columns]
-        points, targets = as_data(in_order(x, names, "x"), y, len(names))
+        points, targets = as_data(x, y, names)
         points = found.encoding.at(points)
     bound = max(map(abs, extremes(as_operator(observable, name="The observable"))))
     # Targets at one point differ by a scatter that no function fits. Their mean stands for them.

@@ -20,6 +20,7 @@ from qiskit_liegen.expressivity.joint import Factor, factors_of
 from qiskit_liegen.operators.convert import Generators, OperatorLike
 from qiskit_liegen.operators.levels import common_divisor, distinct, symmetric
 from qiskit_liegen.support.arguments import Array, real_array
+from qiskit_liegen.support.columns import in_order
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.formatting import approximately
 from qiskit_liegen.support.limits import MAX_LISTED_NUMBERS
@@ -35,10 +36,12 @@ class Lattice:
     Attributes:
         spacings: The frequency that counts as 1 for each input, which is 2π over its period.
         factors: The set's factors, with integer vectors.
+        inputs: The inputs' names.
     """
 
     spacings: Array
     factors: Sequence[Factor]
+    inputs: tuple[str, ...]
 
     @property
     def radius_squared(self) -> int:
@@ -168,7 +171,7 @@ class FrequencySet:
             )
         spacings = np.array([scale or 1.0 for scale in self.scales])
         if period is not None:
-            periods = real_array("period", period)
+            periods = in_order(period, self.inputs, "period", is_data=True)
             if periods.shape not in ((), spacings.shape) or (periods <= 0).any():
                 raise InputError(f"period must be one positive number, or {len(spacings)} of them.")
             spacings = 2 * np.pi / np.broadcast_to(periods, spacings.shape)
@@ -181,7 +184,7 @@ class FrequencySet:
                     "period; give a multiple of 2π/γ, or use error_floor."
                 )
             factors.append(Factor(factor.inputs, np.rint(multiples).astype(int)))
-        return Lattice(spacings, factors)
+        return Lattice(spacings, factors, self.inputs)
 
     def vectors(self) -> Array:
         """Return every frequency vector, one a row.

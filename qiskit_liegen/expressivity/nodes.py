@@ -24,6 +24,13 @@ def real_modes(frequencies: Array, x: Array) -> Array:
     return np.hstack([np.ones((len(x), 1)), np.cos(phases), np.sin(phases)])
 
 
+def largest_phase(frequencies: Iterable[Array], points: Array) -> float:
+    """Return a bound on |ω·x| over the points, given each input's frequencies."""
+    highest = [np.abs(axis).max(initial=0) for axis in frequencies]
+    with np.errstate(over="ignore"):
+        return float((np.abs(points) @ highest).max())
+
+
 def chunks(count: int, width: int, *, least: int | None = None) -> Iterator[slice]:
     """Cut rows of `width` numbers into pieces of bounded memory, by default taller than wide."""
     size = max(least or 2 * width, _CHUNK_NUMBERS // max(width, 1))
@@ -59,7 +66,7 @@ class _Axis:
 
 @dataclass(frozen=True, eq=False)
 class Interpolation:
-    """f(points) = W·f(nodes), exactly for every f with the given frequencies."""
+    """f(points) = W·f(nodes), up to round-off for every f with the given frequencies."""
 
     points: Array
     axes: Sequence[_Axis]

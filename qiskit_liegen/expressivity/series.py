@@ -25,16 +25,22 @@ from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.expressivity.envelope import Block, frequency_axes, input_blocks
-from qiskit_liegen.expressivity.nodes import chunks, real_modes
+from qiskit_liegen.expressivity.nodes import chunks, largest_phase, real_modes
 from qiskit_liegen.measuring.backends import Backend, BackendLike, connect
 from qiskit_liegen.measuring.measure import measure
 from qiskit_liegen.operators.convert import Generators, OperatorLike, is_one_operator
 from qiskit_liegen.operators.levels import common_divisor, distinct_rows, symmetric
 from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
 from qiskit_liegen.support.arguments import Array, Seed, random_generator, whole_number
+from qiskit_liegen.support.columns import in_order
 from qiskit_liegen.support.errors import AccuracyError, LimitError
 from qiskit_liegen.support.estimate import Estimate
-from qiskit_liegen.support.limits import MAX_EVALUATIONS, MAX_IRREGULAR_FREQUENCIES, MAX_REPEATS
+from qiskit_liegen.support.limits import (
+    MAX_EVALUATIONS,
+    MAX_IRREGULAR_FREQUENCIES,
+    MAX_PHASE,
+    MAX_REPEATS,
+)
 
 _WORST_PHASE_ERROR = 1e-7
 """Close frequencies need distant nodes, whose phases are rounded. More error is refused."""
@@ -61,6 +67,7 @@ class FourierSeries:
     Attributes:
         frequencies: One row for each mode, and one column for each input.
         estimate: The coefficients, with their errors and their kind.
+        inputs: The inputs' names, in the order of the columns of `frequencies`.
 
     Examples:
         >>> from qiskit import QuantumCircuit
@@ -74,6 +81,7 @@ class FourierSeries:
 
     frequencies: Array
     estimate: Estimate
+    inputs: tuple[str, ...]
 
     @property
     def coefficients(self) -> Array:
@@ -89,21 +97,29 @@ class FourierSeries:
         """Return the values at points, one a row.
 
         Args:
-            x: One point, or several. With one input, a flat array holds several points.
+            x: One point, or several. With one input, a flat array holds several points. Named
+                columns are matched to `inputs`.
 
         Returns:
             The real values, with a last axis over the observables if there are several.
 
         Raises:
             InputError: If the points do not have one number for each input.
+            AccuracyError: If a point is so far out that rounding would change its phases.
         """
-        points = as_points(x, self.frequencies.shape[1])
+        given = in_order(x, self.inputs, "x", is_data=True)
+        points = as_points(given, self.inputs)
+        if largest_phase(self.frequencies.T, points) > MAX_PHASE:
+            raise AccuracyError(
+                f"x reaches {np.abs(points).max():.3g}, where a phase passes {MAX_PHASE:.0e} "
+                "radians, which double precision cannot resolve; use smaller inputs."
+            )
         pieces = (points[chunk] for chunk in chunks(len(points), len(self.frequencies), least=1))
         values = np.concatenate(
             [(np.exp(1j * p @ self.frequencies.T) @ self.coefficients).real for p in pieces]
         )
-        axes_of_a_point = 1 if points.shape[1] > 1 else 0
-        return values[0] if np.ndim(x) == axes_of_a_point else values
+        is_one_point = given.ndim == (1 if len(self.inputs) > 1 else 0)
+        return values[0] if is_one_point else values
 
     def __repr__(self) -> str:
         return (
@@ -171,7 +187,7 @@ def fourier_series(
     series = series_of(reading, observables, columns, connect(backend, device), shots, seed)
     if not is_one_operator(observable):
         return series
-    return FourierSeries(series.frequencies, series.estimate[:, 0])
+    return replace(series, estimate=series.estimate[:, 0])
 
 
 def series_of(
@@ -207,7 +223,8 @@ def series_of(
     values[count // 2] += [observable.identity_part for observable in observables]
     kept = ((np.abs(values) > noise) | (errors > 0)).any(axis=1)
     modes = np.array(list(product(*(symmetric(axis[1:]) for axis in axes))))
-    return FourierSeries(modes[kept], replace(measured, value=values, std_error=errors)[kept])
+    estimate = replace(measured, value=values, std_error=errors)[kept]
+    return FourierSeries(modes[kept], estimate, tuple(reading.parameters[k].name for k in columns))
 
 
 def visible_blocks(

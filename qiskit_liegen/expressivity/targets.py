@@ -104,5 +104,5 @@ def approximate(
         known = set(map(tuple, factor.vectors.tolist()))
         inside[inside] = [tuple(mode) in known for mode in modes[inside][:, factor.inputs].tolist()]
     kept = Estimate(coefficients[inside], np.zeros(inside.sum()), method="FFT")
-    series = FourierSeries(modes[inside] * lattice.spacings, kept)
+    series = FourierSeries(modes[inside] * lattice.spacings, kept, lattice.inputs)
     return Approximation(norm, float(np.linalg.norm(coefficients[~inside])), series, float(change))

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qiskit_liegen.circuits.parameters import column_names
+from qiskit_liegen.circuits.parameters import as_points
 from qiskit_liegen.learning.batches import DataBatch
 from qiskit_liegen.learning.data_objective import Training, Validation
 from qiskit_liegen.learning.losses import Loss, SquaredError
 from qiskit_liegen.learning.model import Model, Scaling
-from qiskit_liegen.learning.trained import as_model_points
-from qiskit_liegen.support.arguments import Array, real_array, whole_number
+from qiskit_liegen.support.arguments import Array, flag, real_array, whole_number
+from qiskit_liegen.support.columns import column_names, in_order, matched_columns
 from qiskit_liegen.support.errors import InputError
 
 
@@ -17,16 +17,20 @@ class Examples:
     """A caller's data, checked.
 
     Attributes:
+        columns: The label of each input's column, if the data has labels.
         shares: What each point counts for. They add up to 1.
     """
 
     def __init__(
         self, model: Model, loss: Loss, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> None:
-        self.model, self.loss, self.columns = model, loss, column_names(x)
-        if self.columns is not None and set(self.columns) >= set(model.input_names):
-            self.columns = model.input_names
+        self.model, self.loss = model, loss
+        self.columns: list[str] | None = None
         self.points, self.targets = self._checked(x, y, "x", "y")
+        if labels := column_names(x):
+            places = matched_columns(labels, model.input_names, "x", is_data=True)
+            self.columns = [labels[place] for place in places]
+        self._target_columns = column_names(y) if len(model.observables) > 1 else None
         self.counts = as_sample_weight(sample_weight, len(self.points))
         self.shares = self.counts / self.counts.sum()
 
@@ -39,9 +43,7 @@ class Examples:
     ) -> Training:
         """Return the data as it is run, with the caller's other choices."""
         observables, scaling, watched = self.model.observables, None, None
-        if not isinstance(scale, bool | np.bool_):
-            raise InputError(f"scale must be True or False, not {scale!r:.60}.")
-        if scale:
+        if flag("scale", scale):
             scaling = Scaling.of(observables, *self.loss.units(self.targets, self.shares))
         else:
             self.loss.check_range(self.targets, self.shares, observables)
@@ -51,14 +53,17 @@ class Examples:
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) != 2:
                 raise InputError("validation must be a pair (x, y).")
-            points, targets = self._checked(*validation, "The validation's x", "The validation's y")
+            x, y = validation
+            if isinstance(self.loss, SquaredError) and (own := self._target_columns):
+                y = in_order(y, own, "The validation's y", trained_on=own)
+            points, targets = self._checked(x, y, "The validation's x", "The validation's y")
             batch = self._batch(points, targets, np.ones(len(points)), None)
             watched = Validation(batch, whole_number("patience", patience))
         data = self._batch(self.points, self.targets, self.counts, batch_size)
         return Training(self.model, self.loss, data, scaling, batch_size, watched)
 
     def _checked(self, x: ArrayLike, y: ArrayLike, x_name: str, y_name: str) -> tuple[Array, Array]:
-        points = as_model_points(x, self.model.input_names, self.columns, x_name)
+        points = as_points(x, self.model.input_names, x_name, self.columns)
         targets = self.loss.targets(y, len(self.model.observables), y_name)
         if len(targets) != len(points):
             raise InputError(
@@ -76,7 +81,7 @@ def as_sample_weight(sample_weight: ArrayLike | None, count: int) -> Array:
     """Return how much each of so many points counts."""
     if sample_weight is None:
         return np.ones(count)
-    shares = real_array("sample_weight", np.asarray(sample_weight))
+    shares = real_array("sample_weight", sample_weight)
     if shares.shape != (count,) or shares.min() < 0 or not shares.any():
         raise InputError(
             f"sample_weight needs one for each of {count} points: no weight below zero, and not "

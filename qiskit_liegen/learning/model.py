@@ -8,13 +8,20 @@ import numpy as np
 
 from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.expressivity.envelope import NonlinearError, frequency_axes
-from qiskit_liegen.expressivity.nodes import Interpolation
+from qiskit_liegen.expressivity.nodes import Interpolation, largest_phase
 from qiskit_liegen.expressivity.series import visible_blocks
 from qiskit_liegen.measuring.backends import Backend
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_NODES
+
+_FARTHEST_PHASE = 1e5
+"""Points with a larger phase ω·x, in radians, are run one by one.
+
+Interpolation errs by the phase times the relative error of ω. That is round-off, or up to 1e-11
+where two frequencies are so close that they count as one.
+"""
 
 _SPREADS_IN_A_NORM = 2.0
 """At the start, an observable's norm stands for so many of the targets' standard deviations."""
@@ -49,8 +56,8 @@ class Model:
         return rows
 
     def interpolation(self, points: Array) -> Interpolation | None:
-        """Return an interpolation if it needs fewer evaluations than the points."""
-        if self.frequencies is None:
+        """Return an interpolation if it is accurate and has fewer nodes than there are points."""
+        if self.frequencies is None or largest_phase(self.frequencies, points) > _FARTHEST_PHASE:
             return None
         found = Interpolation.of(self.frequencies, points)
         return found if found.size < min(len(points), MAX_NODES) else None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.parameters import as_points, as_table, column_names, in_order
+from qiskit_liegen.circuits.parameters import as_points
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.learning import model_files
@@ -105,7 +105,7 @@ class Fit:
         """
         model = self._model
         place = self._backend
-        points = as_model_points(x, model.input_names, self.columns, "x")
+        points = as_points(x, model.input_names, "x", self.columns)
         if backend is not None:
             place = connect(backend, cast(DeviceOptions, device))
             model = Model(model.reading, model.observables, model.inputs, place)
@@ -191,7 +191,7 @@ class Fit:
             converged=self.converged,
             shots=self.shots,
         )
-        write_whole(Path(path), stored.model_dump_json().encode())
+        write_whole(path, stored.model_dump_json().encode())
 
     @classmethod
     def load(cls, path: str | Path) -> "Fit":
@@ -231,17 +231,3 @@ class Fit:
         if self.shots:
             text += f", {self.shots:,} shots"
         return f"Fit({text})"
-
-
-def as_model_points(x: ArrayLike, inputs: list[str], columns: list[str] | None, name: str) -> Array:
-    """Return data in the order of the inputs, given the names that the training's columns had."""
-    x = as_table(x, len(inputs))
-    own = column_names(x)
-    if own is None or columns is None or own == columns or set(own) >= set(inputs):
-        return as_points(in_order(x, inputs, name), len(inputs), name)
-    if not set(own) & set(columns):
-        raise InputError(
-            f"{name} has the columns {', '.join(own):.200}, but the model was trained on "
-            f"{', '.join(columns):.200}."
-        )
-    return as_points(in_order(x, columns, name), len(inputs), name)

@@ -16,7 +16,7 @@ from qiskit_liegen.operators.loaded import LoadedObservable
 from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum
 from qiskit_liegen.operators.sum_text import inline_sum
 from qiskit_liegen.operators.text import ParsedSum, Terms
-from qiskit_liegen.support.arguments import Array, whole_number
+from qiskit_liegen.support.arguments import Array, check_ordered, whole_number
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import MAX_MATRIX_QUBITS, MAX_TERMS, MAX_WIDTH
 
@@ -48,6 +48,7 @@ def as_generators(
     generators: Generators, *, num_qubits: int | None = None, names: list[str] | None = None
 ) -> list[PauliSum]:
     """Return generators of one width. A lone operator or string is one generator."""
+    check_ordered("The generators", generators)
     items = [generators] if is_one_operator(generators) else list(generators)
     if not items:
         raise InputError("The list of generators is empty; give at least one.")

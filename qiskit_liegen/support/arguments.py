@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import date, timedelta
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -16,13 +17,39 @@ Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | None
 
 
-def real_array(name: str, values: Any) -> Array:
-    """Return `values` as an array of finite floats, or refuse them by name."""
+def regular_array(name: str, values: Any) -> Array:
+    """Return `values` as an array of any type, or refuse what NumPy would turn into false numbers.
+
+    It would drop a mask, and count a date or a duration, NaT included, in some unit of its own.
+    """
     if isinstance(values, np.ndarray):  # A broadcast view can stand for any number of entries.
         check_size(name, values.shape)
+    if _has_masked(values):
+        raise InputError(f"{name} has masked values; drop those rows, or fill them in.")
     try:
-        array = np.asarray(values, dtype=complex if np.iscomplexobj(values) else float)
+        array = np.asarray(values)
     except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a regular array, with rows alike ({error}).") from None
+    types = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
+    if any(issubclass(own, np.datetime64 | np.timedelta64 | date | timedelta) for own in types):
+        raise InputError(
+            f"{name} holds dates, durations or NaT; turn them into numbers, in a unit of your own."
+        )
+    return array
+
+
+def _has_masked(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return any(_has_masked(item) for item in values if not isinstance(item, float | int))
+    return isinstance(values, np.ma.MaskedArray) and bool(np.count_nonzero(values.mask))
+
+
+def real_array(name: str, values: Any) -> Array:
+    """Return `values` as an array of finite floats, or refuse them by name."""
+    array = regular_array(name, values)
+    try:
+        array = np.asarray(array, dtype=complex if np.iscomplexobj(array) else float)
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a regular array of numbers ({error}).") from None
     if not np.isfinite(array).all():
         raise InputError(f"{name} must be finite, but holds NaN, infinity or a missing value.")
@@ -38,6 +65,19 @@ def check_size(name: str, shape: Sequence[int]) -> None:
             f"{name} would have shape {tuple(shape)}, and the limit is {MAX_NUMBERS:,} numbers; "
             "work through it in parts."
         )
+
+
+def check_ordered(name: str, items: object) -> None:
+    """Refuse a set, whose order changes from one run of Python to the next."""
+    if isinstance(items, set | frozenset):
+        raise InputError(f"{name} must be in a definite order, which a set lacks; give a list.")
+
+
+def flag(name: str, value: object) -> bool:
+    """Return True or False, or refuse anything else by name."""
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise InputError(f"{name} must be True or False, not {value!r:.60}.")
+    return bool(value)
 
 
 def positive_number(name: str, value: Any) -> float:

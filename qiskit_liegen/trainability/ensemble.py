@@ -14,10 +14,10 @@ from qiskit_liegen.circuits.parameters import (
     Values,
     as_points,
     as_values,
-    in_order,
     split_inputs,
 )
-from qiskit_liegen.support.arguments import Array, real_array
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.columns import in_order
 from qiskit_liegen.support.errors import InputError
 
 Angles: TypeAlias = tuple[ArrayLike, ArrayLike]
@@ -154,10 +154,11 @@ def as_ensemble(
         chosen, weights = split_inputs(parameters, inputs)
     points = None
     if data is not None:
-        data = in_order(data, [parameters[column].name for column in chosen], "data")
-        points = as_points(data, len(chosen), "data")
+        points = as_points(data, [parameters[column].name for column in chosen], "data")
     if starts is None:
-        ends = _ends(WHOLE_TURN if angles is None else angles, len(weights))
+        ends = _ends(
+            WHOLE_TURN if angles is None else angles, [parameters[k].name for k in weights]
+        )
         return Ensemble(weights, chosen, *ends, data=points)
     if angles is not None:
         raise InputError("Give the start as angles or as starts, but not both.")
@@ -171,9 +172,10 @@ def as_ensemble(
     return Ensemble(weights, chosen, rows.min(axis=0), rows.max(axis=0), rows, points)
 
 
-def _ends(angles: Angles, count: int) -> tuple[Array, Array]:
+def _ends(angles: Angles, names: list[str]) -> tuple[Array, Array]:
+    count = len(names)
     try:
-        low, high = (np.broadcast_to(real_array("angles", end), count) for end in angles)
+        low, high = (np.broadcast_to(in_order(end, names, "angles"), count) for end in angles)
     except InputError:
         raise
     except (TypeError, ValueError):
