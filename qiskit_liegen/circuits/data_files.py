@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,19 +41,23 @@ class NamedColumns:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array([self._numbers(place) for place in range(len(self.columns))], dtype).T
 
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        """1,234 could be a thousand and more, unless semicolons or other cells show otherwise."""
+        cells = (cell for row in self.rows.values() for cell in row if "," in cell)
+        return any(
+            self.delimiter == ";" or not _THOUSANDS.fullmatch(cell)
+            for cell in filter(_is_number, cells)
+        )
+
     def _numbers(self, place: int) -> Array:
         cells = {line: row[place] for line, row in self.rows.items()}
-        # 1,234 could be a thousand and more, unless semicolons or other cells show what a comma is.
-        has_decimal_commas = any(
-            "," in cell and (self.delimiter == ";" or not _THOUSANDS.fullmatch(cell))
-            for cell in cells.values()
-        )
         for line, cell in cells.items():
             if not _is_number(cell):
                 is_missing = cell.lower() in _MISSING
                 problem = "a missing value" if is_missing else f"{cell!r:.40}, which is no number"
                 raise InputError(f"{self.path}: line {line} has {problem}.")
-            if ("." if has_decimal_commas else ",") in cell:
+            if ("." if self._has_decimal_commas else ",") in cell:
                 raise InputError(
                     f"{self.path}: line {line} has {cell!r:.40}, whose mark could be a decimal one "
                     "or separate thousands; write every number with only a decimal point."

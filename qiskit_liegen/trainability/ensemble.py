@@ -156,9 +156,8 @@ def as_ensemble(
     if data is not None:
         points = as_points(data, [parameters[column].name for column in chosen], "data")
     if starts is None:
-        ends = _ends(
-            WHOLE_TURN if angles is None else angles, [parameters[k].name for k in weights]
-        )
+        names = [parameters[column].name for column in weights]
+        ends = _ends(WHOLE_TURN if angles is None else angles, names)
         return Ensemble(weights, chosen, *ends, data=points)
     if angles is not None:
         raise InputError("Give the start as angles or as starts, but not both.")

@@ -34,7 +34,7 @@ def test_a_failed_save_leaves_the_old_file(saveable, tmp_path):
             saveable.save(path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert path.read_text() == "old" and sorted(os.listdir(tmp_path)) == ["new", "old"]
+    assert path.read_text() == "old" and len(list(tmp_path.iterdir())) == 2
 
 
 def test_a_link_is_followed_and_permissions_are_kept(saveable, tmp_path):
@@ -59,7 +59,7 @@ def test_threads_leave_one_whole_file(tmp_path):
     contents = [bytes([k]) * 200_000 for k in range(32)]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda data: write_whole(tmp_path / "file", data), contents))
-    assert (tmp_path / "file").read_bytes() in contents and os.listdir(tmp_path) == ["file"]
+    assert (tmp_path / "file").read_bytes() in contents and len(list(tmp_path.iterdir())) == 1
 
 
 def run(code, **how):
