@@ -141,7 +141,8 @@ def fourier_series(
     """Return the output's Fourier series in the inputs, at given weights.
 
     The circuit is run once for each frequency of its envelope, so nothing is aliased. Without
-    shots, modes whose coefficients are zero are left out.
+    shots, modes whose coefficients are within round-off of zero are left out. That is from 1e-14 of
+    the observable's norm, and more for many or close frequencies.
 
     Args:
         circuit: The model.
@@ -251,7 +252,9 @@ def attained_frequencies(
 ) -> Array:
     """Return the frequency vectors, one a row, that the output has for some random weights.
 
-    A coefficient is analytic in the weights, so one that is not always zero is almost never zero.
+    Each one that is returned is attained. One can be missed if its coefficient is within round-off
+    of zero at every draw, as the highest of a deep circuit may be, or if an angle such as abs(w)
+    makes it vanish on a whole range of weights.
 
     Args:
         circuit: The model.

@@ -22,7 +22,7 @@ except ImportError as error:
 
 
 class EstimatorGradient(BaseEstimatorGradient):
-    """Exact gradients for `EstimatorQNN`, and so for its networks and `TorchConnector`.
+    """Gradients for `EstimatorQNN` and `TorchConnector`, which are exact without shots.
 
     A `PauliEvolutionGate` is the exact exponential, as it is in the network's default Estimator.
     The rows of one circuit and observable are evaluated together. Give it to the network as

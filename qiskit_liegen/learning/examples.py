@@ -87,4 +87,6 @@ def as_sample_weight(sample_weight: ArrayLike | None, count: int) -> Array:
             f"sample_weight needs one for each of {count} points: no weight below zero, and not "
             "all zero."
         )
+    if shares.max() > np.finfo(float).max / count:
+        raise InputError("sample_weight is too large to add up; divide it by its largest entry.")
     return shares

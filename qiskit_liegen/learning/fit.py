@@ -29,7 +29,7 @@ from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.measuring.backends import BackendLike, connect
 from qiskit_liegen.measuring.measure import as_shots
 from qiskit_liegen.operators.convert import Generators, is_one_operator
-from qiskit_liegen.support.arguments import Array, Seed, random_generator
+from qiskit_liegen.support.arguments import Array, Seed, flag, random_generator
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.progress import progress_bar
 
@@ -87,14 +87,15 @@ def fit(  # type: ignore[misc]
     The squared error is the mean over the points of Σ_k (f_k − y_k)², with f_k the output for
     observable k. The cross-entropy is the mean of −ln softmax(f) at the point's label.
 
-    An output is a Fourier series in x, so its values at a few nodes fix it everywhere. If the
-    inputs have few frequencies, the circuit is run only at those nodes and interpolated, so a
-    step's circuits do not grow with the data.
+    If the angles are linear in x, an output is a Fourier series in x, which its values at some
+    nodes fix. If the inputs have few frequencies, the circuit is run only at those nodes and
+    interpolated, so a step's circuits do not grow with the data.
 
     Args:
         circuit: The model.
         observable: What is measured, or a list with one for each output.
-        x: The data, one row a point and one column an input. A DataFrame's names are kept.
+        x: The data, one row a point and one column an input. Named columns are matched to the
+            inputs' names; if they have other names, their order counts, and `predict` expects them.
         y: The targets, with a column for each observable; or for cross-entropy, labels.
         inputs: The parameters that carry data. The rest are weights.
         loss: `"squared_error"`, or `"cross_entropy"` of the softmax of the outputs.
@@ -144,7 +145,7 @@ def fit(  # type: ignore[misc]
         raise InputError("Every parameter is an input, so there is no weight to train.")
     model = Model(reading, reading.observables(observable), columns, place)
     optimiser = as_optimiser(optimizer)
-    shots = as_shots(shots)
+    shots, progress = as_shots(shots), flag("progress", progress)
     steps = as_steps(steps, optimiser)
     learning_rate = as_learning_rate(learning_rate)
     given = as_some_weights([reading.parameters[k] for k in weights], initial, "initial")
@@ -157,7 +158,7 @@ def fit(  # type: ignore[misc]
     own_seed = None if seed is None else int(random_generator(seed).integers(2**63))
     rows_in_a_step = min(len(training.data.nodes), training.batch_size or len(examples.points))
     rows = max(steps, 1) * rows_in_a_step
-    if dry_run:
+    if flag("dry_run", dry_run):
         optimiser.check_fixed_steps("A price")
         rng = np.random.default_rng(0)
         objective = DataObjective(training, place.engine(task, rows, shots, rng), rng, None, None)
@@ -198,6 +199,8 @@ def fit(  # type: ignore[misc]
         _model=model,
         _is_one_output=is_one_operator(observable),
         _backend=place,
+        _center=np.zeros(len(columns)),
+        _factor=np.ones(len(columns)),
         _shots=shots,
         _rng=rng,
     )

@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.quick import quick_extremes
-from qiskit_liegen.support.arguments import Array, real_array
+from qiskit_liegen.support.arguments import Array, real_array, regular_array
 from qiskit_liegen.support.errors import InputError
 
 _MOST_EXCESS = 0.1
 """Targets may lie outside an observable's range by this share of it, as a root mean square."""
+
+_LARGEST_TARGET = 1e75
+"""Adam squares the gradient of a squared error, so a target's fourth power must be a float."""
 
 _LOGIT_SPREAD = 2.0
 """The size of scaled outputs at the start. Log-odds of 2 are a probability of 88%, so the softmax
@@ -56,9 +59,16 @@ class SquaredError(Loss):
     name = "squared_error"
 
     def targets(self, y: ArrayLike, outputs: int, name: str) -> Array:
-        if np.asarray(y).dtype.kind in "US":
+        if regular_array(name, y).dtype.kind in "US":
             raise InputError(f"{name} holds text; for classes, use loss='cross_entropy'.")
         targets = real_array(name, y)
+        if (largest := np.abs(targets).max(initial=0)) > _LARGEST_TARGET or (
+            0 < largest < 1 / _LARGEST_TARGET
+        ):
+            raise InputError(
+                f"{name} has the size {largest:.3g}, whose squared error is past the range of "
+                "floats in training; give it in other units."
+            )
         if targets.ndim == 1 and outputs == 1:
             return targets[:, None]
         if targets.ndim != 2 or targets.shape[1] != outputs:
@@ -98,10 +108,11 @@ class CrossEntropy(Loss):
     name = "cross_entropy"
 
     def targets(self, y: ArrayLike, outputs: int, name: str) -> Array:
-        labels = np.asarray(np.asarray(y).tolist())  # pandas holds text as objects.
+        # pandas holds text as objects, which a list turns back into text.
+        labels = regular_array(name, regular_array(name, y).tolist())
         if labels.ndim != 1 and labels.shape[1:] != (1,):
             raise InputError(f"{name} has shape {labels.shape}; give one label for each point.")
-        if labels.dtype.kind == "f":
+        if labels.dtype.kind in "fc":
             real_array(name, labels)
         # Among text, NaN has become "nan", so look for it in the caller's own labels.
         if labels.dtype == object or any(label != label for label in np.asarray(y, object).flat):

@@ -24,7 +24,14 @@ from qiskit_liegen.learning.optimisers import (
 from qiskit_liegen.measuring.backends import BackendLike, connect
 from qiskit_liegen.measuring.measure import as_shots
 from qiskit_liegen.operators.convert import OperatorLike
-from qiskit_liegen.support.arguments import Array, Seed, generic_row, random_generator, whole_number
+from qiskit_liegen.support.arguments import (
+    Array,
+    Seed,
+    flag,
+    generic_row,
+    random_generator,
+    whole_number,
+)
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.limits import MAX_REPEATS
@@ -179,7 +186,7 @@ def minimize(  # type: ignore[misc]
     """
     reading = read_circuit(circuit)
     place = connect(backend, device)
-    shots = as_shots(shots)
+    shots, progress = as_shots(shots), flag("progress", progress)
     if not reading.parameters:
         raise InputError("The circuit has no parameters, so there is nothing to minimise.")
     task = Task(reading, [reading.observable(observable)], range(len(reading.parameters)))
@@ -205,7 +212,7 @@ def minimize(  # type: ignore[misc]
         finals = restarts + int(measures_again)
         return [*runs, Evaluations(start[None], Outputs.VALUES, finals, FINAL_SHOT_FACTOR)]
 
-    if dry_run:
+    if flag("dry_run", dry_run):
         optimiser.check_fixed_steps("A price")
         engine = place.engine(task, rows, shots, np.random.default_rng(0))
         return engine.price_of(plan(_Energy(engine, None)))

@@ -1,10 +1,11 @@
 """The file of a trained model: JSON, with the circuit in it as QPY."""
 
 import base64
+import hashlib
 import io
 import json
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from qiskit import QiskitError, qpy
@@ -20,7 +21,7 @@ from qiskit_liegen.operators.strings import bits, letter, support
 from qiskit_liegen.support.errors import InputError
 
 MODEL_FORMAT = "qiskit-liegen model"
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 
 _KEPT_DIGITS = 13
 """A circuit comes back the same if its numbers agree to so many digits, which allows round-off."""
@@ -38,6 +39,8 @@ class StoredModel(BaseModel):
     format_version: int = MODEL_VERSION
     inputs: list[str]
     columns: list[str] | None
+    center: list[float]
+    factor: list[float]
     observables: list[list[Term]]
     is_one_output: bool
     weights: list[float]
@@ -77,6 +80,18 @@ def encode_observable(observable: PauliSum) -> list[Term]:
     return terms
 
 
+def encode_model(stored: StoredModel) -> bytes:
+    """Return the file's content, with its checksum."""
+    keys = stored.model_dump(mode="json")
+    return json.dumps(keys | {"checksum": _checksum(keys)}, separators=(",", ":")).encode()
+
+
+def _checksum(keys: dict[str, Any]) -> str:
+    """Hash the values and not the text, so that new line ends or indents do no harm."""
+    text = json.dumps(keys, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def read_model(path: Path) -> tuple[StoredModel, Reading, list[PauliSum], list[int]]:
     """Return the file's keys, its circuit, its observables and the places of its inputs."""
     try:
@@ -85,10 +100,19 @@ def read_model(path: Path) -> tuple[StoredModel, Reading, list[PauliSum], list[i
         keys = None
     if not isinstance(keys, dict) or keys.get("format") != MODEL_FORMAT:
         raise InputError(f"{path} is not a model that Fit.save wrote, or it is cut short.")
-    if keys.get("format_version") != MODEL_VERSION:
+    version, checksum = keys.get("format_version"), keys.pop("checksum", None)
+    if version not in (1, MODEL_VERSION):
         raise InputError(
-            f"{path} has the format version {keys.get('format_version')}, and this package reads "
-            f"{MODEL_VERSION}; upgrade qiskit-liegen."
+            f"{path} has the format version {version!r:.20}, and this package reads up to "
+            f"{MODEL_VERSION}; upgrade qiskit-liegen, unless the file is damaged."
+        )
+    if version == 1 and checksum is None and keys.keys().isdisjoint(["center", "factor"]):
+        count = len(keys["inputs"]) if isinstance(keys.get("inputs"), list) else 0
+        keys |= {"center": [0.0] * count, "factor": [1.0] * count}
+    elif checksum != _checksum(keys):  # Before QPY is read, which can abort on damaged bytes.
+        raise InputError(
+            f"{path} is damaged: it has changed since it was saved, as its checksum shows. Use "
+            "another copy, or save the model again."
         )
     try:
         return _checked(StoredModel.model_validate(keys))
@@ -107,6 +131,8 @@ def _checked(stored: StoredModel) -> tuple[StoredModel, Reading, list[PauliSum],
         SparsePauliOp.from_sparse_list(terms, reading.num_qubits) for terms in stored.observables
     ]
     is_one_each = len(stored.scale) == len(stored.bias) == len(sums) > 0
-    if len(weights) != len(stored.weights) or not is_one_each:
+    by_input = stored.center, stored.factor, stored.columns or inputs
+    has_every_input = all(len(own) == len(inputs) for own in by_input)
+    if len(weights) != len(stored.weights) or not is_one_each or not has_every_input:
         raise InputError("its numbers do not match its circuit and observables.")
     return stored, reading, [as_operator(own) for own in sums], inputs

@@ -49,7 +49,7 @@ class Objective(ABC):
     def __init__(
         self, engine: Engine, callback: Callback | None, penalty: Penalty | None = None
     ) -> None:
-        if callback is not None and not _takes(callback, 3):
+        if callback is not None and not takes(callback, 3):
             raise InputError("callback must be a function of the step, the weights and the loss.")
         self.engine, self.callback, self.penalty = engine, callback, penalty
         self.count = len(engine.task.wrt)
@@ -130,7 +130,7 @@ def checked_penalty(penalty: Penalty, weights: Array) -> tuple[float, Array]:
     wanted = f"a function from the weights to (a number, its {len(weights)} derivatives)"
     if not callable(penalty):
         raise InputError(f"penalty must be {wanted}, not {penalty!r:.60}.")
-    if not _takes(penalty, 1):
+    if not takes(penalty, 1):
         raise InputError(f"penalty must be {wanted}, but it takes other arguments.")
     found = penalty(weights.copy())
     if isinstance(found, tuple | list) and len(found) == 2:
@@ -141,10 +141,11 @@ def checked_penalty(penalty: Penalty, weights: Array) -> tuple[float, Array]:
     raise InputError(f"penalty must be {wanted}, but it returned {found!r:.80}.")
 
 
-def _takes(function: Callable[..., object], count: int) -> bool:
-    """Return whether a function can be called with so many arguments."""
+def takes(function: Callable[..., object], count: int, *, or_more: bool = False) -> bool:
+    """Return whether a function can be called with so many arguments, or with further ones."""
     try:
-        inspect.signature(function).bind(*range(count))
+        signature = inspect.signature(function)
+        (signature.bind_partial if or_more else signature.bind)(*range(count))
     except TypeError:
         return False
     except ValueError:  # A built-in function may have no signature.

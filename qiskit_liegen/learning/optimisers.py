@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from qiskit_liegen.engines.engine import Evaluations, Outputs
 from qiskit_liegen.learning.data_objective import DataObjective
-from qiskit_liegen.learning.objective import Objective, Stopped
+from qiskit_liegen.learning.objective import Objective, Stopped, takes
 from qiskit_liegen.support.arguments import Array, positive_number, real_array, whole_number
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_STEPS
@@ -250,7 +250,9 @@ def as_optimiser(given: OptimiserLike) -> Optimiser:
                 return known
     elif isinstance(given, type):
         raise InputError(f"optimizer is the class {given.__name__}; give an instance of it.")
-    elif callable(minimize := getattr(given, "minimize", given)):
+    elif callable(minimize := getattr(given, "minimize", given)) and takes(
+        minimize, 2, or_more=True
+    ):
         name = getattr(given, "__name__", type(given).__name__)
         return Optimiser(name, partial(by_callers, minimize))
     raise InputError(

@@ -1,25 +1,31 @@
 """A classifier and a regressor with scikit-learn's conventions."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import combinations, cycle, islice
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
-from qiskit_liegen.circuits.parameters import ParameterChoice, Values, columns_of
+from qiskit_liegen.circuits.parameters import ParameterChoice, Values, split_inputs
+from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.learning.examples import as_sample_weight
 from qiskit_liegen.learning.fit import fit
 from qiskit_liegen.learning.losses import CrossEntropy, SquaredError
 from qiskit_liegen.learning.optimisers import OptimiserLike
+from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.measuring.backends import BackendLike, connect
 from qiskit_liegen.operators.convert import Generators
-from qiskit_liegen.support.arguments import Array, whole_number
+from qiskit_liegen.support.arguments import Array, positive_number, regular_array, whole_number
+from qiskit_liegen.support.columns import column_names, matched_columns
 from qiskit_liegen.support.errors import InputError
+from qiskit_liegen.support.limits import MAX_REPEATS
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -36,7 +42,12 @@ _ANGLE_FOR_A_DEVIATION = 0.25
 """Each upload turns a qubit by so many radians for one standard deviation of a feature."""
 
 _START_SPREAD = 0.1
-"""Near the identity, the model is close to linear in its features, and has no plateau."""
+"""Near the identity, a model of a few layers is close to linear in its features."""
+
+_ROUND_OFF = 1e-13
+_LAST_DIGITS = 4
+"""A feature is constant if its range is within that share of its size, or within so many units in
+the last place of its type."""
 
 
 def reuploading_circuit(features: int, width: int, layers: int) -> QuantumCircuit:
@@ -98,37 +109,56 @@ class _QuantumModel(BaseEstimator):
         self.device_options = device_options
         self.random_state = random_state
 
-    def _train(self, x: Array, y: Array, sample_weight: ArrayLike | None, outputs: int) -> None:
-        x, y, counts = _distinct_examples(x, y, sample_weight)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        circuit, inputs, initial = self.circuit, self.inputs, self.initial
-        self.center_, self.factor_ = np.zeros(x.shape[1]), np.ones(x.shape[1])
-        if circuit is None:
-            circuit, inputs = self._own_circuit(x.shape[1], outputs), "x"
-            self.center_ = np.average(x, 0, counts)
-            spread = np.sqrt(np.average((x - self.center_) ** 2, 0, counts))
-            self.factor_ = _ANGLE_FOR_A_DEVIATION / np.where(np.ptp(x, axis=0) > 0, spread, np.inf)
-        expected = len(columns_of(tuple(circuit.parameters), inputs))
-        if expected != x.shape[1]:
-            raise InputError(f"X has {x.shape[1]} features, but the circuit has {expected} inputs.")
-        if initial is None and self.circuit is None:
-            initial = rng.normal(0, _START_SPREAD, circuit.num_parameters - expected)
+    def _validated(self, X: ArrayLike, y: ArrayLike, **checks: Any) -> tuple[Array, Array]:
+        """Return the examples as arrays. Single precision is kept, to tell its round-off."""
+        for name, values in (("X", X), ("y", y)):
+            regular_array(name, values)
+        x, targets = validate_data(self, X, y, dtype=[np.float64, np.float32], **checks)
+        return x, targets
+
+    def _train(
+        self,
+        x: Array,
+        y: Array,
+        sample_weight: ArrayLike | None,
+        outputs: int,
+        columns: list[str] | None,
+    ) -> Fit:
+        """Return the trained model, which takes features as they are given here."""
+        alpha = positive_number("alpha", self.alpha, or_zero=True)
+        if math.isinf(alpha):
+            raise InputError("alpha must be finite.")
+        if not isinstance(self.device_options, Mapping | None):
+            raise InputError("device_options must be a dict, such as {'max_qpu_seconds': 60}.")
+        precision = float(np.finfo(x.dtype).eps)
+        x, y, counts = _distinct_examples(x.astype(float), y, sample_weight)
+        features, rng, initial = x.shape[1], self._random_generator(), self.initial
+        if self.circuit is None:
+            circuit = self._own_circuit(features, outputs)
+            inputs: ParameterChoice = "x"
+            center, factor = _standardisation(x, counts, precision)
+            if initial is None:
+                initial = rng.normal(0, _START_SPREAD, circuit.num_parameters - features)
+        else:
+            circuit, inputs = self.circuit, self._inputs_of_columns(features, columns)
+            center, factor = np.zeros(features), np.ones(features)
         backend = connect(self.backend, self.device_options)
         is_smooth = self.shots is None and self.batch_size is None and not backend.always_samples()
+        default = "L-BFGS-B" if is_smooth else "adam"
         # A squared error has the units of the targets' variance, so its penalty needs them too.
         unit = 1.0 if self._loss == CrossEntropy.name else np.cov(y, aweights=counts, ddof=0).item()
-        self.fit_ = fit(
+        trained = fit(
             circuit,
             self._observables(circuit, outputs) if self.observables is None else self.observables,
-            (x - self.center_) * self.factor_,
+            (x - center) * factor,
             y,
             inputs=inputs,
             loss=self._loss,
             scale=True,
             sample_weight=counts,
-            penalty=partial(_ridge, self.alpha * unit) if self.circuit is None else None,
+            penalty=partial(_ridge, alpha * unit) if self.circuit is None else None,
             initial=initial,
-            optimizer=self.optimizer or ("L-BFGS-B" if is_smooth else "adam"),
+            optimizer=default if self.optimizer is None else self.optimizer,
             steps=self.steps,
             learning_rate=self.learning_rate,
             batch_size=self.batch_size,
@@ -137,11 +167,31 @@ class _QuantumModel(BaseEstimator):
             seed=rng,
             progress=False,
         )
+        self.center_, self.factor_ = center, factor
+        return replace(trained, columns=columns, _center=center, _factor=factor)
+
+    def _random_generator(self) -> np.random.Generator:
+        try:
+            return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        except ValueError as error:
+            raise InputError(f"random_state is no seed: {error}.") from None
+
+    def _inputs_of_columns(self, features: int, columns: list[str] | None) -> list[str]:
+        """Return the input of the caller's circuit that each feature goes to."""
+        parameters = read_circuit(self.circuit).parameters
+        names = [parameters[k].name for k in split_inputs(parameters, self.inputs)[0]]
+        if len(names) != features:
+            raise InputError(f"X has {features} features, but the circuit has {len(names)} inputs.")
+        if columns is None:
+            return names
+        return [names[k] for k in np.argsort(matched_columns(columns, names, "X", is_data=True))]
 
     def _own_circuit(self, features: int, outputs: int) -> QuantumCircuit:
         wanted = min(max(features, outputs, 2), _MOST_QUBITS)
         width = max(wanted, outputs.bit_length())  # Each output needs its own string of Z.
-        layers = max(whole_number("layers", self.layers), math.ceil(features / width))
+        layers = max(
+            whole_number("layers", self.layers, most=MAX_REPEATS), math.ceil(features / width)
+        )
         return reuploading_circuit(features, width, layers)
 
     def _observables(self, circuit: QuantumCircuit, outputs: int) -> list[str] | str:
@@ -158,11 +208,12 @@ class _QuantumModel(BaseEstimator):
         strings = (own for size in range(1, width + 1) for own in combinations(range(width), size))
         return ["virtual: " + " ".join(f"Z{q}" for q in own) for own in islice(strings, outputs)]
 
-    def _angles(self, x: ArrayLike) -> Array:
+    def _features(self, X: ArrayLike) -> ArrayLike:
+        """Check features as scikit-learn does. Names are kept, so that `fit_` can match them."""
         check_is_fitted(self, "fit_")
-        features = validate_data(self, x, reset=False, dtype=float)
-        angles: Array = (features - self.center_) * self.factor_
-        return angles
+        regular_array("X", X)
+        features: Array = validate_data(self, X, reset=False, dtype=float)
+        return features if column_names(X) is None else X
 
 
 class QuantumClassifier(ClassifierMixin, _QuantumModel):
@@ -174,8 +225,9 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
         circuit: Any circuit, which gets the features as they are. By default a re-uploading model
             on up to 4 qubits, which gets them standardised.
         observables: What is measured; by default Z on the qubits.
-        inputs: The parameters of `circuit` that carry the features.
-        layers: The default model's layers. It has more if the features need them.
+        inputs: The parameters of `circuit` that carry the features. A DataFrame's columns are
+            matched to them by name, as for `fit`.
+        layers: The default model's layers, up to 1,000. It has more if the features need them.
         alpha: The default model's penalty on the sum of its squared weights.
         initial: The starting weights, as for `fit`. The default model starts near the identity.
         optimizer: As for `fit`; by default L-BFGS-B, and Adam with shots or mini-batches.
@@ -188,9 +240,10 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
         random_state: Seeds the start and the sampling.
 
     Attributes:
-        fit_: The trained `Fit`, whose inputs are (X − center_)·factor_.
+        fit_: The trained `Fit`. It takes the features as they are, and can be saved.
         center_: Each feature's mean for the default model, and otherwise 0.
-        factor_: What turns a feature into an angle for the default model, and otherwise 1.
+        factor_: What turns a feature into an angle for the default model, and otherwise 1. It is
+            0 for a feature that is constant up to round-off.
         classes_: The sorted labels.
 
     Examples:
@@ -216,13 +269,16 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
         Raises:
             ValueError: If the data or a setting is malformed, or there is only one class.
         """
-        x, labels = validate_data(self, X, y, dtype=float)
+        x, labels = self._validated(X, y)
         check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
+        classes, codes = np.unique(labels, return_inverse=True)
         count = len(np.unique(_distinct_examples(x, codes, sample_weight)[1]))
         if count < 2:
             raise InputError("A classifier needs two classes or more, but there is only one class.")
-        self._train(x, codes, sample_weight, 1 if count == 2 else count)
+        trained = self._train(x, codes, sample_weight, 1 if count == 2 else count, column_names(X))
+        # A class whose points all have the weight 0 has no output.
+        present = classes[np.asarray(trained.classes, int)]
+        self.classes_, self.fit_ = classes, replace(trained, classes=present)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -238,9 +294,10 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
             ValueError: If it has not been fitted, or the features differ from those of the
                 training.
         """
-        angles = self._angles(X)
-        found = np.zeros((len(angles), len(self.classes_)))
-        found[:, np.asarray(self.fit_.classes, int)] = self.fit_.probabilities(angles)
+        features = self._features(X)
+        probabilities = self.fit_.probabilities(features)
+        found = np.zeros((len(probabilities), len(self.classes_)))
+        found[:, np.isin(self.classes_, np.asarray(self.fit_.classes))] = probabilities
         return found
 
     def predict(self, X: ArrayLike) -> Array:
@@ -270,8 +327,9 @@ class QuantumRegressor(RegressorMixin, _QuantumModel):
         circuit: Any circuit, which gets the features as they are. By default a re-uploading model
             on up to 4 qubits, which gets them standardised.
         observables: What is measured; by default Z on the qubits.
-        inputs: The parameters of `circuit` that carry the features.
-        layers: The default model's layers. It has more if the features need them.
+        inputs: The parameters of `circuit` that carry the features. A DataFrame's columns are
+            matched to them by name, as for `fit`.
+        layers: The default model's layers, up to 1,000. It has more if the features need them.
         alpha: The default model's penalty on the sum of its squared weights.
         initial: The starting weights, as for `fit`. The default model starts near the identity.
         optimizer: As for `fit`; by default L-BFGS-B, and Adam with shots or mini-batches.
@@ -284,9 +342,10 @@ class QuantumRegressor(RegressorMixin, _QuantumModel):
         random_state: Seeds the start and the sampling.
 
     Attributes:
-        fit_: The trained `Fit`, whose inputs are (X − center_)·factor_.
+        fit_: The trained `Fit`. It takes the features as they are, and can be saved.
         center_: Each feature's mean for the default model, and otherwise 0.
-        factor_: What turns a feature into an angle for the default model, and otherwise 1.
+        factor_: What turns a feature into an angle for the default model, and otherwise 1. It is
+            0 for a feature that is constant up to round-off.
 
     Examples:
         >>> X = np.linspace(0, 1, 10)[:, None]
@@ -312,8 +371,9 @@ class QuantumRegressor(RegressorMixin, _QuantumModel):
         Raises:
             ValueError: If the data or a setting is malformed.
         """
-        x, targets = validate_data(self, X, y, dtype=float, y_numeric=True)
-        self._train(x, targets, sample_weight, 1)
+        x, targets = self._validated(X, y, y_numeric=True)
+        targets = SquaredError().targets(targets, 1, "y").ravel()
+        self.fit_ = self._train(x, targets, sample_weight, 1, column_names(X))
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -329,8 +389,8 @@ class QuantumRegressor(RegressorMixin, _QuantumModel):
             ValueError: If it has not been fitted, or the features differ from those of the
                 training.
         """
-        angles = self._angles(X)
-        return self.fit_.predict(angles).ravel()
+        features = self._features(X)
+        return self.fit_.predict(features).ravel()
 
 
 def _distinct_examples(x: Array, y: Array, sample_weight: ArrayLike | None) -> tuple[Array, ...]:
@@ -338,6 +398,17 @@ def _distinct_examples(x: Array, y: Array, sample_weight: ArrayLike | None) -> t
     shares = as_sample_weight(sample_weight, len(x))
     examples, places = np.unique(np.column_stack([x, y])[shares > 0], axis=0, return_inverse=True)
     return examples[:, :-1], examples[:, -1], np.bincount(places.ravel(), shares[shares > 0])
+
+
+def _standardisation(x: Array, counts: Array, precision: float) -> tuple[Array, Array]:
+    """Return each feature's mean, and the factor that turns a deviation from it into an angle."""
+    _, exponents = np.frexp(np.abs(x).max(axis=0))
+    x = np.ldexp(x, -exponents)  # Near 1, squares neither overflow nor underflow.
+    center = np.average(x, 0, counts)
+    spread = np.sqrt(np.average((x - center) ** 2, 0, counts))
+    varies = np.ptp(x, axis=0) > max(_ROUND_OFF, _LAST_DIGITS * precision) * np.abs(x).max(axis=0)
+    factor = _ANGLE_FOR_A_DEVIATION / np.where(varies, spread, np.inf)
+    return np.ldexp(center, exponents), np.ldexp(factor, -exponents)
 
 
 def _ridge(strength: float, weights: Array) -> tuple[float, Array]:

@@ -16,7 +16,7 @@ from qiskit_liegen.learning.losses import log_probabilities
 from qiskit_liegen.learning.model import Model
 from qiskit_liegen.measuring.backends import Backend, BackendLike, connect
 from qiskit_liegen.measuring.measure import measure
-from qiskit_liegen.support.arguments import Array, Seed
+from qiskit_liegen.support.arguments import Array, Seed, flag
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.files import write_whole
 
@@ -35,7 +35,7 @@ class Fit:
         validation_history: The loss on the validation data at each check.
         classes: For cross-entropy, the sorted labels, with one output each. A single output is the
             log-odds of the second of two.
-        columns: The names of the training data's columns, if it had any.
+        columns: The name of each input's column in the training data, if that had names.
         shots: All the shots that the training took.
 
     Examples:
@@ -60,13 +60,25 @@ class Fit:
     _model: Model = field(repr=False)
     _is_one_output: bool = field(repr=False)
     _backend: Backend = field(repr=False)
+    # The model's inputs are (x − center)·factor, which is how the estimators standardise.
+    _center: Array = field(repr=False)
+    _factor: Array = field(repr=False)
     _shots: int | None = field(repr=False, default=None)
     _rng: np.random.Generator | None = field(repr=False, default=None)
 
     @property
     def circuit(self) -> QuantumCircuit:
-        """The circuit, with all its parameters free."""
-        return cast(QuantumCircuit, self._model.reading.source).copy()
+        """The circuit, with all its parameters free. Its inputs take the data as it was given."""
+        reading = self._model.reading
+        inputs = [reading.parameters[column] for column in self._model.inputs]
+        standardised = {
+            x: (x - center) * factor
+            for x, center, factor in zip(inputs, self._center, self._factor, strict=True)
+            if (center, factor) != (0, 1)
+        }
+        circuit = cast(QuantumCircuit, reading.source).copy()
+        circuit.assign_parameters(standardised, inplace=True)
+        return circuit
 
     @overload
     def predict(
@@ -88,7 +100,7 @@ class Fit:
         """Return the outputs at each point, with a last axis if there is a list of observables.
 
         Args:
-            x: The data. A DataFrame's columns are matched by name to those of the training.
+            x: The data. Named columns are matched to those of the training, or to the inputs.
             return_std: Whether to return the outputs' standard errors as well.
             backend: Where to run. By default as in training, and exactly for a loaded model.
             shots: The shots for one value; by default the training's, on its backend.
@@ -101,11 +113,14 @@ class Fit:
         Raises:
             InputError: If `x` does not match the inputs, or a device keyword comes without a
                 `backend`.
+            AccuracyError: If an input is so large that rounding would change a gate.
             BudgetError: Before anything is sent, if the points do not fit a device's budget.
         """
         model = self._model
         place = self._backend
         points = as_points(x, model.input_names, "x", self.columns)
+        points = (points - self._center) * self._factor
+        return_std = flag("return_std", return_std)
         if backend is not None:
             place = connect(backend, cast(DeviceOptions, device))
             model = Model(model.reading, model.observables, model.inputs, place)
@@ -146,6 +161,8 @@ class Fit:
         """
         if self.classes is None:
             raise InputError("Only a model that was fitted with loss='cross_entropy' has classes.")
+        if how.pop("return_std", False):
+            raise InputError("Classes come without errors; `predict` gives those of the outputs.")
         outputs = self.predict(x, return_std=False, **how)
         return np.exp(log_probabilities(outputs.reshape(len(outputs), -1)))
 
@@ -174,6 +191,7 @@ class Fit:
 
         Raises:
             InputError: If Qiskit's QPY format cannot hold the circuit unchanged.
+            OSError: If the file cannot be written. An old one is then left as it was.
         """
         model = self._model
         stored = model_files.StoredModel(
@@ -182,6 +200,8 @@ class Fit:
             is_one_output=self._is_one_output,
             inputs=model.input_names,
             columns=self.columns,
+            center=self._center.tolist(),
+            factor=self._factor.tolist(),
             weights=self.weights.tolist(),
             scale=self.scale.tolist(),
             bias=self.bias.tolist(),
@@ -191,11 +211,11 @@ class Fit:
             converged=self.converged,
             shots=self.shots,
         )
-        write_whole(path, stored.model_dump_json().encode())
+        write_whole(path, model_files.encode_model(stored))
 
     @classmethod
     def load(cls, path: str | Path) -> "Fit":
-        """Return a model that `save` wrote. It predicts exactly, unless it is given a backend.
+        """Return a model that `save` wrote. It predicts without shots, unless given a backend.
 
         Args:
             path: The file.
@@ -222,6 +242,8 @@ class Fit:
             _model=Model(reading, observables, inputs, backend),
             _is_one_output=stored.is_one_output,
             _backend=backend,
+            _center=np.array(stored.center),
+            _factor=np.array(stored.factor),
         )
 
     def __repr__(self) -> str:

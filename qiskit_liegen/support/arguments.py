@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -80,11 +81,16 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def positive_number(name: str, value: Any) -> float:
+def positive_number(name: str, value: Any, *, or_zero: bool = False) -> float:
     """Return `value` as a float above zero, or refuse it by name."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
-        raise InputError(f"{name} must be a positive number, not {value!r}.")
-    return float(value)
+    number = math.nan
+    if isinstance(value, Real) and not isinstance(value, bool):
+        with suppress(OverflowError):
+            number = float(value)
+    if not (number > 0 or (or_zero and number == 0)):
+        kind = "zero or a positive" if or_zero else "a positive"
+        raise InputError(f"{name} must be {kind} number, not {value!r:.60}.")
+    return number
 
 
 def whole_number(name: str, value: object, *, least: int = 1, most: int | None = None) -> int:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,11 @@ from qiskit.circuit import library
 from qiskit.transpiler import CouplingMap
 
 import qiskit_liegen as lg
+from qiskit_liegen.learning import model_files
 from tests.twins import random_circuit, random_sum
 
 SAMPLE = Path(__file__).parents[1] / "stored" / "model-1.json"
+SAMPLE_2 = SAMPLE.with_name("model-2.json")
 X = np.linspace(-1, 1, 12)
 
 
@@ -62,7 +65,9 @@ def test_an_exactly_trained_model_runs_on_a_device():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "upgrade"),
+        ({"format_version": 3}, "upgrade"),
+        ({"format_version": 2}, "checksum"),
+        ({"columns": ["a", "b"]}, "do not match"),
         ({"format": "other"}, "not a model"),
         ({"weights": [1]}, "do not match"),
         ({"history": "x"}, "'history'"),
@@ -74,3 +79,36 @@ def test_a_damaged_file_is_refused(change, cause, tmp_path):
     (tmp_path / "model").write_text(json.dumps(json.loads(SAMPLE.read_bytes()) | change))
     with pytest.raises(lg.InputError, match=cause):
         lg.Fit.load(tmp_path / "model")
+
+
+def test_no_changed_bit_changes_a_model(tmp_path, monkeypatch):
+    content, path = SAMPLE_2.read_bytes(), tmp_path / "model"
+    keys, passed = json.loads(content), []
+    monkeypatch.setattr(model_files, "_checked", passed.append)  # It would read the QPY.
+    version = content.index(b'"format_version":') + len('"format_version":')
+    for place in {*range(0, len(content), 37), version, content.index(b"checksum")}:
+        for bit in range(8):
+            changed = bytearray(content)
+            changed[place] ^= 1 << bit
+            path.write_bytes(changed)
+            with suppress(lg.InputError):
+                model_files.read_model(path)
+                assert json.loads(changed) == keys  # Only a float's 17th digit can differ.
+    assert len(passed) < 10
+
+
+def test_another_version_does_not_get_round_the_checksum(tmp_path):
+    keys, path = json.loads(SAMPLE_2.read_bytes()), tmp_path / "model"
+    path.write_text(json.dumps(keys, indent=2))
+    assert lg.Fit.load(path).weights.tolist() == keys["weights"]
+    for changed in (keys, {key: keys[key] for key in keys if key != "checksum"}):
+        path.write_text(json.dumps(changed | {"format_version": 1}))
+        with pytest.raises(lg.InputError, match="checksum"):
+            lg.Fit.load(path)
+
+
+def test_the_stored_model_of_version_2_predicts_what_it_did():
+    stored = json.loads(SAMPLE_2.with_name("model-2-predictions.json").read_bytes())
+    loaded = lg.Fit.load(SAMPLE_2)
+    np.testing.assert_allclose(loaded.probabilities(stored["x"]), stored["probabilities"])
+    assert loaded.classify(stored["x"]).tolist() == stored["classes"]
