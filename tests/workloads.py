@@ -124,6 +124,19 @@ def uccsd(molecule):
     return Workload(circuit, hamiltonian)
 
 
+def spin_adapted_uccsd(molecule):
+    """Each excitation and its image under the exchange of spins are one generator."""
+    circuit, hamiltonian = hartree_fock(molecule)
+    width, partners = circuit.num_qubits, {}
+    for excitation in map(SparsePauliOp.from_list, molecule["excitations"]):
+        flips = excitation.paulis.x[0]
+        key = min(tuple(flips), tuple(np.roll(flips, width // 2)))
+        partners.setdefault(key, []).append(excitation)
+    for angle, parts in zip(ParameterVector("t", len(partners)), partners.values(), strict=True):
+        circuit.append(library.PauliEvolutionGate(SparsePauliOp.sum(parts), angle), circuit.qubits)
+    return Workload(circuit, hamiltonian)
+
+
 def excitation_preserving(molecule, reps):
     circuit, hamiltonian = hartree_fock(molecule)
     ansatz = library.excitation_preserving(

@@ -199,6 +199,7 @@ class QuadraticForm(StringAlgebra):
             self.kind = classical("so", size, copies)
         self.dimension = self.kind.dimension * copies
         self._odd = odd[:1]
+        self._commuting = Span(self.radical)
 
     def lifted(self, string: String) -> int:
         """Return the string's vector with the ℓ that makes q = 1."""
@@ -212,8 +213,8 @@ class QuadraticForm(StringAlgebra):
         return ((x & z).bit_count() ^ linear_part) & 1
 
     def holds(self, string: String) -> bool:
-        moves = (strings.anticommute(string, generator) for generator in self.generators)
-        return self.lifted(string) in self.span and any(moves)
+        vector = self.lifted(string)
+        return vector in self.span and vector not in self._commuting
 
     def representatives(self) -> list[int]:
         vectors = combinations(self.paired)[1:]

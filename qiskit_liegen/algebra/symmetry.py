@@ -10,28 +10,33 @@ has one coefficient for a whole orbit. Any subgroup will do, so the search may s
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
-from itertools import combinations, islice, product
+from itertools import combinations, product
+from operator import itemgetter, or_
 from typing import TypeAlias
 
 import numpy as np
-import rustworkx
+from scipy.sparse import csr_array
 
 from qiskit_liegen.operators import strings
-from qiskit_liegen.operators.letters import from_letters
+from qiskit_liegen.operators.letters import from_letters, to_letters
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import String
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.errors import LimitError
 
 _MAX_LISTED = 2000
 """The largest group that is listed. Each string is hashed once for each of its elements."""
 
-_MAX_SEARCH_STATES = 2_000_000
-"""The steps of the search for automorphisms, which can take exponentially many."""
+_MAX_SEARCH_WORK = 30_000_000
+"""The letters that the search for symmetries may visit, in about half a second."""
 
-_MIN_PROFILED_QUBITS = 20
-_MAX_PROFILED_NODES = 2000
-"""Distances guide that search where it may be slow, as long as their matrix stays small."""
+_WORK_FOR_A_ROUND = 3000
+"""Python's own time for one pass over the letters, counted in letters."""
+
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+"""2⁶⁴ over the golden ratio, as in Fibonacci hashing."""
 
 _SAME = 2e-14
 """Coefficients that differ by less than this share are equal but for round-off."""
@@ -154,61 +159,129 @@ def _twin_classes(
         # Equal colours mean equally many terms, so the terms on `a` settle it.
         return all(((swapped(x, a, b), swapped(z, a, b)), c) in terms for (x, z), c in touching[a])
 
-    classes: dict[Hashable, list[list[int]]] = defaultdict(list)
+    linked = [reduce(or_, (strings.support(s) for s, _ in own), 0) for own in touching]
+    classes: dict[int, list[int]] = {}
+    firsts: dict[Hashable, int] = defaultdict(int)
     for qubit, colour in enumerate(colours):
-        home = next((members for members in classes[colour] if are_twins(qubit, members[0])), None)
-        if home is None:
-            classes[colour].append([qubit])
-        else:
-            home.append(qubit)
-    return [members for found in classes.values() for members in found if len(members) > 1]
+        candidates = firsts[colour]
+        if others := linked[qubit] & ~(1 << qubit):  # A twin shares a term with each of these too.
+            candidates &= linked[others.bit_length() - 1]
+        first = next((q for q in strings.bits(candidates) if are_twins(qubit, q)), qubit)
+        classes.setdefault(first, []).append(qubit)
+        firsts[colour] |= 1 << first
+    return [members for members in classes.values() if len(members) > 1]
 
 
 def _listed_group(colours: list[Hashable], terms: _Coloured) -> list[tuple[int, ...]]:
-    """Return automorphisms of the graph of qubits and terms, as many as form a small group."""
-    width = len(colours)
-    group = [tuple(range(width))]
-    numbers = {colour: -1 - k for k, colour in enumerate(dict.fromkeys(colours))}
-    if len(numbers) == width:
+    """Return permutations that keep the colours and the terms, as many as form a small group."""
+    group = [tuple(range(len(colours)))]
+    if len(set(colours)) == len(colours):
         return group
-    graph: rustworkx.PyGraph = rustworkx.PyGraph()
-    graph.add_nodes_from([numbers[colour] for colour in colours])
-    for string, colour in sorted(terms):
-        qubits = list(strings.bits(strings.support(string)))
-        if len(qubits) > 1:  # A term on one qubit is already in that qubit's colour.
-            node = graph.add_node(colour)
-            graph.add_edges_from([(node, q, strings.letter(string, q)) for q in qubits])
-    if width >= _MIN_PROFILED_QUBITS and len(graph) <= _MAX_PROFILED_NODES:
-        # A symmetry keeps each qubit's distances. On a regular graph little else guides the search.
-        distances = np.sort(rustworkx.distance_matrix(graph)[:width], axis=1)
-        profiles: dict[tuple[int, bytes], int] = {}
-        for qubit, row in enumerate(distances):
-            graph[qubit] = profiles.setdefault((graph[qubit], row.tobytes()), -1 - len(profiles))
-        if len(profiles) == width:
-            return group
-    mappings = rustworkx.vf2_mapping(
-        graph, graph, int.__eq__, str.__eq__, id_order=False, call_limit=_MAX_SEARCH_STATES
-    )
     moves: list[tuple[int, ...]] = []
-    known = set(group)
-    for mapping in islice(mappings, _MAX_LISTED):
-        move = tuple(mapping[q] for q in range(width))
-        if move not in known:
-            moves.append(move)
-            if (larger := _generated(moves)) is None:
-                break
-            group, known = larger, set(larger)
+    with suppress(LimitError):
+        search = _AutomorphismSearch(colours, terms)
+        # From the last level up, so the group so far fixes every qubit singled out before this one.
+        for level, qubit in reversed(list(enumerate(search.singled_out))):
+            orbit = {qubit}
+            for image in search.candidates(level, search.colourings[level]):
+                if image not in orbit and (move := search.automorphism(level, image)):
+                    moves.append(move)
+                    group = _generated(moves)
+                    orbit = {element[qubit] for element in group}
     return group
 
 
-def _generated(moves: list[tuple[int, ...]]) -> list[tuple[int, ...]] | None:
-    """Return the group that permutations generate, or None if it is too large to list."""
+class _AutomorphismSearch:
+    """Individualisation and refinement (McKay and Piperno, 2014, arXiv:1301.1493).
+
+    One qubit after another gets a colour of its own, which spreads along the terms, until all the
+    qubits differ. Other choices that end in the same colours give a permutation. Colours are
+    hashes, so each permutation is then checked on the terms themselves.
+
+    Attributes:
+        singled_out: The first choice of qubit at each level.
+        colourings: The colours before each of those choices, and after the last.
+
+    Raises:
+        LimitError: Once the search has taken `_MAX_SEARCH_WORK`.
+    """
+
+    def __init__(self, colours: list[Hashable], terms: _Coloured) -> None:
+        self._colours, self._terms = colours, terms
+        ordered = sorted(terms)
+        self._letters = csr_array(to_letters([string for string, _ in ordered], len(colours)))
+        self._letters.data = _scrambled(self._letters.data.astype(np.uint64)) | np.uint64(1)
+        self._by_qubit = self._letters.T.tocsr()
+        self._term_colours = np.array([colour for _, colour in ordered], np.uint64)
+        self._work = 0
+        numbers = {colour: k for k, colour in enumerate(dict.fromkeys(colours))}
+        self.colourings = [self._refined(np.array([numbers[c] for c in colours], np.uint64))]
+        self.singled_out: list[int] = []
+        while True:
+            _, firsts, counts = np.unique(
+                self.colourings[-1], return_index=True, return_counts=True
+            )
+            if len(firsts) == len(colours):
+                return
+            self.singled_out.append(int(firsts[counts > 1].min()))
+            self.colourings.append(self._refined(self.colourings[-1], self.singled_out[-1]))
+
+    def candidates(self, level: int, colouring: Array) -> list[int]:
+        """Return the qubits that have the colour of a level's first choice."""
+        colour = self.colourings[level][self.singled_out[level]]
+        qubits: list[int] = np.flatnonzero(colouring == colour).tolist()
+        return qubits
+
+    def automorphism(self, level: int, image: int) -> tuple[int, ...] | None:
+        """Return one that takes a level's first choice to `image`, and fixes the earlier ones."""
+        choices = [(level, self.colourings[level], image)]
+        while choices:
+            level, colouring, qubit = choices.pop()
+            found, wanted = self._refined(colouring, qubit), self.colourings[level + 1]
+            if not np.array_equal(np.sort(found), np.sort(wanted)):
+                continue
+            if level + 1 < len(self.singled_out):
+                choices += [(level + 1, found, q) for q in self.candidates(level + 1, found)]
+                continue
+            move = tuple(np.argsort(found)[np.argsort(np.argsort(wanted))].tolist())
+            if [self._colours[q] for q in move] == self._colours and all(
+                (strings.moved(string, move), c) in self._terms for string, c in self._terms
+            ):
+                return move
+        return None
+
+    def _refined(self, colouring: Array, singled_out: int | None = None) -> Array:
+        """Mix each qubit's colour with those of its terms' qubits, until no class splits."""
+        if singled_out is not None:
+            colouring = colouring + (np.arange(len(colouring)) == singled_out)
+        classes = 0
+        while classes < (classes := len(set(colouring.tolist()))) < len(colouring):
+            self._work += self._letters.nnz + len(colouring) + _WORK_FOR_A_ROUND
+            if self._work > _MAX_SEARCH_WORK:
+                raise LimitError("The search for symmetries takes too long.")
+            colouring = _scrambled(colouring)
+            of_terms = _scrambled(self._letters @ colouring + self._term_colours)
+            colouring += self._by_qubit @ of_terms
+        return colouring
+
+
+def _scrambled(values: Array) -> Array:
+    """Hash 64-bit integers, so that different sets of them almost surely have different sums."""
+    for _ in range(2):
+        values = (values + np.uint64(1)) * _ODD_MULTIPLIER
+        values ^= values >> np.uint64(32)
+    return values
+
+
+def _generated(moves: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """Return the group that permutations generate, or refuse one that is too large to list."""
     group = [tuple(range(len(moves[0])))]
     known = set(group)
+    compositions = [itemgetter(*move) for move in moves]
     for element in group:
-        new = {tuple(element[q] for q in move) for move in moves} - known
+        new = {compose(element) for compose in compositions} - known
         group += sorted(new)
         known |= new
         if len(group) > _MAX_LISTED:
-            return None
+            raise LimitError("The group of symmetries is too large to list.")
     return group

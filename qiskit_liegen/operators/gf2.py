@@ -16,11 +16,9 @@ class Span:
 
     def add(self, vector: int) -> bool:
         """Add a vector, and return whether the span grew."""
-        rows = self._rows
-        while vector and (row := rows.get(vector.bit_length())):
-            vector ^= row
-        if vector:
-            rows[vector.bit_length()] = vector
+        # A row without the earlier pivots keeps later reductions short, as along a chain of bonds.
+        if vector := self.reduce(vector):
+            self._rows[vector.bit_length()] = vector
             self._pivots |= 1 << vector.bit_length() - 1
         return bool(vector)
 
