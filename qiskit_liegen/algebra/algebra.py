@@ -1,5 +1,6 @@
 """The dynamical Lie algebra of generators or of a circuit."""
 
+import math
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -141,7 +142,7 @@ class LieAlgebra:
     def _center_share(self, traceless: PauliSum) -> float | None:
         if not traceless.terms:
             return None
-        share = float(np.sum(self.center_coordinates(traceless) ** 2)) / traceless.norm**2
+        share = float(np.sum(self.center_coordinates(traceless * (1 / traceless.norm)) ** 2))
         return 0.0 if share < _ZERO_SHARE else min(share, 1.0)
 
     def basis(self) -> list[SparsePauliOp]:
@@ -240,7 +241,7 @@ class LieAlgebra:
         if weights is None:
             return True
         forced = weights @ self.center_coordinates(traceless) if weights.any() else 0.0
-        scale = traceless.norm * (1 + np.linalg.norm(weights))
+        scale = traceless.norm * (1 + math.hypot(*weights))
         return bool(abs(target.identity_part - forced) <= MEMBERSHIP_TOLERANCE * scale)
 
     __contains__ = contains
@@ -258,6 +259,7 @@ class LieAlgebra:
             LimitError: If the work is past the limits.
             AccuracyError: If the centre has no clear numerical gap.
         """
+        operator *= 1 / (operator.norm or 1)  # Its own squares might not fit a float.
         central = self.center_coordinates(operator)
         inside = central @ central + sum(part.overlap(operator) for part in self.parts)
         if inside < (1 - _CLEARLY_OUTSIDE) * operator.norm**2:

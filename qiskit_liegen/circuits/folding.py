@@ -1,5 +1,6 @@
 """A composite gate of one parameter, recognised as one rotation."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -55,6 +56,9 @@ def _joint_generator(steps: Sequence[Step], width: int) -> PauliSum | None:
     size = 2 ** len(qubits)
     if len(qubits) > MAX_MATRIX_QUBITS:
         return None
+    unit = (
+        2.0 ** math.frexp(max((g.norm for g in moving), default=1))[1]
+    )  # Products must fit a float.
     before = np.eye(size)
     total = np.zeros((size, size), complex)
     waiting: list[Step] = []
@@ -64,7 +68,7 @@ def _joint_generator(steps: Sequence[Step], width: int) -> PauliSum | None:
             continue
         before = unitary(waiting, qubits) @ before
         waiting = []
-        part = before.conj().T @ step.generator.restricted(qubits).matrix() @ before
+        part = before.conj().T @ (step.generator * (1 / unit)).restricted(qubits).matrix() @ before
         product = part @ total  # Hermitian matrices commute just if their product is Hermitian.
         scale = np.linalg.norm(part) * np.linalg.norm(total) / np.sqrt(size)
         if np.linalg.norm(product - product.conj().T) > _TOLERANCE * scale:
@@ -72,4 +76,4 @@ def _joint_generator(steps: Sequence[Step], width: int) -> PauliSum | None:
         total += part
     if phase_distance(unitary(waiting, qubits) @ before, np.eye(size)) > _TOLERANCE:
         return None
-    return PauliSum.from_matrix(total).placed(qubits, width)
+    return PauliSum.from_matrix(total).placed(qubits, width) * unit

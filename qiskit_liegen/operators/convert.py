@@ -18,7 +18,13 @@ from qiskit_liegen.operators.sum_text import inline_sum
 from qiskit_liegen.operators.text import ParsedSum, Terms
 from qiskit_liegen.support.arguments import Array, check_ordered, whole_number
 from qiskit_liegen.support.errors import InputError, LimitError
-from qiskit_liegen.support.limits import MAX_MATRIX_QUBITS, MAX_TERMS, MAX_WIDTH
+from qiskit_liegen.support.limits import (
+    MAX_COEFFICIENT,
+    MAX_MATRIX_QUBITS,
+    MAX_TERMS,
+    MAX_WIDTH,
+    MIN_COEFFICIENT,
+)
 
 OperatorLike: TypeAlias = SparsePauliOp | Pauli | SparseObservable | Operator | Array | str
 Generators: TypeAlias = OperatorLike | Iterable[OperatorLike]
@@ -124,9 +130,11 @@ def _hermitian(terms: Terms, num_qubits: int, name: str) -> PauliSum:
         raise InputError(f"{name} acts on no qubits.")
     if not all(cmath.isfinite(coefficient) for _, coefficient in terms):
         raise InputError(f"{name} has a coefficient that is NaN or infinite.")
+    _check_scale(max((max(abs(c.real), abs(c.imag)) for _, c in terms), default=0), name)
     real = PauliSum.collect(((string, c.real) for string, c in terms), num_qubits)
     # The identity sets no scale, since adding it changes no physics.
     scale = real.traceless().norm
+    _check_scale(min(scale, 1), name)
     if any(coefficient.imag for _, coefficient in terms):
         imaginary = PauliSum.collect(((string, c.imag) for string, c in terms), num_qubits)
         if imaginary.norm > _HERMITIAN_TOLERANCE * scale + ROUND_OFF * abs(real.identity_part):
@@ -134,6 +142,14 @@ def _hermitian(terms: Terms, num_qubits: int, name: str) -> PauliSum:
     if len(real.terms) < 2:
         return real
     return real.subset(s for s, c in real.terms.items() if abs(c) > ROUND_OFF * scale)
+
+
+def _check_scale(size: float, name: str) -> None:
+    if size and not MIN_COEFFICIENT <= size <= MAX_COEFFICIENT:
+        raise InputError(
+            f"{name} has size {size:.3g}, and double precision needs one between "
+            f"{MIN_COEFFICIENT:g} and {MAX_COEFFICIENT:g}; give it in other units."
+        )
 
 
 def _from_matrix(data: object, name: str) -> PauliSum:
@@ -152,6 +168,7 @@ def _from_matrix(data: object, name: str) -> PauliSum:
         )
     if not np.isfinite(matrix).all():
         raise InputError(f"{name} has an entry that is NaN or infinite.")
+    _check_scale(max(np.abs(matrix.real).max(), np.abs(matrix.imag).max()), name)
     skew, scale = np.abs(matrix - matrix.conj().T).max(), np.abs(matrix).max()
     if skew > max(_HERMITIAN_TOLERANCE, _SKEW_ROUNDINGS * precision) * scale:
         raise InputError(

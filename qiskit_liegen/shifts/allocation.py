@@ -62,10 +62,7 @@ def choose_rows(
     if needed > 1:  # Rounding up, by the backend, would add to every one of the rows.
         per_row = np.where(per_row > shot_multiple, per_row - per_row % shot_multiple, per_row)
     # For each number, its variances, shaped (sets of weights, counts).
-    tables = [
-        np.array([_variances(weights, counts) for weights in options]) / per_row
-        for options in choices
-    ]
+    tables = [_variances(options, counts) / per_row for options in choices]
     worst_excess = np.max([table.min(axis=0) / table.min() for table in tables], axis=0)
     best = _first(worst_excess <= max(_ACCEPTED_EXCESS, worst_excess.min()))
     picks = [_first(table[:, best] <= _NEAR_TIE * table[:, best].min()) for table in tables]
@@ -85,10 +82,11 @@ def _first(is_good: Array) -> int:
     return int(np.argmax(is_good))
 
 
-def _variances(weights: Array, counts: tuple[int, ...]) -> Array:
-    """Return Σ weight²/repeats for each number of rows, or ∞ where they are too few."""
-    scale = np.abs(weights).max()
-    variances: Array = scale**2 * _unit_variances(_pattern(weights), counts)
+def _variances(options: Sequence[Array], counts: tuple[int, ...]) -> Array:
+    """Return Σ weight²/repeats in a common unit for each number of rows, or ∞ if too few."""
+    scales = np.array([[np.abs(weights).max()] for weights in options])
+    unscaled = [_unit_variances(_pattern(weights), counts) for weights in options]
+    variances: Array = (scales / scales.max()) ** 2 * unscaled
     return variances
 
 

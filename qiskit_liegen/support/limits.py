@@ -17,6 +17,10 @@ MAX_QUBITS = 10_000
 MAX_TERMS = 200_000
 """The terms that text or projectors may expand to."""
 
+MIN_COEFFICIENT = 1e-300
+MAX_COEFFICIENT = 1e300
+"""The range of an operator's largest coefficient, which leaves floats room for sums and gaps."""
+
 MAX_MATRIX_QUBITS = 10
 """The width of an operator or gate that is held as a dense matrix."""
 

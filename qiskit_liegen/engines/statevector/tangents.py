@@ -4,6 +4,7 @@ A rotation exp(−iaG) adds −i·(∂a)·Gψ to the derivative of the state ψ 
 on that derivative as on any state, so derivatives are just further rows of the same sweep.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -59,12 +60,12 @@ class Stepper:
 
     def rates(self, rows: Array) -> Array:
         """Return the size of each parameter's generators near these rows, or 1 if it has none."""
-        squares = np.zeros(rows.shape[1])
+        norms = np.zeros(rows.shape[1])
         for step in self.rotations:
             for column, slope in step.angle.slopes.items():
                 size = slope or np.abs(step.angle.derivative(column, rows)).max()
-                squares[column] += (size * step.generator.traceless().norm) ** 2
-        return np.sqrt(np.where(squares > 0, squares, 1.0))
+                norms[column] = math.hypot(norms[column], size * step.generator.traceless().norm)
+        return np.where(norms > 0, norms, 1.0)
 
     def zero_state(self) -> Array:
         """Return one row, which is the first basis state."""
