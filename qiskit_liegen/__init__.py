@@ -1,5 +1,7 @@
 """What a parameterised Qiskit circuit can fit, whether it will train, and what it costs to run."""
 
+import os
+
 import lazy_loader
 
 __version__ = "0.2.0"
@@ -9,3 +11,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # These need an extra, so `import *` must not load them.
 __all__ = sorted(set(__all__) - {"EstimatorGradient", "QuantumClassifier", "QuantumRegressor"})
+
+# Once Qiskit has started its threads, as `transpile` does, a forked child would wait for them for
+# ever. This is the switch by which Qiskit keeps its own worker processes to one thread.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: os.environ.update(QISKIT_IN_PARALLEL="TRUE"))

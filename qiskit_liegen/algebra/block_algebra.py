@@ -150,7 +150,9 @@ class BlockAlgebra(Part):
     def _traces(self, operator: PauliSum) -> Array:
         """Return the components along the sectors' projectors, scaled to unit norm."""
         own = within(operator, self.qubits)
-        matrix = own.to_qiskit().to_matrix(sparse=len(own.terms) < _SPARSE_SHARE * self.side)
+        matrix = own.to_qiskit().to_matrix(
+            sparse=len(own.terms) < _SPARSE_SHARE * self.side, force_serial=True
+        )
         traces = [np.vdot(sector, matrix @ sector).real for sector in self.sectors]
         components: Array = traces / np.sqrt(self.sizes * self.side)
         return components

@@ -23,6 +23,9 @@ from qiskit_liegen.support.errors import LimitError
 _CHUNK_BYTES = 1 << 24
 """The letters of the products that are formed at once."""
 
+_BYTES_FOR_A_PAIR = 8
+"""Looking up the product of two letters takes an index."""
+
 _EAGER_PAIRS = 60_000
 """Below so many pairs of an orbit and a term, all orbits are expanded. It is empirical."""
 
@@ -53,15 +56,17 @@ class _Terms:
 
     def brackets(self, rows: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
         """Yield (row, term, letters, value) with −i[term, row] = value·letters, in chunks."""
-        step = max(1, _CHUNK_BYTES // self.letters.size)
+        step = max(1, _CHUNK_BYTES // (_BYTES_FOR_A_PAIR * self.acting.size))
+        most = max(1, _CHUNK_BYTES // self.letters.shape[1])
         for start in range(0, len(rows), step):
             chunk = rows[start : start + step]
             letter_pairs = 4 * self.acting + chunk[:, self.qubits]
             powers = PRODUCT_POWERS.ravel()[letter_pairs].sum(axis=2, dtype=np.uint8)
             # The product carries i^power. An odd power anticommutes, and 1 and 3 give +2 and −2.
-            row, term = np.nonzero(powers & 1)
-            values = 4.0 - 2.0 * (powers[row, term] & 3)
-            yield row + start, term, chunk[row] ^ self.letters[term], values
+            pairs = np.array(np.nonzero(powers & 1))
+            for row, term in np.split(pairs, range(most, pairs.shape[1], most), axis=1):
+                values = 4.0 - 2.0 * (powers[row, term] & 3)
+                yield row + start, term, chunk[row] ^ self.letters[term], values
 
 
 class OrbitSpace(Space):

@@ -10,6 +10,7 @@ This is the Lie-algebraic simulation of Goh et al. (2023, arXiv:2308.01432), on 
 invariant subspace, so the observable need not lie in the algebra.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -27,9 +28,10 @@ from qiskit_liegen.circuits.cone import light_cone, narrowed
 from qiskit_liegen.circuits.frame import initial_frame
 from qiskit_liegen.circuits.preparation import ProductStart, product_expectations, product_slopes
 from qiskit_liegen.circuits.steps import Reading, Rotation
-from qiskit_liegen.engines.engine import ExactEngine, Task
+from qiskit_liegen.engines.engine import GRADIENT_COST, ExactEngine, Task
 from qiskit_liegen.operators.letters import to_letters
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
+from qiskit_liegen.support import progress
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SUBSPACE_DIMENSION
@@ -43,6 +45,9 @@ _MOST_DIAGONALISED = 2500
 
 _MAX_SERIES_PRODUCTS = 2e10
 """The multiplications of one row's series. They grow with the angle, so a huge one is refused."""
+
+_TRIAL_STEPS = 1500
+"""A circuit with several times as many steps is first tried on so many."""
 
 _LEAST_RATE = 1e-13
 """An eigenvalue below this share of the map's norm is round-off on a true 0."""
@@ -68,12 +73,32 @@ class SubspaceError(LimitError):
 
 def algebra_engine(task: Task, *, max_dimension: int = MAX_SUBSPACE_DIMENSION) -> ExactEngine:
     """Prepare a task whose observables each stay among at most `max_dimension` strings."""
+    if len(task.reading.steps) > 3 * _TRIAL_STEPS:
+        _check_last_steps(task, max_dimension)
     parts = [
         (AlgebraSimulation(task.reading, observable.traceless(), task.wrt, max_dimension), [index])
         for index, observable in enumerate(task.observables)
         if observable.traceless().terms
     ]
     return ExactEngine(task, "algebra", parts)
+
+
+def _check_last_steps(task: Task, max_dimension: int) -> None:
+    """Refuse a long circuit quickly if its last steps already spread a typical term too far.
+
+    Sums and shared parameters are left out, since a part of the circuit may lack their symmetry.
+    """
+    reading = task.reading
+    term = every_string(task.observables, reading.num_qubits).traceless().middle_term()
+    uses = Counter(column for step in reading.rotations for column in step.angle.slopes)
+    last = [
+        step
+        for step in light_cone(reading, term).steps[-_TRIAL_STEPS:]
+        if not isinstance(step, Rotation)
+        or (len(step.generator.terms) == 1 and all(uses[k] == 1 for k in step.angle.slopes))
+    ]
+    if last:
+        AlgebraSimulation(reading.with_steps(last), term, (), max_dimension)
 
 
 class AlgebraSimulation:
@@ -146,8 +171,10 @@ class AlgebraSimulation:
         the angle of the rotation at that place is −state·A·operator.
         """
         operator = np.repeat(self.vector[:, None], len(rows), axis=1)
+        for_a_flow = len(rows) * self.work / max(len(self.flows), 1)
         for index, (scale, flow) in reversed(list(enumerate(self.flows))):
             flow.advance(-scale * angles[:, index], operator)
+            progress.advance(for_a_flow)
         state = self._state(rows)
         values = np.einsum("ij,ij->j", operator, state)[:, None]
         if not with_slopes:
@@ -162,6 +189,7 @@ class AlgebraSimulation:
                 slopes[:, index] = -scale * flow.overlap(state, operator)
             flow.advance(scale * angles[:, index], operator)
             flow.advance(scale * angles[:, index], state)
+            progress.advance((GRADIENT_COST - 1) * for_a_flow)
         return values, slopes[:, None]
 
     def _state(self, rows: Array) -> Array:

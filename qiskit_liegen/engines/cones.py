@@ -22,6 +22,8 @@ def split_by_cones(
     Raises:
         LimitError: If splitting is wanted, and one term's cone is too wide for a statevector.
     """
+    if reading.num_qubits > MAX_SIMULATED_QUBITS:  # A typical term shows a refusal early.
+        _halved(reading, observable.middle_term(), comfortable_width)
     return [narrowed(*part) for part in _halved(reading, observable, comfortable_width)]
 
 

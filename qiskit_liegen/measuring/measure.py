@@ -11,7 +11,7 @@ from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.devices.ibm.request import Request
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.engines.engine import Evaluations, Outputs, Task
+from qiskit_liegen.engines.engine import Evaluations, ExactEngine, Outputs, Task
 from qiskit_liegen.measuring.backends import Backend, BackendLike, connect
 from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.shifts.engine import wanted_numbers
@@ -19,6 +19,7 @@ from qiskit_liegen.support.arguments import Array, Seed, check_size, whole_numbe
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.limits import MAX_SHOTS
+from qiskit_liegen.support.progress import work_bar
 
 
 def expectation(
@@ -173,7 +174,12 @@ def measure(
     wanted = wanted_numbers(task, outputs)
     check_size("The result", (len(rows), len(task.observables), len(wanted)))
     request = Request(name, task, [rows, wanted, shots])
-    with backend.open(request, len(rows), shots, seed) as (engine, _):
+    with (
+        work_bar(name.capitalize()) as work,
+        backend.open(request, len(rows), shots, seed) as (engine, _),
+    ):
+        if isinstance(engine, ExactEngine):
+            work.total = len(rows) * engine.work(outputs)
         engine.authorise([Evaluations(rows, outputs)])
         return engine.evaluate(rows, outputs)
 

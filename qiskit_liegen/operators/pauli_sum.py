@@ -72,7 +72,7 @@ class PauliSum:
 
     def matrix(self) -> Array:
         """Return the dense matrix."""
-        matrix: Array = self.to_qiskit().to_matrix()
+        matrix: Array = self.to_qiskit().to_matrix(force_serial=True)
         return matrix
 
     def __hash__(self) -> int:
@@ -173,6 +173,11 @@ class PauliSum:
     def subset(self, kept: Iterable[String]) -> "PauliSum":
         """Return the sum of just these terms."""
         return PauliSum({string: self.terms[string] for string in kept}, self.num_qubits)
+
+    def middle_term(self) -> "PauliSum":
+        """Return one term, if there is any. On a lattice the middle one is typical of the bulk."""
+        middle = len(self.terms) // 2
+        return self.subset(list(self.terms)[middle : middle + 1])
 
     def traceless(self) -> "PauliSum":
         """Return the sum without its identity part."""

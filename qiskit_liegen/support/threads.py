@@ -10,6 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 
@@ -32,7 +33,8 @@ def in_parallel(calls: Sequence[Callable[[], object]]) -> None:
         return
     waiting, stop = deque(calls), threading.Event()
     others = min(len(calls), thread_count()) - 1
-    helpers = [_pool(os.getpid()).submit(_work_off, waiting, stop) for _ in range(others)]
+    pool = _pool(os.getpid())
+    helpers = [pool.submit(copy_context().run, _work_off, waiting, stop) for _ in range(others)]
     try:
         _work_off(waiting, stop)
         for helper in helpers:

@@ -9,10 +9,18 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, library
+from qiskit.quantum_info import Pauli, Statevector
+from scipy.sparse.linalg import expm_multiply
 
 import qiskit_liegen as lg
 from qiskit_liegen.circuits import blocks
 from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.engines import algebra
+from qiskit_liegen.engines.contraction import engine as contraction
+from qiskit_liegen.engines.engine import Task
+from qiskit_liegen.engines.statevector.sweep import Series
+from qiskit_liegen.measuring.choice import exact_engine
+from tests import workloads as w
 from tests.twins import chain
 
 BACKENDS = ["statevector", "contraction", "algebra", "aer"]
@@ -96,26 +104,99 @@ def test_sizes_have_limits(call):
     assert peak < 300e6
 
 
+def test_a_hopeless_circuit_is_refused_from_a_small_part_of_it(monkeypatch):
+    ordered, closed = [], []
+    order, close = contraction.by_least_fill, algebra.AlgebraSimulation._close
+    monkeypatch.setattr(
+        contraction, "by_least_fill", lambda x, most: ordered.append(len(x)) or order(x, most)
+    )
+    monkeypatch.setattr(
+        algebra.AlgebraSimulation,
+        "_close",
+        lambda self, rotations, *rest: (
+            closed.append(len(rotations)) or close(self, rotations, *rest)
+        ),
+    )
+    circuit = library.efficient_su2(200, reps=30)
+    with pytest.raises(lg.LimitError, match="No exact engine"):
+        lg.gradient(circuit, w.ring(200).bonds("ZZ"), np.ones(circuit.num_parameters))
+    assert 0 < sum(ordered) < circuit.size() / 4
+    assert 0 < sum(closed) < circuit.size() / 4
+
+
+@pytest.mark.parametrize("backend", ["contraction", "algebra"])
+def test_a_long_circuit_that_fits_passes_those_trials(backend, monkeypatch):
+    monkeypatch.setattr(contraction, "_FIRST_TRIAL_STEPS", 7)
+    monkeypatch.setattr(algebra, "_TRIAL_STEPS", 7)
+    circuit = library.efficient_su2(4, reps=6)
+    values = np.random.default_rng(0).normal(size=circuit.num_parameters)
+    expected = Statevector(circuit.assign_parameters(values)).expectation_value(Pauli("XIZY"))
+    found = lg.expectation(circuit, "XIZY", values, backend=backend)
+    assert found.value == pytest.approx(expected.real)
+
+
+def test_sums_of_two_excitations_need_no_series():
+    problem = w.spin_adapted_uccsd(w.MOLECULES["H4"])
+    reading = read_circuit(problem.circuit)
+    engine = exact_engine("statevector", Task(reading, reading.observables(problem.observable)), 1)
+    assert not all(step.generator.terms_commute for step in reading.rotations)
+    assert not any(isinstance(step, Series) for step in engine.parts[0][0].operations)
+
+    def energy(values):
+        state = Statevector.from_label("00110011").data
+        for step, angle in zip(reading.rotations, values, strict=True):
+            state = expm_multiply(-1j * angle * step.generator.to_qiskit().to_matrix(True), state)
+        return Statevector(state).expectation_value(problem.observable).real
+
+    values, way = np.random.default_rng(0).normal(size=(2, problem.circuit.num_parameters))
+    slope = (energy(values + 1e-5 * way) - energy(values - 1e-5 * way)) / 2e-5
+    arguments = problem.circuit, problem.observable, values
+    assert lg.expectation(*arguments).value == pytest.approx(energy(values), rel=1e-12)
+    assert lg.gradient(*arguments).value @ way == pytest.approx(slope, rel=1e-6)
+
+
 SLOW_CALLS = {  # The backend, the width, the layers and the rows.
-    "one large state": ("statevector", 22, 3, 999),
-    "many rows": ("statevector", 12, 3, 10**5),
+    "one large state": ("statevector", 22, 3, 9999),
+    "many rows": ("statevector", 17, 6, 30_000),
     "contraction": ("contraction", 12, 7, 10**4),
-    "aer": ("aer", 24, 40, 1),
+    "aer": ("aer", 25, 40, 1),
 }
+
+
+INTERRUPTED = """
+import os, psutil, signal, sys, threading, time, numpy as np, qiskit_liegen as lg
+from qiskit.circuit.library import efficient_su2
+from qiskit_liegen.support import progress
+
+def work_is_under_way():
+    if backend != "aer":
+        return calls and calls[-1].done > 0
+    # Only the state itself, of 16 bytes an amplitude, makes the simulating process this large.
+    sizes = [child.memory_info().rss for child in psutil.Process().children()]
+    return max(sizes, default=0) > 16 * 2**width
+
+def interrupt():
+    while not work_is_under_way():
+        time.sleep(0.01)
+    print("under way", flush=True)
+    os.kill(os.getpid(), signal.SIGINT)
+
+class Watched(progress.Work):
+    def __init__(self):
+        calls.append(self)
+
+backend, (width, layers, rows) = sys.argv[1], map(int, sys.argv[2:])
+calls, progress.Work = [], Watched
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=interrupt, daemon=True).start()
+circuit = efficient_su2(width, reps=layers)
+lg.gradient(circuit, "X" * width, np.ones((rows, circuit.num_parameters)), backend=backend)
+"""
 
 
 @pytest.mark.parametrize("name", SLOW_CALLS)
 def test_ctrl_c_stops_work_of_many_minutes(name):
-    backend, width, layers, rows = SLOW_CALLS[name]
-    script = f"""
-import os, signal, threading, numpy as np, qiskit_liegen as lg
-from qiskit.circuit.library import efficient_su2
-signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(6, os.kill, [os.getpid(), signal.SIGINT]).start()
-circuit = efficient_su2({width}, reps={layers})
-lg.gradient(circuit, "X" * {width}, np.ones(({rows}, circuit.num_parameters)), backend="{backend}")
-"""
-    ended = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, timeout=90
-    )
+    command = [sys.executable, "-c", INTERRUPTED, *map(str, SLOW_CALLS[name])]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=90)
+    assert ended.stdout == "under way\n"
     assert ended.stderr.rstrip().endswith("KeyboardInterrupt")

@@ -9,7 +9,7 @@ small network. Terms whose networks are equal are contracted once, with their co
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -17,16 +17,17 @@ import numpy as np
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.blocks import merge_shared
 from qiskit_liegen.circuits.cone import reaching_steps
-from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.circuits.steps import Reading, Step
 from qiskit_liegen.engines.contraction.network import Network, network_of
 from qiskit_liegen.engines.contraction.order import Path, by_greedy_pairs, by_least_fill
 from qiskit_liegen.engines.contraction.program import Program, program_of
 from qiskit_liegen.engines.contraction.tensors import TensorTable, local_steps
-from qiskit_liegen.engines.engine import Allowance, ExactEngine, Task
+from qiskit_liegen.engines.engine import GRADIENT_COST, Allowance, ExactEngine, Task
 from qiskit_liegen.operators.strings import String
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_CONTRACTION_BYTES
+from qiskit_liegen.support.progress import advance
 from qiskit_liegen.support.threads import in_parallel
 
 _BYTES_FOR_AN_ENTRY = 16
@@ -41,6 +42,10 @@ _BYTES_FOR_A_CORE = 1 << 27
 
 _FEW_TERMS = 20
 """With more terms than this, planning one extra cone as a trial adds little."""
+
+_FIRST_TRIAL_STEPS = 1200
+_TRIAL_GROWTH = 3
+"""A large cone is tried in parts first. So many steps make a square that is too wide already."""
 
 _MOST_GROUPS = 8
 _PRODUCTS_FOR_A_GROUP = 1e5
@@ -99,9 +104,10 @@ def _networks(
     middle = len(terms) // 2
     typical = reaching_steps(steps, terms[middle : middle + 1])
     allowance.spend(preparing=_SECONDS_TO_WIRE_A_TENSOR * len(terms) * len(typical))
-    if len(terms) > _FEW_TERMS:
+    cone = [steps[index] for index, _ in typical]
+    for trial in _trials(cone, whole=len(terms) > _FEW_TERMS):
         own = TensorTable()
-        wired = [(steps[index].qubits, own.of(steps[index])) for index, _ in typical]
+        wired = [(step.qubits, own.of(step)) for step in trial]
         _program(network_of(terms[middle], wired, own), own, set(), copy.copy(allowance))
     cones = {string: [index for index, _ in reaching_steps(steps, [string])] for string in terms}
     used = sorted(set().union(*cones.values()))
@@ -110,6 +116,31 @@ def _networks(
         string: network_of(string, map(gates.__getitem__, cone), table)
         for string, cone in cones.items()
     }
+
+
+def _trials(cone: Sequence[Step], *, whole: bool) -> Iterator[Sequence[Step]]:
+    """Yield growing parts of a large cone, around its last step, and then the cone if `whole`.
+
+    A part is no harder to contract than the cone, and far quicker to plan.
+    """
+    size = _FIRST_TRIAL_STEPS
+    if len(cone) > _TRIAL_GROWTH * size:
+        neighbours: list[list[int]] = [[] for _ in cone]
+        last: dict[int, int] = {}
+        for index, step in enumerate(cone):
+            for qubit in step.qubits:
+                before, last[qubit] = last.get(qubit, index), index
+                neighbours[index].append(before)
+                neighbours[before].append(index)
+        nearest_first, seen = [len(cone) - 1], {len(cone) - 1}
+        for index in nearest_first:
+            nearest_first += set(neighbours[index]) - seen
+            seen.update(neighbours[index])
+        while len(cone) > _TRIAL_GROWTH * size:
+            yield [cone[index] for index in sorted(nearest_first[:size])]
+            size *= _TRIAL_GROWTH
+    if whole:
+        yield cone
 
 
 def _program(
@@ -136,8 +167,8 @@ def _program(
         found += fitting(by_greedy_pairs(inputs))
     if not found:
         raise LimitError(
-            f"Contracting a light cone of {len(network.gates):,} tensors on {len(network.ends)} "
-            f"qubits needs more than {MAX_CONTRACTION_BYTES / 2**30:g} GiB."
+            f"No order was found that contracts {len(network.gates):,} tensors of a light cone, on "
+            f"{len(network.ends)} qubits, within {MAX_CONTRACTION_BYTES / 2**30:g} GiB."
         )
     best = min(found, key=lambda program: program.products)
     allowance.spend(for_a_pass=_SECONDS_FOR_A_PRODUCT * best.products)
@@ -195,9 +226,12 @@ def _contract(
     for program, weight in group:
         tensors[2 * count : program.size] = 0
         program.forwards(workspace)
+        seconds = _SECONDS_FOR_A_PRODUCT * lanes * program.products
+        advance(seconds)
         values += weight * tensors[program.result, 0]
         if with_slopes:
             derivatives[2 * count : program.size] = 0
             derivatives[program.result, 0] = weight
             program.backwards(workspace, size)
+            advance((GRADIENT_COST - 1) * seconds)
     by_entry += derivatives[:count, 0] + 1j * derivatives[:count, 1]

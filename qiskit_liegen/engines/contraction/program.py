@@ -46,7 +46,7 @@ class Program:
     varies: Array
     size: int
 
-    @property
+    @cached_property
     def products(self) -> float:
         """The complex multiplications of one forward pass."""
         return float((2.0**self.loop_bits).sum())

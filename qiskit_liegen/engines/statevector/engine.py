@@ -15,7 +15,7 @@ from qiskit_liegen.engines.cones import COMFORTABLE_WIDTH, check_statevector_wid
 from qiskit_liegen.engines.engine import ExactEngine, Task
 from qiskit_liegen.engines.statevector.layers import layered
 from qiskit_liegen.engines.statevector.operations import PauliOperator
-from qiskit_liegen.engines.statevector.sector import sector_simulation
+from qiskit_liegen.engines.statevector.sector import MAX_SECTOR_QUBITS, sector_simulation
 from qiskit_liegen.engines.statevector.sweep import Series, StateSimulation
 from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
 from qiskit_liegen.support.errors import LimitError
@@ -65,6 +65,8 @@ def joint_simulation(
     measured = every_string(observables, reading.num_qubits)
     cone = light_cone(reading, measured)
     qubits = active_qubits(cone.steps, measured)
+    if len(qubits) > MAX_SECTOR_QUBITS:  # Not even a list of basis states can serve.
+        check_statevector_width(len(qubits))
     observables = [observable.restricted(qubits) for observable in observables]
     return _simulation(narrowed(cone, measured)[0], observables, wrt, most_states)
 

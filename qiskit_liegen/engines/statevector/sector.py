@@ -6,10 +6,11 @@ so far into themselves, so the adjoint method needs the costate on no others.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from qiskit_liegen.algebra.exponential import norm_bound
 from qiskit_liegen.circuits.angle_map import AngleMap
@@ -40,6 +41,12 @@ MAX_SECTOR_QUBITS = 63
 
 _UPDATES_FOR_A_LISTED_ENTRY = 3.0
 """Going through a list of places takes roughly so many plain updates of an amplitude."""
+
+_MOST_DIAGONALISED = 32
+"""A generator that links at most so many states, as a sum of two excitations, is diagonalised."""
+
+_MOST_EIGENVECTOR_ENTRIES = MAX_SECTOR_ENTRIES // 10
+"""Eigenvectors are only a speed-up, so they leave most of the tables' room to what is needed."""
 
 
 def sector_simulation(
@@ -98,11 +105,7 @@ class Sector:
             flips = flips_of(block)
             if len(flips) > 1 and not block.terms_commute:
                 self._close(partial(_linked, flips))
-                matrix = self.matrix(flips)
-                if matrix.nnz:
-                    self.operations.append(
-                        Series(SparseOperator(matrix), norm_bound(matrix), column)
-                    )
+                self.operations += self._exponential(self.matrix(flips), column)
                 continue
             for flip in flips:
                 if flip.x:
@@ -162,6 +165,25 @@ class Sector:
         return csr_array(
             (np.concatenate(values), (np.concatenate(rows), np.concatenate(columns))), shape
         )
+
+    def _exponential(self, matrix: csr_array, column: int) -> list[Operation]:
+        """Return a rotation in its eigenbasis if it links only few states, and else as a series."""
+        if not matrix.nnz:
+            return []
+        _, blocks = connected_components(abs(matrix), directed=False)
+        sizes = np.bincount(blocks)[blocks]
+        entries = self.entries + 2 * int(sizes.sum())
+        if sizes.max() > _MOST_DIAGONALISED or entries > _MOST_EIGENVECTOR_ENTRIES:
+            return [Series(SparseOperator(matrix), norm_bound(matrix), column)]
+        self.entries = entries
+        in_order = np.argsort(blocks, kind="stable")
+        eigenvalues, basis = np.zeros(len(blocks)), csr_array(matrix.shape, dtype=complex)
+        for size in np.unique(sizes):  # Blocks of one size are diagonalised together.
+            members = in_order[sizes[in_order] == size].reshape(-1, size)
+            places = members.repeat(size), members.repeat(size, axis=0).ravel()
+            eigenvalues[members], vectors = np.linalg.eigh(matrix[places].reshape(-1, size, size))
+            basis += csr_array((vectors.ravel(), places), matrix.shape)
+        return [SparseGate(basis.conj().T.tocsr()), Phases(eigenvalues, column), SparseGate(basis)]
 
     def _pairs(self, flip: Flip, column: int) -> None:
         """Add a rotation that links b to b ⊕ x, and list the partners that are new."""
@@ -271,10 +293,14 @@ class SparseGate:
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or undo it on state and costate."""
         check_interrupt()
-        matrix = self.matrix.conj().T if undo else self.matrix
+        matrix = self._inverse if undo else self.matrix
         size = self.matrix.shape[0]
         for states in moved_states(sweep, undo):
             states[:, :size] = (matrix @ states[:, :size].T).T
+
+    @cached_property
+    def _inverse(self) -> csr_array:
+        return self.matrix.conj().T.tocsr()
 
 
 class SparseOperator:

@@ -16,9 +16,11 @@ from scipy.sparse.linalg import LinearOperator
 
 from qiskit_liegen.algebra.exponential import apply_exponential, series_length
 from qiskit_liegen.circuits.angle_map import AngleMap
+from qiskit_liegen.engines.engine import GRADIENT_COST
 from qiskit_liegen.engines.statevector.kernels import inner_products
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
+from qiskit_liegen.support.progress import advance
 from qiskit_liegen.support.threads import WORTH_A_THREAD, check_interrupt, even_slices, in_parallel
 
 SECONDS_FOR_AN_AMPLITUDE = 2e-9
@@ -110,17 +112,20 @@ class StateSimulation:
     def run(self, rows: Array, angles: Array, *, with_slopes: bool) -> tuple[Array, Array | None]:
         """Return values (rows, observables), and their slopes (rows, observables, angles)."""
         sweep = self.forwards(angles)
+        for_an_update = SECONDS_FOR_AN_AMPLITUDE * len(rows)
         values = np.empty((len(rows), len(self.observables)))
         slopes = np.zeros((len(self.observables), *sweep.angles.shape))
         for index, observable in enumerate(self.observables):
             back = Sweep(sweep.angles, sweep.state, observable.times(sweep.state), slopes[index])
             values[:, index] = inner_products(back.state, back.costate).real
+            advance(for_an_update * observable.updates)
             if with_slopes:
                 is_last = index + 1 == len(self.observables)
                 # Holding no other reference lets an operation free the state that it replaces.
                 sweep.state = np.zeros(0) if is_last else sweep.state.copy()
                 for operation in self._undone:
                     operation.apply(back, undo=True)
+                    advance((GRADIENT_COST - 1) * for_an_update * operation.updates)
             del back
         if not with_slopes:
             return values, None
@@ -145,6 +150,7 @@ class StateSimulation:
         sweep.state[:, 0] = 1
         for operation in self.operations:
             operation.apply(sweep, undo=False)
+            advance(SECONDS_FOR_AN_AMPLITUDE * len(angles) * operation.updates)
         return sweep
 
     @cached_property
