@@ -1,4 +1,4 @@
-"""Circuits from generators, which stay exact under `transpile`, QPY and OpenQASM 3."""
+"""Circuits from generators, with no Trotter error under `transpile`, QPY and OpenQASM 3."""
 
 from collections.abc import Callable, Iterable
 from itertools import combinations, islice, pairwise
@@ -29,8 +29,9 @@ def evolution_circuit(generators: Generators, *, num_qubits: int | None = None) 
 
     A generator whose terms commute is a `PauliEvolutionGate`. Any other is a gate defined as V†,
     rotations by commuting strings, V, since Qiskit would compile it to one Trotter step. V is a
-    dense matrix on up to 10 connected qubits, or for free fermions a circuit of O(n²) gates: at
-    most 2n² CX gates in all, between neighbours, for an Ising, XY or Kitaev chain.
+    dense matrix on up to 10 connected qubits, or for free fermions a circuit of O(n²) gates: 2n² CX
+    gates between neighbours for an Ising, XY or Kitaev chain, or up to twice as many where angles
+    must be kept from being rounded.
 
     Args:
         generators: The Hermitian operators H_0, …, H_m, in the order in which they act. A lone
@@ -38,7 +39,8 @@ def evolution_circuit(generators: Generators, *, num_qubits: int | None = None) 
         num_qubits: The width, for generators given as indexed text such as `"X0 X1"`.
 
     Returns:
-        The circuit, with one parameter for each generator. It has no Trotter error.
+        The circuit, with one parameter for each generator. It has no Trotter error. `transpile`
+        keeps it to about 1e-10 at levels 0 and 1, and from level 2 may round it by about 3e-5.
 
     Raises:
         InputError: If there is no generator, one cannot be read or is not Hermitian, or their

@@ -48,7 +48,7 @@ def cheapest_eigenbasis(
     Args:
         generator: The operator G.
         dense_qubits: A block on at most so many qubits is dense in any case.
-        safe_from_rounding: Whether the gates must stay exact under the caller's own `transpile`.
+        safe_from_rounding: Whether to avoid angles that the caller's own `transpile` would round.
 
     Raises:
         LimitError: If a block is too wide for either form.

@@ -1,4 +1,4 @@
-"""exp(−iθH) as one gate that Qiskit compiles exactly, and that gate recognised again.
+"""exp(−iθH) as one gate that Qiskit compiles with no Trotter error, and that gate recognised again.
 
 A gate in Cartan form has too many parts to be multiplied out when it is read. Its definition
 therefore holds a record: an empty gate whose parameters are the generator and a checksum of the
@@ -57,9 +57,14 @@ def evolution_gate(generator: PauliSum, time: ParameterExpression, index: int) -
     return body.to_gate(label=label)
 
 
-def in_dense_form(generator: PauliSum, time: ParameterExpression | float) -> QuantumCircuit:
-    """Return the circuit V†, a `PauliEvolutionGate` of commuting strings, V, with V dense."""
-    commuting, before, after = _dense_parts(generator)
+def in_dense_form(
+    generator: PauliSum, time: ParameterExpression | float, *, is_only_read: bool = False
+) -> QuantumCircuit:
+    """Return the circuit V†, a `PauliEvolutionGate` of commuting strings, V, with V dense.
+
+    A circuit that `is_only_read` is never transpiled, so it is spared the slowest checks of V.
+    """
+    commuting, before, after = _dense_parts(generator, is_only_read)
     body = QuantumCircuit(generator.num_qubits)
     for gate, qubits in [*before, (_commuting_evolution(commuting, time), body.qubits), *after]:
         body.append(gate, qubits)
@@ -85,8 +90,8 @@ class Evolution:
     def dense_definition(self) -> QuantumCircuit:
         """Return the definition that the gate would have had in dense form."""
         if self.is_inverse:
-            return in_dense_form(self.generator, -self.time).inverse()
-        return in_dense_form(self.generator, self.time)
+            return in_dense_form(self.generator, -self.time, is_only_read=True).inverse()
+        return in_dense_form(self.generator, self.time, is_only_read=True)
 
 
 def recognised(operation: Operation) -> Evolution | None:
@@ -196,15 +201,19 @@ def _checksum(gates: Sequence[Listed], content: list[float]) -> float:
 
 
 @lru_cache(maxsize=64)
-def _dense_parts(generator: PauliSum) -> tuple[PauliSum, _Factors, _Factors]:
+def _dense_parts(generator: PauliSum, is_only_read: bool) -> tuple[PauliSum, _Factors, _Factors]:
     basis = eigenbasis(generator)
-    return basis.commuting, *_dense_factors(basis)
+    return basis.commuting, *_dense_factors(basis, is_only_read)
 
 
-def _dense_factors(basis: Eigenbasis) -> tuple[_Factors, _Factors]:
+def _dense_factors(basis: Eigenbasis, is_only_read: bool = False) -> tuple[_Factors, _Factors]:
     """Return the dense gates of V†, and those of V."""
     before, after = [], []
     for change in basis.changes:
+        if is_only_read and len(change.qubits) >= MAX_DEVICE_MATRIX_QUBITS:
+            before.append((change.inverse().gate, change.qubits))
+            after.append((change.gate, change.qubits))
+            continue
         before += [(factor, change.qubits) for factor in safe_factors(change.matrix.conj().T)]
         after += [(factor, change.qubits) for factor in safe_factors(change.matrix)]
     return before, after

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3, qpy, transpile
 from qiskit.circuit.library import PauliEvolutionGate
-from qiskit.quantum_info import Operator, SparsePauliOp, random_hermitian
+from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, random_hermitian
 from scipy.linalg import expm
 
 import qiskit_liegen as lg
+from qiskit_liegen.circuits import synthesis
 from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.circuits.steps import phase_distance
+from qiskit_liegen.circuits.synthesis import with_standard_gates
+from qiskit_liegen.circuits.template import exact_template
 from qiskit_liegen.operators.convert import as_generators
 from tests.twins import chain
 
@@ -60,6 +63,48 @@ def test_stays_exact(family, route):
     # From level 2, Qiskit merges fixed two-qubit blocks and rounds those near a special gate.
     rounded = family == "nearly special" and route in ("level 2", "level 3")
     assert phase_distance(Operator.from_circuit(bound).data, expected) < (1e-4 if rounded else 1e-8)
+
+
+def ring(model, coefficients, n):
+    strings = [(word, [(q + k) % n for k in range(len(word))]) for word in model for q in range(n)]
+    terms = [(*string, c) for string, c in zip(strings, coefficients, strict=True)]
+    return SparsePauliOp.from_sparse_list(terms, n)
+
+
+def nearly_degenerate(seed):
+    rng = np.random.default_rng(seed)
+    n, tiny = 2 + seed % 3, 10 ** rng.uniform(-8, -4)
+    model = [["ZZ", "X"], ["XX", "YY", "Z"], ["XX", "YY", "ZZ"], ["ZZ", "X", "Z"]][seed % 4]
+    return ring(model, rng.choice([1, 1, tiny, 1 + tiny, rng.normal()], n * len(model)), n)
+
+
+@pytest.mark.parametrize(
+    "generator",
+    [
+        ring(["ZZ", "X"], [1, 1, 1, 1, 1e-5, 1e-5, 1, 1], 4),
+        ring(["ZZ", "X"], [1, 1, 1, 1, 1e-5, 1e-5, 0.7, 0.3], 4),
+        *map(nearly_degenerate, range(24)),
+    ],
+)
+def test_tiny_and_nearly_equal_coefficients_are_not_rounded(generator):
+    circuit = lg.evolution_circuit([generator])
+    template = exact_template(read_circuit(circuit))  # What simulators and devices are given.
+    slots = template.angles(np.array([[1.7]]))[0]
+    for compiled in (
+        ROUTES["level 0"](circuit).assign_parameters([1.7]),
+        transpile(circuit.assign_parameters([1.7]), basis_gates=["u", "cz"], optimization_level=1),
+        with_standard_gates(template.circuit).assign_parameters(slots),
+    ):
+        expected = expm(-1.7j * generator.to_matrix())
+        assert phase_distance(Operator(compiled).data, expected) < 1e-9
+
+
+def test_a_matrix_too_wide_to_check_is_made_generic(monkeypatch):
+    monkeypatch.setattr(synthesis, "_MAX_CHECKED_QUBITS", 3)
+    generator = ring(["ZZ", "X"], [1, 1, 1, 1, 1e-5, 1e-5, 0.7, 0.4], 4)
+    circuit = lg.evolution_circuit([generator]).assign_parameters([1.7])
+    found = Statevector(transpile(circuit, basis_gates=["u", "cx"], optimization_level=0)).data
+    assert np.linalg.norm(found - expm(-1.7j * generator.to_matrix())[:, 0]) < 1e-9
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
