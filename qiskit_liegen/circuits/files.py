@@ -11,6 +11,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_liegen.circuits.circuit_files import circuit_from, holds_a_circuit
 from qiskit_liegen.circuits.data_files import load_array
+from qiskit_liegen.circuits.problem_files import refuse_a_problem_file
 from qiskit_liegen.operators.convert import as_operator, with_own_width
 from qiskit_liegen.operators.lines import ONE_SUM, Lines, generators_from_lines
 from qiskit_liegen.operators.loaded import LoadedGenerators, LoadedObservable, split_numbering
@@ -83,7 +84,7 @@ def load_subject(data: bytes, name: str, lines: str | None = None) -> CircuitOrG
 
 def observable_from(data: bytes, name: str) -> SparsePauliOp:
     """Return the observable in a file's content."""
-    _refuse_a_circuit(data, name)
+    _refuse_other_content(data, name)
     content = load_array(data, name) if _holds_an_array(data, name) else decoded(data, name)
     numbering = None
     with _naming(name):
@@ -116,7 +117,7 @@ def observable_file(given: str, folder: Path) -> Path | None:
 def _generators_from(data: bytes, name: str, lines: str | None) -> LoadedGenerators:
     if lines is not None and lines not in get_args(Lines):
         raise InputError(f'Use lines="sum" or lines="generators", and not {lines!r:.40}.')
-    _refuse_a_circuit(data, name)
+    _refuse_other_content(data, name)
     content = load_array(data, name) if _holds_an_array(data, name) else decoded(data, name)
     with _naming(name):
         if isinstance(content, str):
@@ -138,9 +139,10 @@ def _holds_an_array(data: bytes, name: str) -> bool:
     return data.startswith(b"\x93NUMPY") or name.lower().endswith(".npy")
 
 
-def _refuse_a_circuit(data: bytes, name: str) -> None:
+def _refuse_other_content(data: bytes, name: str) -> None:
     if holds_a_circuit(data, name):
         raise InputError(f"{name} holds a circuit, where Pauli sums are needed.")
+    refuse_a_problem_file(data, name)
 
 
 def _for_qiskit(operators: list[PauliSum]) -> list[SparsePauliOp]:

@@ -3,11 +3,10 @@
 import ast
 import json
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from qiskit_liegen.operators.tables import term, written_number
+from qiskit_liegen.operators.tables import has_prose, term, written_number
 from qiskit_liegen.operators.text import ELIDED, ParsedSum, added, check_term_count, parse_sum
 from qiskit_liegen.support.errors import InputError, LiegenError
 
@@ -15,6 +14,7 @@ _QUOTED = re.compile(r"""('[^'\n]*+'|"[^"\n]*+")(\s*+(?=['"]))?""")
 _OPENS_A_LITERAL = re.compile(r"""\{|(?:SparsePauliOp|PauliList)\b|Pauli\(|[\[(][^'"]*+['"]""")
 _WRAPPERS = re.compile(r"(np|numpy)\.(complex\d+|float\d+|int\d+|str_|array)|array|Pauli(List)?")
 _SUMS = ("SparsePauliOp", "SparsePauliOp.from_list")
+_WIDTH_KEY = re.compile(r"(n|num|number_of)?[_ ]?qubits", re.IGNORECASE)
 _COMMAS_OF_A_TERM = 5
 """With this, a count of commas bounds the memory of the syntax tree before it is built."""
 
@@ -59,8 +59,7 @@ def _loaded(text: str, name: str, line: int) -> Any:
     # NumPy prints ['XX' 'ZZ'], which Python would join into one label.
     text = _QUOTED.sub(lambda m: m[1] if m[2] is None else f"{m[1]},{m[2]}", text)
     try:
-        with warnings.catch_warnings(action="ignore"):  # Such as for a stray backslash.
-            return _value(ast.parse(text, mode="eval").body, line)
+        return _value(ast.parse(text, mode="eval").body, line)
     except LiegenError:
         raise
     except (SyntaxError, ValueError) as error:
@@ -113,7 +112,7 @@ def _operator(value: str | _Sum, name: str) -> ParsedSum:
 
 
 def _terms(value: Any, name: str) -> list[tuple[str, ParsedSum]]:
-    entries = _entries(value)
+    entries = _entries(value, name)
     if not entries:
         raise InputError(f"{name} has no terms.")
     check_term_count(len(entries), name)
@@ -121,7 +120,7 @@ def _terms(value: Any, name: str) -> list[tuple[str, ParsedSum]]:
     return [(own, _term(entry, own)) for own, entry in zip(names, entries, strict=True)]
 
 
-def _entries(value: Any) -> list[Any]:
+def _entries(value: Any, name: str) -> list[Any]:
     """Return one entry for each term."""
     if isinstance(value, _Sum):
         return value.entries
@@ -129,16 +128,40 @@ def _entries(value: Any) -> list[Any]:
         items = _as_list(value)
         is_one_term = any(isinstance(item, str) for item in items) and _is_pair_of_texts(items)
         return [items] if is_one_term else items
-    columns = [column for _, column in value.items]
-    is_wrapper = len(columns) == 1 and isinstance(columns[0], list | _Mapping)
-    if is_wrapper and _coefficient(columns[0]) is None:  # As in {"terms": [...]}.
-        return _entries(columns[0])
+    items = [(key, member) for key, member in value.items if not _is_note(key, member)]
+    columns = [column for _, column in items]
+    if len(columns) == 1 and _is_nested(columns[0]):  # As in {"terms": [...]}.
+        return _entries(columns[0], name)
     if len(columns) == 2 and all(isinstance(column, list) for column in columns):
         cells = columns[0] + columns[1]
         has_labels = any(isinstance(cell, str) and _coefficient(cell) is None for cell in cells)
         if has_labels and len(columns[0]) == len(columns[1]):  # Labels, and coefficients.
             return [list(pair) for pair in zip(*columns, strict=True)]
-    return [list(pair) for pair in value.items]
+    if any(has_prose(str(key)) and _is_nested(member) for key, member in items):
+        keys = ", ".join(repr(key) for key, _ in items)
+        raise InputError(
+            f"{name} has the keys {keys:.80}, and more than one could be part of the operator; "
+            "keep only the one with the terms, and put any constant among them as a multiple of I."
+        )
+    return [list(pair) for pair in items]
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list | _Mapping) and _coefficient(value) is None
+
+
+def _is_note(key: Any, value: Any) -> bool:
+    """Return whether an entry only describes the operator. A number could be its constant term."""
+    if not isinstance(key, str) or not has_prose(key) or _coefficient(value) is not None:
+        return bool(_WIDTH_KEY.fullmatch(str(key)))
+    if isinstance(value, _Mapping):
+        return all(_is_note(*item) for item in value.items)
+    if isinstance(value, str):
+        try:
+            parse_sum(value, key, may_be_number=True)
+        except LiegenError:
+            return True
+    return value is None or isinstance(value, bool)
 
 
 def _term(entry: Any, name: str) -> ParsedSum:

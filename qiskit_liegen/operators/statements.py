@@ -13,6 +13,13 @@ _NAME = re.compile(r"\w++[ \t]*+[=:]")
 _OLD_PENNYLANE_TERM = re.compile(r"\+ \([^()]*+\) \[")
 _NOT_ON_QUBITS = re.compile(r"\s*((?:Fermion|Boson|Quad|Majorana|Fermionic)Op(?:erator)?)\b")
 _STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
+_FACTORS_WITH_COMMAS = re.compile(
+    r"(?:[-+ ]*+[.0-9][-+.0-9ej]*+|[-+ ]*+\([-+.0-9ej ]++\))[\s*]++"
+    r"[\[(]?[ixyz][0-9]++(?:\s*+,\s*+[ixyz][0-9]++)++[\])]?",
+    re.IGNORECASE,
+)
+"""One term, as in 0.5 X0, Y1. Without the coefficient it could as well be a list."""
+
 _PUNCTUATION = re.compile(r"[()\[\],]")
 
 
@@ -110,6 +117,8 @@ def _parsed(line: int, whole: str) -> Statement:
     text = text.rstrip(",; \t").strip().strip("\"'")
     name = f"Line {line}"
     terms = None
+    if _FACTORS_WITH_COMMAS.fullmatch(text):
+        text = text.replace(",", " ")
     if is_literal(text):
         operators, is_one_sum = literal_operators(text, name, line)
         if is_one_sum:

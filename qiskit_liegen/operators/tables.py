@@ -83,10 +83,10 @@ def _is_heading(line: str, cells: list[str]) -> bool:
     words = re.findall(r"[^\W\d]\w*", line)
     opens_as_a_term = re.match(r"\s*[-+(\[{.0-9]", line)
     has_a_pauli = any(map(_PAULI_WORD.fullmatch, words))
-    return _has_prose(line) and not (opens_as_a_term or has_a_pauli or any(map(_is_number, cells)))
+    return has_prose(line) and not (opens_as_a_term or has_a_pauli or any(map(_is_number, cells)))
 
 
-def _has_prose(text: str) -> bool:
+def has_prose(text: str) -> bool:
     """Return whether some word has two letters that are no Paulis. One may be a slip."""
     return any(len(re.findall(r"[^\W\d_ixyz]", word)) > 1 for word in text.lower().split())
 
@@ -153,7 +153,7 @@ def _two_columns(rows: _Cells, header: list[str]) -> _Cells:
 
 
 def _is_note(cell: str) -> bool:
-    return not cell or (_has_prose(cell) and not _is_number(cell))
+    return not cell or (has_prose(cell) and not _is_number(cell))
 
 
 def _with_one_number(cells: list[str]) -> list[str]:

@@ -24,6 +24,7 @@ LINE_FORMS = [
     "-1.25 * III\n1.0 * IZZ\n-0.5 * XIY",
     "\ufeff# H\r\n-1.25 III\r\n\r\n+ IZZ  # c\r\n− 0.5 XIY\r\n",
     "-1.25\n1 Z0 Z1\n-0.5 X2 Y0",
+    "-1.25 I\n(1+0j) [Z0, Z1]\n- 0.5 * Y0,X2",
     "-1.25\tIII\n1\tIZZ\n-0.5\tXIY",
     "-1.25+0j III\n1. +0.j IZZ\n-0.5-0j * XIY",
     "Hamiltonian:\n-1.25 III\n+ IZZ\n- 0.5 XIY",
@@ -54,6 +55,8 @@ SUM_FORMS = [
     json.dumps([[str(c), label] for label, c in H.to_list()], indent=1),
     json.dumps({"terms": [{"label": label, "coeff": c.real} for label, c in H.to_list()]}),
     json.dumps({"labels": H.paulis.to_labels(), "coeffs": H.coeffs.real.tolist()}),
+    json.dumps({"about": {"basis": "sto-3g"}, "n_qubits": 3, "op": dict(H.to_list())}, default=str),
+    json.dumps({"name": "toy", "labels": H.paulis.to_labels(), "coeffs": H.coeffs.real.tolist()}),
     '{"": -1.25, "Z0 Z1": 0.25, "X2 Y0": -0.5, "Z0 Z1": 0.75}',
     "QubitOperator:\n(-1.25+0j) [] +\n1.0 [Z0 Z1] +\n-0.5 [Y0 X2]",
     "-1.250*I+1.000*Z(q(0))*Z(q(1))-0.500*Y(q(0))*X(q(2))",
@@ -147,6 +150,32 @@ def test_the_other_samples():
     assert lg.expectation(QuantumCircuit(4), file.read_text(), []).value == 2
 
 
+@pytest.mark.parametrize("name", ["factors_with_commas.txt", "nested_terms.json"])
+def test_the_samples_with_commas_and_notes(name):
+    expected = SparsePauliOp(["YX", "II"], [0.5, -2])
+    assert lg.load_observable(FILES / name).equiv(expected)
+    assert lg.load_generators(FILES / name, lines="sum")[0].equiv(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("0 1\n1 2\n", "edge list.*0.5 Z0 Z1"),
+        ("# graph\n0 1 {'weight': 2}\n1 2 {}\n", "edge list"),
+        ("source,target,weight\n" + "0,1,-0.5\n" * 2000, "edge list"),
+        ("c DIMACS\np edge 3 2\ne 1 2\ne 2 3", "edge list"),
+        ("\\ A model\nMaximize\n obj: x + y\nSubject To\n c: x + y <= 1\nEnd", "LP file.*to_ising"),
+        (" &FCI NORB=2,NELEC=2,MS2=0,\n &END\n 0.67 1 1 1 1", "FCIDUMP.*jordan_wigner"),
+    ],
+    ids=lambda value: value[:12],
+)
+@pytest.mark.parametrize("load", [lg.load_observable, lg.load_generators, lg.load_circuit])
+def test_a_problems_own_file_is_told_what_to_do(load, text, advice):
+    Path("problem.txt").write_text(text)
+    with pytest.raises(lg.InputError, match=advice):
+        load("problem.txt")
+
+
 def test_a_matrix(tmp_path):
     np.save(tmp_path / "h.npy", H.to_matrix())
     assert lg.load_observable(tmp_path / "h.npy").equiv(H)
@@ -183,6 +212,11 @@ def test_a_matrix(tmp_path):
         ("ZZ,1j", "not Hermitian"),
         ("0.5+0.5j XX", "needs brackets"),
         ('{"ZZ": true}', "term 1"),
+        ('{"constant": 0.7, "terms": {"ZZ": 1}}', "'constant', 'terms'.*multiple of I"),
+        ('{"cost": {"ZZ": 1}, "mixer": {"XI": 1}}', "'cost', 'mixer'"),
+        ('{"shift": "0.5 XX", "terms": {"ZZ": 1}}', "'shift', 'terms'"),
+        ("X0, Y1", "',' is not expected"),
+        ("0.5 X0, Y0", "appears twice"),
         ('{"ZZ": NaN}', "NaN"),
         ('{"ZZ": 1,\n"XI" 2}', "Line 2 is neither JSON"),
         ("[('ZZ', print(1))]", "neither a label nor a plain number"),
@@ -295,24 +329,40 @@ def mutated(rng):
 
 
 def read_in_every_way(text):
+    """Return what each way gives, unless it refuses clearly. Any other error is raised."""
+    found = {}
     for lines in (None, "sum", "generators", "observable"):
         try:
-            observable(text) if lines == "observable" else load_subject(
-                text.encode(), "file", lines
+            found[lines] = (
+                [observable(text)]
+                if lines == "observable"
+                else load_subject(text.encode(), "file", lines)
             )
         except lg.LiegenError as error:
             assert str(error).startswith("file") and len(str(error)) < 500, text
+    return found
 
 
 def fuzz(seed=15, rounds=2000):
-    rng = random.Random(seed)
+    """Return the share of the damaged files that is read. The ways must agree on the sum."""
+    rng, read = random.Random(seed), 0
     for _ in range(rounds):
-        read_in_every_way(mutated(rng))
-    return "only clear refusals"
+        found = read_in_every_way(text := mutated(rng))
+        read += bool(found)
+        sums = [SparsePauliOp.sum(operators) for operators in found.values()]
+        assert all(other.equiv(sums[0]) for other in sums[1:]), text
+    return read / rounds
 
 
 def test_damaged_files_are_read_or_clearly_refused():
-    assert printed_under_caps(fuzz) == "only clear refusals"
+    assert 0.05 < float(printed_under_caps(fuzz)) < 0.3
+
+
+@pytest.mark.parametrize("text", LINE_FORMS + SUM_FORMS, ids=lambda text: text[:20])
+def test_a_changed_coefficient_is_read_in_every_form(text):
+    number = f"{random.Random(text).uniform(1, 9):.2f}"
+    changed = text.replace("1.25", number).replace("1,25", number.replace(".", ","))
+    assert observable(changed).equiv(H + SparsePauliOp("III", 1.25 - float(number)))
 
 
 def read_long_repeats():
