@@ -2,13 +2,13 @@
 
 import io
 import re
-import warnings
 from pathlib import Path
 
 from qiskit import QuantumCircuit, qasm2, qpy
 from qiskit.exceptions import QiskitError
 
 from qiskit_liegen.circuits.openqasm3.program import read_openqasm3
+from qiskit_liegen.circuits.problem_files import refuse_a_problem_file
 from qiskit_liegen.support.errors import InputError, LiegenError, LimitError
 from qiskit_liegen.support.limits import (
     MAX_GATE_NESTING,
@@ -16,6 +16,7 @@ from qiskit_liegen.support.limits import (
     MAX_QASM3_CHARACTERS,
     MAX_QUBITS,
 )
+from qiskit_liegen.support.process_state import HARMLESS_WARNINGS_HIDDEN
 from qiskit_liegen.support.user_files import decoded, read_bytes
 
 _QPY_MARK = b"QISKIT"
@@ -64,6 +65,7 @@ def circuit_from(data: bytes, name: str) -> QuantumCircuit:
     """Return the circuit in a file's content."""
     if data.startswith(_QPY_MARK) or Path(name).suffix.lower() == ".qpy":
         return load_qpy(data, name)
+    refuse_a_problem_file(data, name)
     text = decoded(data, name)
     if not (code := _without_comments(text)):
         raise InputError(f"{name} is empty, apart from any comments.")
@@ -80,9 +82,7 @@ def circuit_from(data: bytes, name: str) -> QuantumCircuit:
 def load_qpy(data: bytes, name: str) -> QuantumCircuit:
     """Return the one circuit in a QPY file."""
     try:
-        with warnings.catch_warnings():
-            # Qiskit 2.3 warns of each gate that takes only a part of a vector, and loses nothing.
-            warnings.filterwarnings("ignore", "The ParameterVector")
+        with HARMLESS_WARNINGS_HIDDEN:
             circuits = qpy.load(io.BytesIO(data))
     except Exception as error:  # A damaged file can raise any kind.
         raise InputError(_unreadable(name, "QPY", error)) from None

@@ -17,16 +17,27 @@ from qiskit.circuit import (
     ParameterExpression,
     ParameterVector,
 )
-from qiskit.circuit.library import HamiltonianGate, PauliEvolutionGate
+from qiskit.circuit.library import (
+    HamiltonianGate,
+    MCMTGate,
+    MSGate,
+    PauliEvolutionGate,
+    UnitaryGate,
+)
 from qiskit.exceptions import QiskitError
 
 from qiskit_liegen.circuits.defined_gate import DefinedGate
+from qiskit_liegen.circuits.evolution import recognised
 from qiskit_liegen.circuits.standard import STANDARD_GATES, standard_name
+from qiskit_liegen.circuits.unrolling import unrolled
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.copying import with_same_attributes
 from qiskit_liegen.support.errors import InputError
 
 _MULTIPLY_CONTROLLED_X = re.compile(r"mcx|c[34]x|c3sqrtx|rc3x")
+_LIBRARY_ROTATIONS = {"pauli_product_rotation", "rv", "ucrx", "ucry", "ucrz"}
+"""The composite gates in Qiskit's library whose angles the caller gives, unlike those of a QFT."""
+
 _LINEAR_TOLERANCE = 1e-12
 """A linear formula may miss by this share of its terms' sizes, which allows for round-off."""
 
@@ -36,7 +47,8 @@ def with_free_angles(circuit: QuantumCircuit) -> QuantumCircuit:
 
     A gate that a file defines gets a parameter for each argument that it uses, and the numbers in
     its body stay. If it uses no argument, the numbers in its body are its angles: that is how
-    Qiskit writes a bound block.
+    Qiskit writes a bound block. The angles of any other composite gate, such as ffsim's, are those
+    in its definition. A matrix, a prepared state and a library's fixed gate have none.
     """
     name = "angle"
     while any(parameter.name.startswith(f"{name}[") for parameter in circuit.parameters):
@@ -51,8 +63,10 @@ class _Freer:
 
     def circuit(self, circuit: QuantumCircuit) -> QuantumCircuit:
         freed = circuit.copy_empty_like()
-        for item in circuit.data:
-            freed.append(self.operation(item.operation), item.qubits, item.clbits, copy=False)
+        for item in unrolled(circuit).data:
+            # A gate on no qubits is a global phase, whose parameter would do nothing.
+            operation = self.operation(item.operation) if item.qubits else item.operation
+            freed.append(operation, item.qubits, item.clbits, copy=False)
         return freed
 
     def angle(self, value: Any) -> Any:
@@ -73,6 +87,11 @@ class _Freer:
             return PauliEvolutionGate(gate.operator, self.angle(gate.time), label=gate.label)
         if isinstance(gate, HamiltonianGate):
             return HamiltonianGate(gate.params[0], self.angle(gate.params[1]), label=gate.label)
+        if (evolution := recognised(gate)) is not None:
+            generator = evolution.generator.to_qiskit()
+            return PauliEvolutionGate(generator, self.angle(evolution.time), label=gate.label)
+        if isinstance(gate, MSGate):
+            return MSGate(gate.num_qubits, self.angle(gate.params[0]), label=gate.label)
         if isinstance(gate, ControlledGate):
             return self.controlled(gate)
         if _is_from_openqasm2(gate) and _depends_on_arguments(gate):
@@ -86,23 +105,36 @@ class _Freer:
     def controlled(self, gate: ControlledGate) -> Operation:
         if gate.base_class is STANDARD_GATES["cu"].base_class:
             return gate.base_class(*map(self.angle, gate.params), ctrl_state=gate.ctrl_state)
+        if gate.num_qubits != gate.num_ctrl_qubits + gate.base_gate.num_qubits:
+            return self.with_several_targets(gate)
         before = len(self.angles)
-        has_no_ancillas = gate.num_qubits == gate.num_ctrl_qubits + gate.base_gate.num_qubits
-        target = self.operation(gate.base_gate) if has_no_ancillas else gate.base_gate
+        target = self.operation(gate.base_gate)
         if len(self.angles) == before:
             return gate
         return AnnotatedOperation(target, ControlModifier(gate.num_ctrl_qubits, gate.ctrl_state))
 
+    def with_several_targets(self, gate: ControlledGate) -> Operation:
+        """Free the one gate that an `MCMTGate` repeats. A gate with ancillas has no angle."""
+        if not (isinstance(gate, MCMTGate) and gate.base_gate.params):
+            return gate
+        target = self.operation(gate.base_gate)
+        targets = QuantumCircuit(gate.num_target_qubits)
+        targets.append(target, [targets.qubits])
+        modifier = ControlModifier(gate.num_ctrl_qubits, gate.ctrl_state)
+        return AnnotatedOperation(_as_block(gate.name, targets), modifier)
+
     def block(self, gate: Operation) -> Operation:
         """Free the angles inside a block, unless it only spells out a fixed gate such as ecr."""
-        is_block = type(gate) in (Gate, Instruction, DefinedGate) or _is_from_openqasm2(gate)
+        is_from_library = str(type(gate).__module__).startswith("qiskit.circuit.library")
+        is_block = isinstance(gate, Instruction) and not isinstance(gate, UnitaryGate)
+        if is_from_library:
+            is_block = gate.name in _LIBRARY_ROTATIONS and not gate.is_parameterized()
         is_fixed = gate.name in STANDARD_GATES or _MULTIPLY_CONTROLLED_X.match(gate.name)
         if not is_block or (is_fixed and not gate.params) or gate.definition is None:
             return gate
+        before = len(self.angles)
         inside = self.circuit(gate.definition)
-        freed = Instruction(gate.name, gate.num_qubits, gate.num_clbits, list(inside.parameters))
-        freed.definition = inside
-        return freed
+        return gate if len(self.angles) == before else _as_block(gate.name, inside)
 
     def as_function(self, gate: Gate, values: Sequence[Any]) -> DefinedGate:
         """Return an OpenQASM 2 gate in a form that takes formulas.
@@ -122,6 +154,12 @@ class _Freer:
                 body.append(inner, item.qubits)
             self.bodies[gate.name] = body, formals
         return DefinedGate(gate.name, *self.bodies[gate.name], *values)
+
+
+def _as_block(name: str, body: QuantumCircuit) -> Instruction:
+    block = Instruction(name, body.num_qubits, body.num_clbits, list(body.parameters))
+    block.definition = body
+    return block
 
 
 def _is_from_openqasm2(gate: Operation) -> bool:

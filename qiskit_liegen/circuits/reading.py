@@ -8,7 +8,6 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import (
     AnnotatedOperation,
     Barrier,
-    ControlFlowOp,
     ControlledGate,
     ControlModifier,
     Delay,
@@ -29,6 +28,7 @@ from qiskit_liegen.circuits.evolution import recognised
 from qiskit_liegen.circuits.folding import folded
 from qiskit_liegen.circuits.standard import STANDARD_GATES, standard_name, standard_rotations
 from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.circuits.unrolling import unrolled
 from qiskit_liegen.operators.convert import Generators, as_generators, as_operator
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.strings import IDENTITY
@@ -42,8 +42,8 @@ def read_circuit(circuit: QuantumCircuit) -> Reading:
     """Read a circuit as rotations exp(−i·angle·G) and fixed gates.
 
     A `PauliEvolutionGate` is the exact exponential. Barriers, delays and final measurements are
-    ignored, as is a reset of a qubit that nothing has acted on. Any other reset, mid-circuit
-    measurement and control flow are refused.
+    ignored, as is a reset of a qubit that nothing has acted on. A `box` and a `for_loop` are
+    unrolled. Any other reset or control flow is refused, and so is mid-circuit measurement.
     """
     if not isinstance(circuit, QuantumCircuit):
         raise InputError(f"Expected a QuantumCircuit, but got a {type(circuit).__name__}.")
@@ -53,6 +53,7 @@ def read_circuit(circuit: QuantumCircuit) -> Reading:
         raise LimitError(
             f"The circuit has {circuit.num_qubits:,} qubits; the limit is {MAX_WIDTH:,}."
         )
+    circuit = unrolled(circuit)
     reader = _Reader(circuit.num_qubits, _columns(circuit))
     steps = reader.body(circuit, range(circuit.num_qubits), phases=False)
     return Reading(
@@ -123,7 +124,9 @@ class _Reader:
             raise LimitError(f"The circuit opens into more than {MAX_GATES:,} gates.")
 
     def body(self, circuit: QuantumCircuit, qubits: Sequence[int], *, phases: bool) -> list[Step]:
-        place = dict(zip(circuit.qubits, qubits, strict=True))
+        circuit = unrolled(circuit)
+        # A definition may leave out ancillas that it does not need, as a dirty MCXVChain's does.
+        place = dict(zip(circuit.qubits, qubits[: circuit.num_qubits], strict=True))
         steps: list[Step] = []
         self.count(len(circuit.data))
         if phases:
@@ -167,8 +170,6 @@ class _Reader:
         if (pairs := standard_rotations(operation)) is not None:
             steps = self.standard(operation, pairs, qubits)
             return steps if phases else _without_phases(folded(steps))
-        if isinstance(operation, ControlFlowOp):
-            raise InputError(f"Control flow ({operation.name}) is not supported; unroll it.")
         if isinstance(operation, UnitaryGate):
             return [FixedGate.from_matrix(operation.to_matrix(), qubits)]
         if isinstance(operation, PauliEvolutionGate):

@@ -2,7 +2,6 @@
 
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
@@ -27,6 +26,7 @@ from qiskit_liegen.report.tables import Table, as_text
 from qiskit_liegen.studies.folder import ResultFolder
 from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import BackendError, InputError
+from qiskit_liegen.support.process_state import HARMLESS_WARNINGS_HIDDEN, ONE_BLAS_THREAD
 from qiskit_liegen.support.progress import progress_bar
 
 _LOST_WORKER = (
@@ -106,15 +106,13 @@ def describe(study: Study, table: Table) -> str:
 
 def run_part(study: Study, index: int, backend: Backend | None = None) -> tuple[int, Table]:
     """Run one part, on one thread so that its result is the same on any worker."""
-    with threadpool_limits(1):
+    with ONE_BLAS_THREAD, threadpool_limits(1, "openmp"):
         return index, study.run_part(study.parts()[index], backend or study.connect())
 
 
 def _on_processes(study: Study, waiting: list[int], workers: int) -> Finished:
     pool = Parallel(min(workers, len(waiting) or 1), return_as="generator_unordered", batch_size=1)
-    with warnings.catch_warnings():
-        # joblib replaces a worker whose memory has grown, which loses nothing.
-        warnings.filterwarnings("ignore", "A worker stopped")
+    with HARMLESS_WARNINGS_HIDDEN:
         try:
             yield from pool(delayed(_in_worker)(study, index, os.getpid()) for index in waiting)
         except BrokenExecutor:

@@ -3,13 +3,15 @@
 import io
 import json
 import re
+import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm2, qasm3, qpy, transpile
-from qiskit.circuit import ParameterVector, library
+from qiskit.circuit import Gate, ParameterVector, library
 from qiskit.quantum_info import Operator, SparsePauliOp
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
@@ -17,6 +19,7 @@ from qiskit_machine_learning.circuit.library import raw_feature_vector
 
 import qiskit_liegen as lg
 from qiskit_liegen.circuits.circuit_files import circuit_from
+from qiskit_liegen.circuits.files import observable_from
 from qiskit_liegen.circuits.free_angles import with_free_angles
 from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.circuits.steps import phase_distance
@@ -113,6 +116,10 @@ def test_physical_qubits_from_either_reader():
         ("const float c = sqrt(4); gate g r { rx(c) r; } box { g q[0]; }", "rx(2) q[0];"),
         ("float t = a; t *= 2; t += 1; ry(t) q[0];", "ry(2 * a + 1) q[0];"),
         ("const angle t = -π / 2; ry(t / 3) q[0];", "ry(tau / 4) q[0];"),
+        ("for int k in [0:1] { const int n = 2; float t = n * k; ry(t) q[k]; }", "ry(2) q[1];"),
+        ("for int k in [0:1] { bit c; bit[2] d; let r = q[k]; h r; }", "h q[0]; h q[1];"),
+        ("int n = 1; n <<= 2; ry(n | 1) q[n >> 1]; rx(6 & 3) q[0];", "ry(5) q[2]; rx(2) q[0];"),
+        ("h q[0:2:3]; s q[2:-2:-4];", "h q[0]; h q[2]; s q[0]; s q[2];"),
         ("array[float, 2, 2] t = {{1, 2}, {3, 4}}; ry(t[1, 0]) q[0];", "ry(3) q[0];"),
         ("reset q; h q[0]; delay[1us] q; barrier q; bit[3] c = measure q;", "h q[0];"),
         ("x q[0];\n#pragma braket result expectation z(q[0])\n", "x q[0];"),
@@ -129,6 +136,108 @@ def test_the_language_against_plain_gates(program, plainly):
     expected = pytest.approx(true_value(plain, observable, values))
     assert lg.expectation(circuit, observable, values).value == expected
     assert lg.expectation(as_qpy(circuit.assign_parameters(values)), observable).value == expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "eighths_of_pi"),
+    [
+        ("-b", 15),
+        ("b - a", 10),
+        ("(b - a) / 2", 5),
+        ("a / 2", 3),
+        ("a + a + a", 5),
+        ("3 * a", 5),
+        ("a * -1", 9),
+        ("a << 2", 12),
+        ("a >> 1", 3),
+        ("a + 3 * pi / 2", 3),
+        ("b - fine", 15.5),
+        ("0.5 * a", 3.5),
+        ("-float(b)", -1),
+        ("pi * (a / b)", 56),
+        ("pi * int(-b > a)", 8),
+    ],
+)
+def test_the_type_angle_is_modular(expression, eighths_of_pi):
+    angles = "angle[4] a = 7 * pi / 8; angle[4] b = pi / 8; angle[5] fine = 3 * pi / 16;"
+    (gate,) = loaded(f"{HEAD}qubit[2] q; {angles} crz({expression}) q[0], q[1];").data
+    assert gate.params == pytest.approx([eighths_of_pi * np.pi / 8])
+
+
+def test_an_input_of_the_type_angle_is_a_real_parameter():
+    circuit = loaded(HEAD + "input angle a; qubit[2] q; crz(-a / 2) q[0], q[1];")
+    assert circuit.assign_parameters([1]).data[0].params == [-0.5]
+
+
+def test_the_samples_with_an_angle_a_phase_and_a_slice():
+    negative, phase, sliced = QuantumCircuit(2), QuantumCircuit(1), QuantumCircuit(3)
+    negative.crz(2 * np.pi - 0.5, 0, 1)
+    phase.ry(0.7, 0)
+    phase.global_phase = 0.3
+    sliced.rx(0.7, 0)
+    sliced.rx(0.35, 1)
+    sliced.h([0, 2])
+    samples = {"negative_angle": negative, "exported_phase": phase, "shift_and_slice": sliced}
+    for name, expected in samples.items():
+        circuit = lg.load_circuit(FILES / f"{name}.qasm")
+        found = matrix(circuit, [0.7] * circuit.num_parameters)
+        np.testing.assert_allclose(found, matrix(expected), atol=1e-12)
+
+
+def test_boxes_and_loops_in_a_circuit_and_as_qiskit_exports_them():
+    a, b = ParameterVector("t", 2)
+    looped, plain = QuantumCircuit(3), QuantumCircuit(3)
+    with looped.for_loop(range(5, 0, -2)) as k:
+        looped.rx(a * k, 2)
+        with looped.box(), looped.for_loop([1, 4]) as j:
+            looped.cry(k / 2 + j, 2, 0)
+    with looped.for_loop(range(0)):
+        looped.rx(b, 1)
+    for k in (5, 3, 1):
+        plain.rx(a * k, 2)
+        plain.cry(k + 5, 2, 0)
+    observable = SparsePauliOp(["ZIZ", "YIX", "IIZ"], [1, 2, 3])
+    expected = true_value(plain, observable, [0.3])
+    exported = loaded(qasm3.dumps(looped))
+    assert lg.expectation(exported, observable, [0.3]).value == pytest.approx(expected)
+    noise = NoiseModel()
+    noise.add_all_qubit_quantum_error(depolarizing_error(1e-12, 1), "rx")
+    for circuit in (looped, as_qpy(looped)):
+        for backend in ("auto", "aer", AerSimulator(noise_model=noise, method="density_matrix")):
+            found = lg.expectation(circuit, observable, [0.3, 9], backend=backend, seed=0)
+            assert abs(found.value - expected) < 1e-9 + 4 * found.std_error
+    assert with_free_angles(looped).num_parameters == 2 + 6
+
+
+def test_loops_that_break_or_are_too_long_are_refused():
+    broken, endless = QuantumCircuit(1), QuantumCircuit(1)
+    with broken.for_loop(range(3)):
+        broken.x(0)
+        broken.break_loop()
+    with endless.for_loop(range(10**9)), endless.for_loop(range(10**9)):
+        endless.x(0)
+    for circuit, cause in ((broken, "break_loop"), (endless, "unroll into more")):
+        with pytest.raises(lg.LiegenError, match=cause):
+            read_circuit(circuit)
+
+
+def test_loading_from_threads_prints_nothing_and_leaves_the_process_as_it_was(capsys):
+    qpy.dump(library.efficient_su2(3), buffer := io.BytesIO())
+    program = HEAD + "qubit q;" + "rx(1) q;" * 10
+
+    def load(_):
+        with pytest.raises(lg.InputError):
+            loaded(program + "x ? q;")
+        circuit_from(buffer.getvalue(), "file")
+        observable_from(str([("XX", 1j * 1j)] * 30).encode(), "file")
+        return len(loaded(program).data)
+
+    load(0)  # Imports may add filters of their own.
+    before = sys.stderr, list(warnings.filters)
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(load, range(16))) == {10}
+    assert (sys.stderr, warnings.filters) == before
+    assert not capsys.readouterr().err
 
 
 def test_the_gates_of_braket_and_cirq_have_their_own_tools_matrices():
@@ -156,6 +265,16 @@ def doubling(first, last):
         ("qubit q;\ndef f(qubit r) { x r; }", "line 4: a subroutine"),
         ("qubit q;\n#pragma braket noise bit_flip(0.1) q\n", "line 4.*pragma"),
         ("qubit[2] q;\nx q[2];", "line 4.*index 2"),
+        ("qubit[2] q;\nx q[0:2];", "line 4.*index 2"),
+        ("qubit[2] q;\nx q[1:-1:-3];", "line 4.*index -3"),
+        ("qubit q;\nx q", "line 4: '<EOF>' is not expected"),
+        ("qubit q;\nx ?;", "line 4.*'\\?'"),
+        ("qubit q;\nrx(1 << 10**15) q;", "line 4.*too large"),
+        ("qubit q; uint[4] n = 9;\nrx(n << 1) q;", "line 4.*does not fit"),
+        ("qubit q; angle t = 4;\nrx(2.0 * t) q;", "line 4.*wrapped.*float"),
+        ("qubit q; angle t = 4;\nrx(t / -2) q;", "line 4.*wrapped.*float"),
+        ("qubit q; angle t = 4; angle u = 3;\nrx(t / u) q;", "line 4.*rounded"),
+        ("input float a;\nangle t = -a;", "line 4.*wrap.*float"),
         ("qubit[2] q;\ncx q[0], q[0];", "line 4.*twice"),
         ("input int n;", "line 3.*float"),
         ("input float a; qubit q;\ngate g r { rx(a) r; }", "line 4: a is not declared"),
@@ -302,6 +421,62 @@ def test_angles_in_blocks_are_freed():
     assert phase_distance(matrix(freed, [0.6]), expected) < 1e-12
     with pytest.raises(lg.InputError, match="not linear"):
         with_free_angles(loaded(head + "gate g(t) r { rx(t*t) r; } g(2) q[0];"))
+
+
+class Hop(Gate):
+    """A composite as other libraries write them: a class with its angles outside `params`."""
+
+    def __init__(self, *angles):
+        super().__init__("hop", 2, [])
+        self.angles = angles
+
+    def _define(self):
+        first, *rest = self.angles
+        self.definition = QuantumCircuit(2)
+        self.definition.rzx(first, 0, 1)
+        self.definition.append(library.GlobalPhaseGate(1))
+        if rest:
+            self.definition.append(Hop(*rest), [1, 0])
+
+
+def ising_evolution(time):
+    generator = "Z0 Z1 + Z1 Z2 + X0 + X1 + X2"
+    return lg.evolution_circuit([generator]).assign_parameters([time]).data[0].operation
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("build", "count"),
+    [
+        (Hop, 1),
+        (Hop, 3),
+        (lambda a: Hop(a).control(1, annotated=False), 1),
+        (lambda a: library.MSGate(3, a), 1),
+        (lambda a: library.MCMTGate(library.RYGate(a), 2, 2, ctrl_state=1), 1),
+        (ising_evolution, 1),
+        (lambda: library.QFTGate(3), 0),
+        (lambda: library.StatePreparation([0.6, 0.8]), 0),
+        (lambda: library.MCXVChain(3), 0),
+    ],
+)
+def test_the_angles_of_composite_gates_are_freed(build, count):
+    def circuit_at(angles):
+        gate = build(*angles)
+        circuit = QuantumCircuit(gate.num_qubits)
+        circuit.append(gate, circuit.qubits)
+        return circuit
+
+    freed, values = with_free_angles(circuit_at([0.3] * count)), [0.8, 0.5, 1.9][:count]
+    assert phase_distance(matrix(freed, values), matrix(circuit_at(values))) < 1e-9
+
+
+def test_analyze_finds_the_angles_of_composite_gates():
+    circuit = QuantumCircuit(2)
+    circuit.x(0)
+    circuit.append(Hop(0.3, 0.4), [0, 1])
+    circuit.append(library.UCRYGate([0.5, 0.2]), [0, 1])
+    circuit.rv(0.1, 0.2, 0.3, 0)
+    assert "7 weights" in lg.analyze(circuit, "Z0", free_angles=True).to_dict()["title"]
 
 
 def test_a_state_can_be_prepared_on_untouched_qubits():

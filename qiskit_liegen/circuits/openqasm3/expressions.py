@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from openqasm3 import ast
-from qiskit.circuit import ParameterExpression
+from qiskit.circuit import Parameter, ParameterExpression
 
 from qiskit_liegen.circuits.defined_gate import AngleValue, check_length
 from qiskit_liegen.support.errors import InputError
@@ -39,6 +39,39 @@ _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _ON_NUMBERS = {"%": operator.mod, "==": operator.eq, "!=": operator.ne, "<": operator.lt}
 _ON_NUMBERS |= {"<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _ON_NUMBERS |= {"&&": lambda a, b: bool(a and b), "||": lambda a, b: bool(a or b)}
+_ON_BITS = {"<<": operator.lshift, ">>": operator.rshift, "&": operator.and_, "|": operator.or_}
+_WIDEST_TYPE = 64
+"""The bits of a type that names no size, and the most that any is given."""
+
+
+class ModularAngle(float):
+    """A value of the type `angle`: a whole number of steps of 2π / 2^bits, modulo a full turn."""
+
+    steps: int
+    bits: int
+
+    def __new__(cls, steps: int, bits: int) -> "ModularAngle":
+        """Wrap the steps into one turn."""
+        steps %= 2**bits
+        angle = super().__new__(cls, steps * math.tau / 2**bits)
+        angle.steps, angle.bits = steps, bits
+        return angle
+
+    def __neg__(self) -> "ModularAngle":
+        return ModularAngle(-self.steps, self.bits)
+
+
+class _TypedInteger(int):
+    """The value of an integer variable, whose type holds numbers below `limit`."""
+
+    limit: int
+
+
+def _steps(number: float, bits: int) -> int:
+    """Return the steps of the `angle` of this width that is nearest to a number."""
+    if isinstance(number, ModularAngle) and number.bits <= bits:
+        return number.steps << (bits - number.bits)
+    return round(number / math.tau % 1 * (1 << bits)) % (1 << bits)
 
 
 class Evaluator:
@@ -120,24 +153,29 @@ class Evaluator:
                 raise InputError("an array is given the wrong number of values")
             return [self.as_type(inner, member) for member in value]
         if isinstance(value, ParameterExpression) and is_real_type(kind):
+            if isinstance(kind, ast.AngleType) and not isinstance(value, Parameter):
+                raise InputError(
+                    f"the type angle would wrap {value!s:.40} at 2π, but inputs are real "
+                    "parameters; use the type float"
+                )
             return value
         number = _known(value)
         size = getattr(kind, "size", None)
-        bits = 64 if size is None else min(max(self.whole_number(size), 1), 64)
+        bits = _WIDEST_TYPE if size is None else min(max(self.whole_number(size), 1), _WIDEST_TYPE)
         match kind:
             case ast.FloatType():
                 return float(number)
-            case ast.AngleType():  # The language stores a fraction of a turn in this many bits.
-                parts: int = 2**bits
-                fraction = number / math.tau % 1
-                return round(fraction * parts) % parts * math.tau / parts
+            case ast.AngleType():
+                return ModularAngle(_steps(number, bits), bits)
             case ast.BoolType():
                 return bool(number)
             case ast.IntType() | ast.UintType():
                 least = -(2 ** (bits - 1)) if isinstance(kind, ast.IntType) else 0
                 if not least <= int(number) < least + 2**bits:
                     raise InputError(f"{number} does not fit its integer type")
-                return int(number)
+                integer = _TypedInteger(number)
+                integer.limit = least + 2**bits
+                return integer
         raise InputError(f"a value of {type(kind).__name__} is not supported")
 
     def indexed(self, collection: Any, index: Any) -> Any:
@@ -162,8 +200,13 @@ class Evaluator:
         usual = (0, -1) if step > 0 else (-1, 0)
         ends = [u if g is None else self.whole_number(g) for g, u in zip(given, usual, strict=True)]
         if length is not None:
-            ends = [_member(range(length), end) for end in ends]
-        return range(ends[0], ends[1] + (1 if step > 0 else -1), step)
+            ends = [end + length if end < 0 else end for end in ends]
+        places = range(ends[0], ends[1] + (1 if step > 0 else -1), step)
+        # Only the places that are reached must exist: 0:2:3 is 0 and 2.
+        if length is not None:
+            for place in (places[0], places[-1]) if places else ends:
+                _member(range(length), place - length if place < 0 else place)
+        return places
 
 
 def is_real_type(kind: ast.ClassicalType) -> bool:
@@ -172,6 +215,10 @@ def is_real_type(kind: ast.ClassicalType) -> bool:
 
 
 def _combined(sign: str, left: Any, right: Any, is_angle: bool) -> Any:
+    sides = left, right
+    has_an_input = any(isinstance(side, ParameterExpression) for side in sides)
+    if not has_an_input and any(isinstance(side, ModularAngle) for side in sides):
+        return _combined_angles(sign, left, right, is_angle)
     are_whole = isinstance(left, int) and isinstance(right, int)
     if sign in _ARITHMETIC:
         return _ARITHMETIC[sign](left, right)
@@ -191,8 +238,43 @@ def _combined(sign: str, left: Any, right: Any, is_angle: bool) -> Any:
         if sign == "%" and min(_known(left), _known(right)) < 0:
             raise InputError("the remainder of a negative number differs between tools")
         return _ON_NUMBERS[sign](_known(left), _known(right))
-    hint = "; a power is written **" if sign == "^" else ""
-    raise InputError(f"the operator {sign} acts on bits and is not supported{hint}")
+    if sign not in _ON_BITS:
+        hint = "; a power is written **" if sign == "^" else ""
+        raise InputError(f"the operator {sign} acts on bits and is not supported{hint}")
+    if not are_whole or min(left, right) < 0:
+        raise InputError(f"the operator {sign} needs whole numbers that are not negative")
+    if sign == "<<" and right > _WIDEST_TYPE:
+        raise OverflowError
+    if sign == "<<" and isinstance(left, _TypedInteger) and left << right >= left.limit:
+        raise InputError(f"{left} << {right} does not fit its integer type")
+    return _ON_BITS[sign](left, right)
+
+
+def _combined_angles(sign: str, left: float, right: float, is_angle: bool) -> Any:
+    """Combine two numbers, of which one or both have the type `angle`."""
+    bits = max(side.bits for side in (left, right) if isinstance(side, ModularAngle))
+    first, second = _steps(left, bits), _steps(right, bits)
+    match sign, left, right:
+        case "+" | "-", _, _:
+            return ModularAngle(_ARITHMETIC[sign](first, second), bits)
+        case "==" | "!=" | "<" | "<=" | ">" | ">=", _, _:
+            return _ON_NUMBERS[sign](first, second)
+        case "*", int(factor), _:
+            return ModularAngle(factor * second, bits)
+        case "*" | "/" | "<<" | ">>", _, int(whole) if whole >= 0 or sign == "*":
+            return ModularAngle(_combined(sign, first, whole, is_angle=False), bits)
+        case "/", ModularAngle(), ModularAngle():
+            if is_angle and first % second:
+                raise InputError("a ratio of angles could be rounded or not; use the type float")
+            return first // second
+    # The language gives the rest no meaning, so it is read only where wrapping would not matter.
+    result = _combined(sign, float(left), float(right), is_angle)
+    if not 0 <= result < math.tau:
+        raise InputError(
+            f"{left:g} {sign} {right:g} has a value of the type angle, so it could be wrapped at "
+            "2π or not; use the type float"
+        )
+    return result
 
 
 def _called(name: str, arguments: list[Any]) -> Any:

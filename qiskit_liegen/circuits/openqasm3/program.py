@@ -1,17 +1,14 @@
 """From OpenQASM 3 text to a circuit, one statement at a time."""
 
-import io
 import math
 import re
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
-from contextlib import redirect_stderr
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
-import openqasm3
 from openqasm3 import ast
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import (
@@ -29,6 +26,7 @@ from qiskit.circuit import (
 from qiskit_liegen.circuits.defined_gate import DefinedGate
 from qiskit_liegen.circuits.openqasm3.expressions import CONSTANTS, Evaluator, is_real_type
 from qiskit_liegen.circuits.openqasm3.gates import KNOWN_GATES, GateKind
+from qiskit_liegen.circuits.openqasm3.parsing import syntax_tree
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import (
     MAX_CONTROLS,
@@ -40,6 +38,9 @@ from qiskit_liegen.support.limits import (
 
 _EXPORTED_MEMBER = re.compile(r"_(.+)_([0-9]{1,5})_")
 """Qiskit exports t[10] as _t_10_, which would sort before _t_2_."""
+
+_EXPORTED_INDEX = re.compile(r"_loop_i_[0-9]+")
+"""Qiskit's name for a loop's index. It declares an int, but means 1/2 to be 0.5."""
 
 _HARMLESS_PRAGMA = re.compile(r"\s*braket\s+(result|verbatim)\b")
 _INCLUDES = ("stdgates.inc", "qelib1.inc")
@@ -56,7 +57,7 @@ _STATEMENT_NAMES = {
 
 def read_openqasm3(text: str) -> QuantumCircuit:
     """Return a program's circuit. An error's message is the line and the cause."""
-    program, statements = _Program(), _parsed(text).statements
+    program, statements = _Program(), syntax_tree(text).statements
     try:
         program.run(statements)
         return program.circuit()
@@ -64,19 +65,6 @@ def read_openqasm3(text: str) -> QuantumCircuit:
         raise type(error)(f"line {program.line}: {error}") from None
     except RecursionError:
         raise LimitError(f"line {program.line}: it nests too deeply") from None
-
-
-def _parsed(text: str) -> ast.Program:
-    try:
-        with redirect_stderr(io.StringIO()):  # The lexer also prints its errors.
-            return openqasm3.parse(text)
-    except RecursionError:
-        raise LimitError("an expression or a block nests too deeply") from None
-    except (openqasm3.parser.QASM3ParsingError, ValueError) as error:
-        causes = getattr(error.__cause__, "args", ())
-        if token := getattr(next(iter(causes), None), "offendingToken", None):
-            raise InputError(f"line {token.line}: {token.text!r} is not expected") from None
-        raise InputError(re.sub(r"^L(\d+):C\d+:", r"line \1:", str(error))) from None
 
 
 @dataclass
@@ -203,11 +191,14 @@ class _Program:
         total = length + sum(len(own) for own in self.registers if isinstance(own, kind))
         if length < 0 or total > MAX_QUBITS:
             raise LimitError(f"the registers' sizes must be from 0 to {MAX_QUBITS:,} in all")
-        if any(own.name == name for own in self.registers):
-            raise InputError(f"{name} is declared twice")
-        register = kind(length, name)
-        self.registers.append(register)
-        self.declare(name, register[0] if size is None else list(register))
+        is_in_block = len(self.types.maps) > 1  # Then it holds bits, which each pass makes anew.
+        members = [Clbit() for _ in range(length)] if is_in_block else kind(length, name)
+        self.declare(name, members[0] if size is None else list(members))
+        if is_in_block:
+            self.count(length)
+            self.loose_bits += members
+        else:
+            self.registers.append(members)
 
     def declare_variable(self, node: Any) -> None:
         name, given = node.identifier.name, getattr(node, "init_expression", None)
@@ -301,9 +292,10 @@ class _Program:
         passes = len(values[: MAX_QASM3_STEPS + 1])
         self.repeats *= passes
         self.count(passes)
+        name = node.identifier.name
+        kind = ast.FloatType() if _EXPORTED_INDEX.fullmatch(name) else node.type
         for value in values:
-            value = self.evaluate.as_type(node.type, value)
-            self.run_inside(node.block, {node.identifier.name: value})
+            self.run_inside(node.block, {name: self.evaluate.as_type(kind, value)})
         self.repeats = outer
 
     # Operations on qubits.
