@@ -109,7 +109,7 @@ def _load_openqasm2(text: str, code: str, name: str) -> QuantumCircuit:
     except (QiskitError, RecursionError, ArithmeticError, ValueError) as error:
         if isinstance(error, LiegenError):
             raise
-        cause = re.sub(r"<input>:(\d+),\d+:", r"line \1:", str(error))
+        cause = re.sub(r"<input>:(\d+),\d+:", r"line \1:", getattr(error, "message", str(error)))
         raise InputError(_unreadable(name, "OpenQASM 2", cause)) from None
 
 

@@ -1,4 +1,4 @@
-"""A generator as V·D·V† with D a sum of commuting strings, whose exponential compiles exactly."""
+"""A generator as V·D·V† with D a sum of commuting strings, which needs no Trotter steps."""
 
 from dataclasses import dataclass
 from functools import lru_cache
