@@ -27,6 +27,7 @@ from qiskit_liegen.operators.strings import IDENTITY
 from qiskit_liegen.support.arguments import Array, positive_number, whole_number
 from qiskit_liegen.support.errors import AccuracyError, AtLeastError, InputError, LimitError
 from qiskit_liegen.support.formatting import approximately
+from qiskit_liegen.support.limits import MAX_COEFFICIENT
 
 MEMBERSHIP_TOLERANCE = 1e-9
 """An operator is in the algebra if at most this share of its norm lies outside."""
@@ -308,8 +309,10 @@ class LieAlgebra:
         central = np.array([self.center_coordinates(g0) / g0.norm for _, g0 in pairs])
         central[np.abs(central) < _ZERO_COMPONENT] = 0
         traces = np.array([g.identity_part / g0.norm for g, g0 in pairs])
+        if not np.abs(traces).max() < MAX_COEFFICIENT:
+            raise AccuracyError("A generator's identity part dwarfs the rest of it; leave it out.")
         weights = np.linalg.lstsq(central, traces)[0]
-        sizes = np.abs(traces) + np.linalg.norm(central, axis=1) * np.linalg.norm(weights)
+        sizes = np.abs(traces) + np.linalg.norm(central, axis=1) * math.hypot(*weights)
         misfit = np.max(np.abs(traces - central @ weights) / sizes.clip(np.finfo(float).tiny))
         if _ROUND_OFF_MISFIT < misfit < _REAL_MISFIT:
             raise AccuracyError(

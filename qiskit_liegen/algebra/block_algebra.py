@@ -28,6 +28,7 @@ from qiskit_liegen.algebra.part import Part, Simple, classical
 from qiskit_liegen.algebra.space import NEGLIGIBLE, within
 from qiskit_liegen.operators.pauli_sum import PauliSum, joint_qubits
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.threads import decomposed
 
 _MIN_SPACING = 1e-8
 """Levels nearer than this share of the spectrum's width have no reliable eigenvectors."""
@@ -74,7 +75,7 @@ def free_sectors(generators: Sequence[PauliSum], tolerance: float) -> list[Array
     third = combination()
     # A is first + 2i[first, third]. The commutator lifts degeneracies of a plain combination.
     product = 2j * first @ third
-    levels, vectors = np.linalg.eigh(first + product + product.conj().T)
+    levels, vectors = decomposed(np.linalg.eigh, first + product + product.conj().T)
     width = np.ptp(levels)
     if not width:
         return None

@@ -18,6 +18,7 @@ from qiskit_liegen.algebra.symmetry import Symmetry
 from qiskit_liegen.operators.pauli_sum import PauliSum, joint_qubits
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.limits import MAX_MATRIX_QUBITS
+from qiskit_liegen.support.threads import decomposed
 
 _FEW_TERMS = 16
 """Strings are quicker up to so many terms, or twice a matrix's side. Both are empirical."""
@@ -117,7 +118,7 @@ class ClosedAlgebra(Part):
             # The zeros give every row a singular value, even if no generator moves any.
             images = np.hstack([np.zeros((len(rows),) * 2), *blocks])
             # Squaring is quick but loses half the digits, so an SVD judges the small directions.
-            squares, turn = np.linalg.eigh(images @ images.T)
+            squares, turn = decomposed(np.linalg.eigh, images @ images.T)
             small = int((squares < _SURELY_MOVED).sum())
             fine, sizes, _ = np.linalg.svd(turn[:, :small].T @ images, full_matrices=False)
             noise = max(_CENTER_ERROR_MARGIN * self.closure.error, self.limits.tolerance)
@@ -202,15 +203,15 @@ class ClosedAlgebra(Part):
     def project(
         self, operator: PauliSum, index: int | None = None, copy: int | None = None
     ) -> PauliSum:
-        derived = self._derived
-        coordinates = derived.coordinates(self.space.encode(operator))
+        derived, size = self._derived, operator.norm or 1.0  # Its squares might not fit a float.
+        coordinates = derived.coordinates(self.space.encode(operator * (1 / size)))
         if index is not None:
             copies = self.ideals[index][1]
             rows = np.vstack(copies) if copy is None else copies[copy]
             coordinates = rows @ coordinates @ rows
-        if np.linalg.norm(coordinates) <= NEGLIGIBLE * operator.norm:
+        if np.linalg.norm(coordinates) <= NEGLIGIBLE:
             return operator * 0.0
-        return derived.operators(coordinates[None])[0]
+        return derived.operators(coordinates[None])[0] * size
 
     def nearest(self, operator: PauliSum) -> tuple[PauliSum, float]:
         """Stay on the operator's own strings, since the centre can have far too many to list."""

@@ -25,6 +25,7 @@ from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, AtLeastError, LimitError
 from qiskit_liegen.support.progress import progress_bar
+from qiskit_liegen.support.threads import decomposed
 
 _ROUND_OFF = 1e-15
 """The error of one step on a unit vector: a few times a float's precision."""
@@ -310,7 +311,7 @@ class _Search:
     def _principal(self, rows: Array) -> tuple[Array, Array]:
         """Rotate rows to be orthogonal to each other, and return them with their norms."""
         if rows.shape[1] > 1:
-            rows = np.linalg.eigh(rows[0] @ rows[0].T)[1].T @ rows
+            rows = decomposed(np.linalg.eigh, rows[0] @ rows[0].T)[1].T @ rows
         return self._significant(rows)
 
     def _significant(self, rows: Array) -> tuple[Array, Array]:

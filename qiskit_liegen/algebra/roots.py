@@ -22,13 +22,14 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import eigh, expm
+from scipy.linalg import expm
 from scipy.sparse.csgraph import connected_components
 
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.part import Simple, classical
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError
+from qiskit_liegen.support.threads import decomposed
 
 Element: TypeAlias = tuple[Array, Array]
 """An element's coordinates, and the matrix of its adjoint map."""
@@ -111,7 +112,7 @@ def _split(first: Element, second: Element, check: Array) -> list[tuple[Simple, 
     a_vector, a_map = first
     b_vector, b_map = second
     # The eigenvalues ascend: −α(A), the kernel, +α(A). A plane is held as one complex vector.
-    values, vectors = eigh(1j * a_map, driver="evr")
+    values, vectors = decomposed(np.linalg.eigh, 1j * a_map)
     is_root = values > _SMALLEST_ROOT * values[-1]
     roots = values[is_root]
     planes = vectors[:, is_root]

@@ -12,6 +12,7 @@ import numpy as np
 
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.threads import decomposed
 
 Vectors: TypeAlias = dict[int, Array]
 """Rows, or a single vector, for each sector."""
@@ -130,7 +131,7 @@ class MatrixSpace(Space):
 
     def shuffled(self, rows: Array, rng: np.random.Generator) -> Array:
         times = rng.normal(size=len(self.scales)) * MIXING_TIME / self.scales
-        values, vectors = np.linalg.eigh(np.tensordot(times, self.matrices, 1))
+        values, vectors = decomposed(np.linalg.eigh, np.tensordot(times, self.matrices, 1))
         unitary = (vectors * np.exp(-1j * values)) @ vectors.conj().T
         return self._vectors(unitary @ self._matrices(rows) @ unitary.conj().T)
 

@@ -41,7 +41,8 @@ class AngleMap:
             angles[:, index] = self.rotations[index].angle.at(rows)
         if not np.isfinite(angles).all():
             raise InputError("An angle overflows at these values.")
-        largest_phases = np.abs(angles).max(axis=0, initial=0) * self._rates
+        with np.errstate(over="ignore"):
+            largest_phases = np.abs(angles).max(axis=0, initial=0) * self._rates
         for index in np.flatnonzero(largest_phases > MAX_PHASE).tolist():
             angles[:, index] = self.rotations[index].without_whole_turns(angles[:, index])
         return angles

@@ -1,5 +1,6 @@
 """The light cone: the part of a circuit that can change an observable."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,7 +12,7 @@ from qiskit_liegen.circuits.standard import STANDARD_GATES
 from qiskit_liegen.circuits.steps import FixedGate, Origin, Reading, Rotation, Step
 from qiskit_liegen.operators.letters import LETTER_MATRICES, QISKIT_ORDER
 from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import String, bits, mask_of
+from qiskit_liegen.operators.strings import String, bits, mask_of, support
 
 _COMMUTATOR_ROUND_OFF = 1e-14
 """The entries of a unitary are at most 1, so a commutator's entries below this are round-off."""
@@ -49,7 +50,7 @@ def light_cone(reading: Reading, observable: PauliSum) -> Reading:
 
 
 def reaching_steps(steps: Sequence[Step], measured: Iterable[String]) -> list[tuple[int, Step]]:
-    """Return the index of each step that can change the strings, and the part of it that can.
+    """Return the index of each step that may change the strings, and the part of it that may.
 
     Going backwards, the observable stays within the strings made of the letters seen so far on
     each qubit. Whatever commutes with those letters, qubit by qubit, has no effect. A Clifford gate
@@ -79,6 +80,22 @@ def reaching_steps(steps: Sequence[Step], measured: Iterable[String]) -> list[tu
                 seen.add(string)
             reached = seen.qubits
     return kept[::-1]
+
+
+def cones_of_terms(steps: Sequence[Step], terms: Iterable[String]) -> dict[String, list[int]]:
+    """Return the indices of the steps in each string's own light cone.
+
+    Each is sought within the joint cone of some neighbouring strings, and not in the whole circuit.
+    """
+    ordered, cones = sorted(terms, key=support), {}
+    size = math.isqrt(len(ordered)) + 1
+    for start in range(0, len(ordered), size):
+        group = ordered[start : start + size]
+        joint = [index for index, _ in reaching_steps(steps, group)]
+        near = [steps[index] for index in joint]
+        for string in group:
+            cones[string] = [joint[place] for place, _ in reaching_steps(near, [string])]
+    return cones
 
 
 def active_qubits(steps: Sequence[Step], observable: PauliSum) -> list[int]:

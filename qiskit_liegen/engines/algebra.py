@@ -35,7 +35,7 @@ from qiskit_liegen.support import progress
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SUBSPACE_DIMENSION
-from qiskit_liegen.support.threads import check_interrupt
+from qiskit_liegen.support.threads import check_interrupt, decomposed
 
 _ALWAYS_DIAGONALISED = 500
 """A generator that moves at most this many strings is diagonalised, whatever the angle."""
@@ -268,7 +268,7 @@ class _Flow:
     @cached_property
     def _planes(self) -> tuple[Array, Array, Array]:
         """The rate at which A turns each of some orthogonal planes, and the planes' two axes."""
-        rates, vectors = np.linalg.eigh(1j * self.matrix.toarray())
+        rates, vectors = decomposed(np.linalg.eigh, 1j * self.matrix.toarray())
         # Eigenvalues come as ±rate, and one eigenvector holds both axes of their plane.
         kept = rates > _LEAST_RATE * self.bound
         return rates[kept], 2**0.5 * vectors[:, kept].real, 2**0.5 * vectors[:, kept].imag

@@ -62,7 +62,8 @@ class LieEstimator(BaseEstimatorV2):
         """Find the exact values of each pub.
 
         Args:
-            pubs: Each is a circuit, its observables and its parameter values, as in Qiskit.
+            pubs: Each is a circuit, its observables and its parameter values, as in Qiskit, which
+                drops coefficients below 1e-8 as it reads them. `expectation` keeps those.
             precision: It has no effect, since nothing is sampled.
 
         Returns:

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
 from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values, as_values, columns_of
@@ -16,7 +17,7 @@ from qiskit_liegen.measuring.backends import Backend, BackendLike, connect
 from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.shifts.engine import wanted_numbers
 from qiskit_liegen.support.arguments import Array, Seed, check_size, whole_number
-from qiskit_liegen.support.errors import InputError
+from qiskit_liegen.support.errors import AccuracyError, InputError
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.limits import MAX_SHOTS
 from qiskit_liegen.support.progress import work_bar
@@ -181,7 +182,14 @@ def measure(
         if isinstance(engine, ExactEngine):
             work.total = len(rows) * engine.work(outputs)
         engine.authorise([Evaluations(rows, outputs)])
-        return engine.evaluate(rows, outputs)
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = engine.evaluate(rows, outputs)
+    if not (np.isfinite(found.value).all() and np.isfinite(found.std_error).all()):
+        raise AccuracyError(
+            f"The {name} overflows double precision; give the generators or the observable in "
+            "other units."
+        )
+    return found
 
 
 def as_shots(shots: int | None) -> int | None:

@@ -15,6 +15,7 @@ from qiskit_liegen.operators.strings import anticommutation_rows
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import MAX_DIAGONALISED_QUBITS, MAX_LEVELS
+from qiskit_liegen.support.threads import decomposed
 
 _QUICK_MATRIX_QUBITS = 7
 """On so few qubits, diagonalising is as quick as looking for free fermions."""
@@ -192,7 +193,7 @@ def _listed_levels(block: PauliSum) -> Array:
             f"commute and are not solved as free fermions; the limit is {MAX_DIAGONALISED_QUBITS}."
         )
     matrix = block.matrix()
-    return distinct(np.linalg.eigvalsh(matrix if matrix.imag.any() else matrix.real))
+    return distinct(decomposed(np.linalg.eigvalsh, matrix if matrix.imag.any() else matrix.real))
 
 
 def _terms_anticommute(block: PauliSum) -> bool:

@@ -142,9 +142,17 @@ def overlapping_groups(masks: Sequence[int]) -> list[list[int]]:
 
 def linked_groups(count: int, links: Iterable[Iterable[int]]) -> list[list[int]]:
     """Group the numbers below `count`, so that those of each link are in one group."""
-    alone = [1 << number for number in range(count)]
-    groups = overlapping_groups([*alone, *filter(None, map(mask_of, links))])
-    return [[number for number in group if number < count] for group in groups]
+    groups = {number: [number] for number in range(count)}
+    key_of = list(range(count))
+    for link in links:
+        if keys := {key_of[number] for number in link}:
+            largest = max(keys, key=lambda key: len(groups[key]))
+            groups[largest] = groups.pop(largest)  # Groups come in the order of their last links.
+            for key in keys - {largest}:
+                for number in groups.pop(key):
+                    key_of[number] = largest
+                    groups[largest].append(number)
+    return [sorted(members) for members in groups.values()]
 
 
 def pack(flags: Array) -> list[int]:

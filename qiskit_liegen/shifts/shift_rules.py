@@ -25,6 +25,7 @@ from numpy.typing import ArrayLike
 from qiskit_liegen.operators.levels import distinct
 from qiskit_liegen.support.arguments import Array, real_array
 from qiskit_liegen.support.errors import InputError
+from qiskit_liegen.support.limits import MIN_COEFFICIENT
 
 MAX_SHIFTS = 420
 """A bound on the shifts of any rule. The longest is `band_limited_rule`, which has 406."""
@@ -119,6 +120,8 @@ def shift_rule(gaps: ArrayLike) -> ShiftRule:
     if not values.any():
         return ShiftRule(np.zeros(0), np.zeros(0))
     largest = float(values.max())
+    if largest < MIN_COEFFICIENT:
+        raise InputError(f"The shifts for a gap of {largest:.3g} overflow; give it in other units.")
     # With 0 among them, the first level is always the one that needs no equation.
     ratios = distinct(np.append(values / largest, 0.0))[1:]
     if len(ratios) > MAX_FITTED_GAPS:

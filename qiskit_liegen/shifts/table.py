@@ -53,8 +53,10 @@ class ShiftTable:
             return means[:, self.shift]
 
         values, variances, least_errors = np.zeros((3, count, len(repeats)))
-        scale = np.abs(self.weights).max(initial=0) or 1.0  # Its square could overflow.
-        weights = self.weights / scale
+        # Each number has its own unit, so that the squares of its weights fit a float.
+        scale = np.full(values.shape, np.finfo(float).tiny)
+        np.maximum.at(scale, self.output, np.abs(self.weights).T)
+        weights = self.weights / scale[self.output].T
         weight_of_a_run = weights / repeats[:, self.shift]
         np.add.at(values, self.output, (weights * mean_by_entry(readout.values)).T)
         spreads = weights * weight_of_a_run * mean_by_entry(readout.errors**2)
@@ -65,7 +67,7 @@ class ShiftTable:
             change = np.abs(weight_of_a_run) * mean_by_entry(readout.reach) / self.shots
             np.maximum.at(least_errors, self.output, change.T)
         variances = np.maximum(variances, least_errors**2) + (readout.scale_error * values) ** 2
-        return scale * values.T, scale * np.sqrt(variances.T)
+        return (scale * values).T, (scale * np.sqrt(variances)).T
 
 
 def shift_table(

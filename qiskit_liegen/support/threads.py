@@ -1,7 +1,7 @@
 """Work on all cores, which Ctrl-C stops.
 
-Threads suffice, since the kernels that they run release Python's lock. Sums are always cut up in
-the same way, so results do not depend on the number of cores.
+Threads suffice, since the kernels that they run release Python's lock. A row's sums are always cut
+up in the same way, so the number of cores does not change their order.
 """
 
 import math
@@ -9,13 +9,23 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
+from typing import TypeVar
+
+from qiskit_liegen.support.arguments import Array
+
+T = TypeVar("T")
 
 WORTH_A_THREAD = 2e-4
 """The seconds of work below which handing it to another thread costs as much as it saves."""
+
+_SLOW_MATRIX_SIDE = 500
+"""A smaller matrix is decomposed in a fraction of a second."""
+
+_SECONDS_BETWEEN_CHECKS = 0.1
 
 _worker = threading.local()
 
@@ -50,6 +60,27 @@ def check_interrupt() -> None:
     """In a worker thread, stop if its caller was interrupted or another worker failed."""
     if hasattr(_worker, "stop") and _worker.stop.is_set():
         raise _Stopped
+
+
+def decomposed(decompose: Callable[[Array], T], matrix: Array) -> T:
+    """Call a LAPACK routine so that Ctrl-C need not wait for it.
+
+    Nothing can stop such a call, so after an interrupt it finishes unseen in its own thread.
+    """
+    if min(matrix.shape) < _SLOW_MATRIX_SIDE:
+        return decompose(matrix)
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(decompose(matrix))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
+        check_interrupt()
+    return future.result()
 
 
 def even_slices(count: int, most: int, *, seconds_each: float) -> list[slice]:

@@ -1,6 +1,8 @@
 """The package in forked workers, without a usable kernel cache, and with a progress bar."""
 
+import _thread
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -133,3 +135,21 @@ def test_a_bar_appears_during_one_long_step_but_not_inside_another(monkeypatch):
     with progress.progress_bar("Outer", None, show=False):
         lg.expectation(lg.evolution_circuit("X"), "Z", [0.3], backend="aer")
     assert not drawn.is_set()
+
+
+def test_ctrl_c_does_not_wait_for_a_large_diagonalisation(monkeypatch):
+    released, threads = threading.Event(), []
+
+    def endless(matrix):
+        threads.append(threading.current_thread())
+        _thread.interrupt_main()
+        released.wait(60)
+
+    monkeypatch.setattr(np.linalg, "eigvalsh", endless)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    terms = [f"X{q} + Z{q} + Z{q} Z{q + 1} + Y{q} X{q + 1}" for q in range(9)]
+    with pytest.raises(KeyboardInterrupt):
+        lg.spectrum(" + ".join(terms))
+    signal.signal(signal.SIGINT, handler)
+    assert threads[0].is_alive() and threads[0] is not threading.current_thread()
+    released.set()

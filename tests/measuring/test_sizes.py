@@ -13,7 +13,7 @@ from qiskit.quantum_info import Pauli, Statevector
 from scipy.sparse.linalg import expm_multiply
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits import blocks
+from qiskit_liegen.circuits import blocks, cone
 from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.engines import algebra
 from qiskit_liegen.engines.contraction import engine as contraction
@@ -133,6 +133,20 @@ def test_a_long_circuit_that_fits_passes_those_trials(backend, monkeypatch):
     expected = Statevector(circuit.assign_parameters(values)).expectation_value(Pauli("XIZY"))
     found = lg.expectation(circuit, "XIZY", values, backend=backend)
     assert found.value == pytest.approx(expected.real)
+
+
+def test_the_cones_of_all_terms_are_found_without_a_whole_scan_for_each(monkeypatch):
+    reading = read_circuit(library.efficient_su2(144, reps=2, entanglement="pairwise"))
+    terms = list(reading.observable(w.ring(144).bonds("ZZ", "XY")).terms)
+    reaching, scanned = cone.reaching_steps, []
+    expected = {term: [k for k, _ in reaching(reading.steps, [term])] for term in terms}
+    monkeypatch.setattr(
+        cone,
+        "reaching_steps",
+        lambda steps, own: scanned.append(len(steps)) or reaching(steps, own),
+    )
+    assert cone.cones_of_terms(reading.steps, terms) == expected
+    assert sum(scanned) < len(terms) * len(reading.steps) / 4
 
 
 def test_sums_of_two_excitations_need_no_series():

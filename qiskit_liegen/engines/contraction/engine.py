@@ -16,7 +16,7 @@ import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.cone import reaching_steps
+from qiskit_liegen.circuits.cone import cones_of_terms, reaching_steps
 from qiskit_liegen.circuits.steps import Reading, Step
 from qiskit_liegen.engines.contraction.network import Network, network_of
 from qiskit_liegen.engines.contraction.order import Path, by_greedy_pairs, by_least_fill
@@ -109,12 +109,11 @@ def _networks(
         own = TensorTable()
         wired = [(step.qubits, own.of(step)) for step in trial]
         _program(network_of(terms[middle], wired, own), own, set(), copy.copy(allowance))
-    cones = {string: [index for index, _ in reaching_steps(steps, [string])] for string in terms}
+    cones = cones_of_terms(steps, terms)
     used = sorted(set().union(*cones.values()))
     gates = {index: (steps[index].qubits, table.of(steps[index])) for index in used}
     return {
-        string: network_of(string, map(gates.__getitem__, cone), table)
-        for string, cone in cones.items()
+        string: network_of(string, map(gates.__getitem__, cones[string]), table) for string in terms
     }
 
 
