@@ -36,14 +36,14 @@ class _CheckedEntries(caching.CompileResultCacheImpl):
     """Machine code with a checksum, since damaged code could crash or give wrong numbers."""
 
     def reduce(self, result: Any) -> tuple[bytes, bytes]:
-        data = serialize.dumps(super().reduce(result))
+        data = serialize.dumps(super().reduce(result))  # type: ignore[no-untyped-call]
         return hashlib.sha256(data).digest(), data
 
     def rebuild(self, context: Any, entry: tuple[bytes, bytes]) -> Any:
         checksum, data = entry
         if hashlib.sha256(data).digest() != checksum:
             raise pickle.UnpicklingError("The checksum differs.")
-        return super().rebuild(context, pickle.loads(data))
+        return super().rebuild(context, pickle.loads(data))  # type: ignore[no-untyped-call]
 
 
 class _OptionalCache(caching.FunctionCache):
@@ -53,7 +53,7 @@ class _OptionalCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            return super().load_overload(signature, context)  # type: ignore[no-untyped-call]
         except Exception:  # A damaged pickle can raise anything.
             with suppress(OSError):
                 self.flush()
@@ -61,4 +61,4 @@ class _OptionalCache(caching.FunctionCache):
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with suppress(Exception):  # Saving reads the index too.
-            super().save_overload(signature, result)
+            super().save_overload(signature, result)  # type: ignore[no-untyped-call]
