@@ -20,14 +20,13 @@ from qiskit_liegen.circuits.cone import cones_of_terms, reaching_steps
 from qiskit_liegen.circuits.steps import Reading, Step
 from qiskit_liegen.engines.contraction.network import Network, network_of
 from qiskit_liegen.engines.contraction.order import Path, by_greedy_pairs, by_least_fill
-from qiskit_liegen.engines.contraction.program import Program, program_of
+from qiskit_liegen.engines.contraction.program import SECONDS_FOR_A_PRODUCT, Program, program_of
 from qiskit_liegen.engines.contraction.tensors import TensorTable, local_steps
-from qiskit_liegen.engines.engine import GRADIENT_COST, Allowance, ExactEngine, Task
+from qiskit_liegen.engines.engine import Allowance, ExactEngine, Task
 from qiskit_liegen.operators.strings import String
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_CONTRACTION_BYTES
-from qiskit_liegen.support.progress import advance
 from qiskit_liegen.support.threads import in_parallel
 
 _BYTES_FOR_AN_ENTRY = 16
@@ -55,7 +54,6 @@ _GREEDY_PAYBACK = 3
 """A second order is sought once running the first takes this many times as long as the search."""
 
 # Counted work, which is rough and empirical: of running, and of each stage of preparing.
-_SECONDS_FOR_A_PRODUCT = 1.5e-9
 _SECONDS_FOR_A_PROGRAM = 1e-6
 _PRODUCTS_FOR_A_TABLE_ENTRY = 10
 _SECONDS_FOR_A_TERM = 7e-4
@@ -160,7 +158,7 @@ def _program(
 
     found = fitting(by_least_fill(inputs, _MOST_INDICES))
     second_try = _SECONDS_TO_PAIR_A_TENSOR * len(network.gates)
-    running = allowance.passes * _SECONDS_FOR_A_PRODUCT * found[0].products if found else math.inf
+    running = allowance.passes * SECONDS_FOR_A_PRODUCT * found[0].products if found else math.inf
     if running > _GREEDY_PAYBACK * second_try:
         allowance.spend(preparing=second_try)
         found += fitting(by_greedy_pairs(inputs))
@@ -170,7 +168,7 @@ def _program(
             f"{len(network.ends)} qubits, within {MAX_CONTRACTION_BYTES / 2**30:g} GiB."
         )
     best = min(found, key=lambda program: program.products)
-    allowance.spend(for_a_pass=_SECONDS_FOR_A_PRODUCT * best.products)
+    allowance.spend(for_a_pass=SECONDS_FOR_A_PRODUCT * best.products)
     return best
 
 
@@ -186,7 +184,7 @@ class Contraction:
         self.angles = angles
         products = sum(program.products for program in weights)
         with_table = products + _PRODUCTS_FOR_A_TABLE_ENTRY * table.size
-        self.work = _SECONDS_FOR_A_PRODUCT * with_table + _SECONDS_FOR_A_PROGRAM * len(weights)
+        self.work = SECONDS_FOR_A_PRODUCT * with_table + _SECONDS_FOR_A_PROGRAM * len(weights)
         lane_bytes = _bytes(max(program.size for program in weights), any(angles.is_wanted))
         self.batch = min(max(_BYTES_FOR_A_CORE // lane_bytes, 1), _MOST_LANES)
         self.needs_all_cores = lane_bytes > 2 * _BYTES_FOR_A_CORE
@@ -225,12 +223,9 @@ def _contract(
     for program, weight in group:
         tensors[2 * count : program.size] = 0
         program.forwards(workspace)
-        seconds = _SECONDS_FOR_A_PRODUCT * lanes * program.products
-        advance(seconds)
         values += weight * tensors[program.result, 0]
         if with_slopes:
             derivatives[2 * count : program.size] = 0
             derivatives[program.result, 0] = weight
             program.backwards(workspace, size)
-            advance((GRADIENT_COST - 1) * seconds)
     by_entry += derivatives[:count, 0] + 1j * derivatives[:count, 1]

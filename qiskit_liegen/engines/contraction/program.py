@@ -15,8 +15,13 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qiskit_liegen.engines.compiled import compiled
 from qiskit_liegen.engines.contraction.order import Path
+from qiskit_liegen.engines.engine import GRADIENT_COST
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.progress import advance
 from qiskit_liegen.support.threads import check_interrupt
+
+SECONDS_FOR_A_PRODUCT = 1.5e-9
+"""The counted work of one complex multiplication, which is rough and empirical."""
 
 _MOST_LOOP_BITS = 22
 """A longer product is cut into several instructions, between which Ctrl-C is heard."""
@@ -58,13 +63,19 @@ class Program:
 
     def forwards(self, workspace: Array) -> None:
         """Multiply everything out. The workspace is shaped (entries, real and imaginary, lanes)."""
-        _execute(workspace, self._forwards, self.strides)
+        _execute(workspace, self._forwards, self.strides, SECONDS_FOR_A_PRODUCT)
 
     def backwards(self, workspace: Array, shift: int) -> None:
         """Carry derivatives, which lie `shift` entries after their tensors, back to the table."""
         instructions = self._backwards.copy()
         instructions[:, :2] += shift
-        _execute(workspace, instructions, self.strides)
+        _execute(workspace, instructions, self.strides, self._seconds_for_a_product_back)
+
+    @cached_property
+    def _seconds_for_a_product_back(self) -> float:
+        """The reverse pass's counted work, shared among the products that it really makes."""
+        made = float(2.0**self.loop_bits @ self.varies.sum(axis=1))
+        return (GRADIENT_COST - 1) * SECONDS_FOR_A_PRODUCT * self.products / max(made, 1)
 
     @cached_property
     def _forwards(self) -> Array:
@@ -145,17 +156,20 @@ def program_of(
     )
 
 
-def _execute(workspace: Array, instructions: Array, strides: Array) -> None:
+def _execute(workspace: Array, instructions: Array, strides: Array, seconds_each: float) -> None:
     lanes = workspace.shape[2]
     start = 0
     while start < len(instructions):
         check_interrupt()
-        start = _multiply_add(workspace.ravel(), lanes, instructions, strides, start)
+        start, done = _multiply_add(workspace.ravel(), lanes, instructions, strides, start)
+        advance(seconds_each * done)
 
 
 @compiled
-def _multiply_add(flat: Array, lanes: int, instructions: Array, strides: Array, start: int) -> int:
-    """Run instructions from `start` for a short while, and return the first that is left.
+def _multiply_add(
+    flat: Array, lanes: int, instructions: Array, strides: Array, start: int
+) -> tuple[int, int]:
+    """Run instructions from `start` for a while. Return the first left, and the products made.
 
     The values of the indices are visited in Gray-code order, so each step flips one index: step k
     flips the one numbered by k's trailing zeros. Its stride in a tensor is one bit, or 0 if the
@@ -182,4 +196,4 @@ def _multiply_add(flat: Array, lanes: int, instructions: Array, strides: Array, 
                 flat[out + lane] += product.real
                 flat[out + width + lane] += product.imag
         start, done = start + 1, done + count * lanes
-    return start
+    return start, done
