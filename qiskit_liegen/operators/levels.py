@@ -105,15 +105,17 @@ def common_divisor(positive: Array) -> float | None:
     tolerance = RESOLUTION * values[-1]
     divisor = float(values[0])
     denominator = 1
+    refitted_at = 0
     while True:
         multiples = np.rint(values / divisor)
         off = np.flatnonzero(np.abs(values - multiples * divisor) > tolerance)
         if not len(off):
             break
         # Larger values pin the divisor down better, so refit it before judging the misfit.
-        refitted = float(values[off[0] - 1] / multiples[off[0] - 1])
-        if refitted != divisor:
-            divisor = refitted
+        # Only a larger one is tried, or two fits could take turns for ever.
+        if off[0] > refitted_at:
+            refitted_at = off[0]
+            divisor = float(values[off[0] - 1] / multiples[off[0] - 1])
             continue
         step = Fraction(values[off[0]] / divisor).limit_denominator(MAX_DENOMINATOR).denominator
         denominator *= step

@@ -124,3 +124,11 @@ def test_a_rounded_identity_has_no_gap(size):
     for seed in range(20):
         basis = random_unitary(size, seed=seed).data
         assert not len(lg.spectrum(3 * basis @ basis.conj().T).gaps)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_search_for_a_divisor_ends_on_nearly_commensurate_values(seed):
+    rng = np.random.default_rng(seed)
+    values = np.arange(1, 40) + rng.normal(0, 4e-10, 39)
+    divisor = common_divisor(values)
+    assert divisor is None or divisor == pytest.approx(1)
