@@ -18,14 +18,23 @@ _MAX_MODE_EVALUATIONS = 2_000_000_000
 _LOG_MARGIN = 40
 """At μ = e⁻⁴⁰ times Γ's least eigenvalue the bound is round-off, so no smaller μ is tried."""
 
+_LARGEST_SCALE = 1e10
+"""A trained scale is taken to stay below so many standard deviations of the targets. Past that, an
+output's round-off would be a visible part of the prediction."""
+
 _BISECTIONS = 100
 """Enough to find log μ to all its digits. Any μ gives a valid bound."""
 
 
 def error_floor(
-    frequency_set: FrequencySet | ArrayLike, x: ArrayLike, y: ArrayLike, *, observable: OperatorLike
+    frequency_set: FrequencySet | ArrayLike,
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    observable: OperatorLike,
+    scale: bool = False,
 ) -> float:
-    """Return the RMSE that no training can beat.
+    """Return the RMSE that no training by `fit`, with the same `scale`, can beat.
 
     Its square is the maximum over μ > 0 of ‖y‖² − b†(Γ + μI)⁻¹b − μ‖O‖².
     Γ is the Gram matrix of the modes on the data, and b their overlaps with y. A circuit's
@@ -37,6 +46,8 @@ def error_floor(
         x: The data, one row a point. These are the inputs, also for a set that is `in_angles`.
         y: The targets.
         observable: What the circuit measures.
+        scale: Whether the output is a·⟨O⟩ + b, with a and b trained too. The bound then holds for
+            any a·‖O‖ up to 10¹⁰ times the targets' standard deviation.
 
     Returns:
         A lower bound on the root-mean-square error over these points.
@@ -61,6 +72,9 @@ def error_floor(
         points, targets = as_data(x, y, names)
         points = found.encoding.at(points)
     bound = max(map(abs, extremes(as_operator(observable, name="The observable"))))
+    if scale:  # The bias is a constant mode, which every set has, so it can take the mean.
+        targets = targets - targets.mean()
+        bound = _LARGEST_SCALE * float(targets.std())
     # Targets at one point differ by a scatter that no function fits. Their mean stands for them.
     points, place, counts = np.unique(points, axis=0, return_inverse=True, return_counts=True)
     means = np.bincount(place.ravel(), targets) / counts

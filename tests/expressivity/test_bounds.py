@@ -164,3 +164,14 @@ def test_a_set_in_angles_takes_the_inputs_as_data():
     circuit.rx(weight * x, 0)
     with pytest.raises(ValueError, match="depends on a weight"):
         lg.error_floor(lg.frequencies(circuit, "x", in_angles=True), points, points, observable="Z")
+
+
+def test_the_floor_allows_for_a_trained_scale():
+    circuit, x = lg.model_circuit(["Y / 2"]), np.linspace(-3, 3, 40)
+    found, fitted = lg.frequencies(circuit, inputs="x"), 40 + 7 * np.cos(x + 0.4)
+    assert lg.error_floor(found, x, fitted, observable="Z") > 39
+    for y in (fitted, fitted + np.sin(3 * x)):
+        floor = lg.error_floor(found, x, y, observable="Z", scale=True)
+        trained = lg.fit(circuit, "Z", x, y, inputs="x", scale=True, optimizer="L-BFGS-B", seed=0)
+        error = np.sqrt(np.mean((trained.predict(x) - y) ** 2))
+        assert floor <= error < 1.01 * floor + 1e-5
