@@ -65,5 +65,5 @@ class DeviceExecutor(Executor):
             circuit = self._largest[batch.template]
             load = Load.of(circuit, placement.target, len(batch), batch.shots or 0)
             loads += [load] * batch.bases
-            total += Cost(circuits=len(batch), two_qubit_gates=two_qubit_gates(circuit))
+            total += Cost(circuits=batch.circuits, two_qubit_gates=two_qubit_gates(circuit))
         return total + Packer(self.mitigation).price(loads)

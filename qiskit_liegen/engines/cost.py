@@ -11,7 +11,8 @@ class Cost:
     """The price of some work, as `cost` returns it. Prices add up, and `price * n` is n times it.
 
     Attributes:
-        circuits: The rows sent to the Estimator.
+        circuits: The circuits that are run: each row of angles and, with shots, each measurement
+            basis of it.
         shots: All the shots, those of error mitigation included.
         two_qubit_gates: The two-qubit gates of the largest circuit.
         qpu_seconds: An estimate from IBM's rule of thumb: 2 s a job, and for a shot the device's

@@ -50,7 +50,7 @@ class ShiftEngine(Engine):
                 errors[:, index] = np.hypot(errors[:, index], plan.scale * own_errors)
                 is_run[:, index, plan.table.output] = True
                 shots += readout.shots
-                runs += len(plan.batch)
+                runs += plan.batch.circuits
         is_exact = self.shots is None and self.executor.is_exact
         # A number that needed no circuit is a constant, and exact on any backend.
         kind = np.where(is_exact | ~is_run, EXACT, ESTIMATE)

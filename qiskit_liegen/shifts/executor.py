@@ -67,6 +67,11 @@ class Batch:
         """The number of measurement bases."""
         return len(measurement_bases(self.observable))
 
+    @property
+    def circuits(self) -> int:
+        """The circuits that are run. With shots, each run is one in each measurement basis."""
+        return len(self) * (1 if self.shots is None else self.bases)
+
 
 @dataclass(frozen=True, eq=False)
 class Readout:
@@ -134,7 +139,7 @@ class Executor(ABC):
         total = Cost()
         for batch in batches:
             gates = with_standard_gates(batch.template.circuit).num_nonlocal_gates()
-            total += Cost(len(batch), len(batch) * batch.bases * (batch.shots or 0), gates)
+            total += Cost(batch.circuits, batch.circuits * (batch.shots or 0), gates)
         return total
 
     def seconds_for_a_run(self, template: Template) -> float:

@@ -29,7 +29,7 @@ class Estimate:
         std_error: Their standard errors, which are zero for exact numbers. For an upper bound on
             a variance it is half the bound, so that the interval reaches down to 0.
         shots: The shots that were run for all of them together.
-        circuits: The rows of parameter values that were run.
+        circuits: The circuits that were run: with shots, one for each row and measurement basis.
         kind: For each number, `"exact"`, `"upper bound"`, `"lower bound"` or `"estimate"`.
         method: What found them, such as `"statevector"` or `"parameter-shift"`.
 

@@ -1,4 +1,4 @@
-"""What one gradient costs on an IBM processor, by the same quote as `cost`."""
+"""What one gradient costs on an IBM processor, by the same quote as `cost` and `fit`."""
 
 from functools import partial
 
@@ -10,6 +10,8 @@ from qiskit_liegen.devices.simulated import SimulatedExecutor
 from qiskit_liegen.devices.unrouted import UnroutedExecutor
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Outputs, Task
+from qiskit_liegen.learning.model import Model
+from qiskit_liegen.measuring.backends import connect
 from qiskit_liegen.report.facts import Fact, Section, shown
 from qiskit_liegen.report.subject import Subject
 from qiskit_liegen.shifts.engine import ShiftEngine
@@ -31,7 +33,7 @@ _MOST_PLANNED_DERIVATIVES = 100_000
 
 
 def section(subject: Subject) -> Section:
-    """Return the price of one gradient by the weights, at every row of the data."""
+    """Return the price of one gradient by the weights. With data it is that of a step of `fit`."""
     part = Section("cost", "What a gradient costs", main_keys=_MAIN_KEYS)
     if not subject.reading.rotations or not subject.weights:
         return part
@@ -57,7 +59,8 @@ def section(subject: Subject) -> Section:
     ]
     part.notes.append(
         f"Each slope gets {DEFAULT_SHOTS:,} shots in each measurement basis, or the fewest that "
-        "its shifted circuits allow. The seconds follow IBM's rule of thumb."
+        "its shifted circuits allow. A circuit counts once in each basis. The seconds follow IBM's "
+        "rule of thumb."
     )
     if not is_routed:
         part.notes.append("A device adds gates to connect distant qubits; give one as the backend.")
@@ -82,12 +85,14 @@ def _price(subject: Subject, executor: Executor) -> Cost:
     rows = generic_row(count)
     if ensemble.data is None:
         return engine.price(rows, Outputs.GRADIENTS)
-    data = ensemble.data[: max(_MOST_PLANNED_DERIVATIVES // len(subject.weights), 1)]
-    rows = rows.repeat(len(data), axis=0)
-    rows[:, ensemble.inputs] = data
-    calls, rest = divmod(len(ensemble.data), len(data))
-    whole_calls = engine.price(rows, Outputs.GRADIENTS) * calls
-    return whole_calls + engine.price(rows[:rest], Outputs.GRADIENTS)
+    # As in `fit`, a step takes the values too, and few nodes may stand for all the data.
+    model = Model(subject.whole, [subject.observable], ensemble.inputs, connect("auto"))
+    nodes = model.interpolation(ensemble.data)
+    points = ensemble.data if nodes is None else nodes.nodes
+    planned = points[: max(_MOST_PLANNED_DERIVATIVES // len(subject.weights), 1)]
+    rows = model.rows(planned, rows[0, ensemble.weights])
+    calls, rest = divmod(len(points), len(planned))
+    return engine.price(rows, Outputs.BOTH) * calls + engine.price(rows[:rest], Outputs.BOTH)
 
 
 def _sentence(subject: Subject, cost: Cost) -> str:
