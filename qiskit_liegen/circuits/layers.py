@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.frame import Frame, initial_frame
+from qiskit_liegen.circuits.frame import Frame, cliffords_and_rotations, initial_frame
 from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step, phase_distance, unitary
 from qiskit_liegen.operators.strings import String, support, x_and_z
 
@@ -21,35 +22,86 @@ _REPEATED_SHARE = 0.6
 """Layers make up at least this share of a layered circuit, from its first weight on."""
 
 
+_NATIVE_GATES = ({"rz", "sx", "x", "rx"}, {"u", "u1", "u2", "u3", "r"})
+"""The one-qubit gates that a transpiler leaves. Both sets merge neighbouring gates."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A circuit as the gates that prepare its state, and the layer that would be repeated.
+
+    Attributes:
+        assumption: If the circuit could be split in another way that matters, the way that was
+            taken, as a clause that can follow "if".
+    """
+
+    preparation: Reading
+    layer: Reading
+    assumption: str | None = None
+
+
+def has_fixed_gates(layer: Reading) -> bool:
+    """Return whether a layer has gates without a parameter, or offsets that none absorbs."""
+    pieces = cliffords_and_rotations(layer)
+    return any(not isinstance(piece, Rotation) or piece.is_fixed for piece in pieces)
+
+
 def has_weight(step: Step, weights: Collection[int]) -> bool:
     """Return whether a step's angle depends on one of the weights."""
     return isinstance(step, Rotation) and any(column in weights for column in step.angle.slopes)
 
 
-def preparation_and_layer(reading: Reading, weights: Collection[int]) -> tuple[Reading, Reading]:
-    """Split a circuit into the steps that prepare its state, and the layer that acts on that.
+def split_layer(reading: Reading, weights: Collection[int], state: Reading) -> Split:
+    """Split a circuit, which acts on `state`, into its preparation and its layer.
 
     The preparation is whatever can come before all the weights, but for a change of basis that a
     later gate undoes: the first H of H, RZ(w), H belongs to the layer.
     """
-    undone = _undone_steps(reading.steps, weights)
-    preparation: list[Step] = []
-    layer: list[Step] = []
-    in_layer = 0
+    preparation, layer = _leading_steps(reading, weights, _undone_steps(reading.steps, weights))
+    has_leading_gates = any(step.is_fixed for step in preparation.steps)
+    assumption = "the gates before its first weights only prepare the state"
+    if has_leading_gates and _is_transpiled(reading):
+        preparation, layer = _of_compiled(preparation, layer)
+        if not preparation.steps:
+            assumption = "the whole transpiled circuit is what is repeated"
+    else:
+        layer = _without_cancelling_gates(layer)
+    # Where the layer is only rotations, it makes no difference when the other gates act.
+    is_ambiguous = (has_leading_gates or reading.layout is not None) and has_fixed_gates(layer)
+    preparation = preparation.with_steps(state.steps + preparation.steps)
+    return Split(preparation, layer, assumption if is_ambiguous else None)
+
+
+def _leading_steps(
+    reading: Reading, weights: Collection[int], held_back: Collection[int]
+) -> tuple[Reading, Reading]:
+    """Return the steps that can act before every weight and every step held back, and the rest."""
+    leading: list[Step] = []
+    rest: list[Step] = []
+    touched = 0
     for index, step in enumerate(reading.steps):
-        if has_weight(step, weights) or step.support & in_layer or index in undone:
-            layer.append(step)
-            in_layer |= step.support
+        if has_weight(step, weights) or step.support & touched or index in held_back:
+            rest.append(step)
+            touched |= step.support
         else:
-            preparation.append(step)
-    parts = reading.with_steps(preparation), reading.with_steps(layer)
-    if any(isinstance(step, FixedGate) and step.kind == "sx" for step in preparation):
-        return _of_compiled(*parts)
-    frame = initial_frame(parts[1])
-    are_unmoved = (image == (letter, 0) for letter, image in _images(frame, reading))
-    if _are_clifford(frame) and all(are_unmoved):
-        return parts[0], reading.with_steps(frame.rotations)  # Its fixed gates cancel.
-    return parts
+            leading.append(step)
+    return reading.with_steps(leading), reading.with_steps(rest)
+
+
+def _without_cancelling_gates(layer: Reading) -> Reading:
+    """Return just the conjugated rotations if the fixed gates multiply to the identity."""
+    frame = initial_frame(layer)
+    are_unmoved = (image == (letter, 0) for letter, image in _images(frame, layer))
+    return layer.with_steps(frame.rotations) if _are_clifford(frame) and all(are_unmoved) else layer
+
+
+def _is_transpiled(reading: Reading) -> bool:
+    """Return whether the circuit's one-qubit gates look like a transpiler's."""
+    if reading.source is None:
+        return False
+    gates = (item.operation for item in reading.source.data if item.is_standard_gate())
+    names = {gate.name for gate in gates if gate.num_qubits == 1} - {"id"}
+    return bool(names - {"x", "rz", "rx"}) and any(names <= native for native in _NATIVE_GATES)
 
 
 def _of_compiled(preparation: Reading, layer: Reading) -> tuple[Reading, Reading]:

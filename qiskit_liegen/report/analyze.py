@@ -4,7 +4,6 @@ import re
 
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
-from threadpoolctl import threadpool_limits
 
 from qiskit_liegen.circuits.free_angles import with_free_angles
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values
@@ -18,8 +17,9 @@ from qiskit_liegen.report.advice import advice_for
 from qiskit_liegen.report.report import Report
 from qiskit_liegen.report.sections import sections_of
 from qiskit_liegen.report.subject import Subject
-from qiskit_liegen.support.arguments import Seed, positive_number, random_generator
+from qiskit_liegen.support.arguments import Seed, positive_number, random_generator, time_budget
 from qiskit_liegen.support.formatting import counted
+from qiskit_liegen.support.process_state import ONE_BLAS_THREAD
 from qiskit_liegen.trainability.ensemble import Angles, as_ensemble
 from qiskit_liegen.trainability.landscape import check_scales
 
@@ -93,14 +93,15 @@ def analyze(
         ensemble=as_ensemble(reading.parameters, inputs, data, angles, starts),
         device=None if backend is None else device_of(backend),
         is_circuit=is_circuit,
+        has_freed_angles=free_angles,
         smoothness=positive_number("smoothness", smoothness),
-        seconds=positive_number("max_seconds", max_seconds),
+        seconds=time_budget(max_seconds),
         seed=int(random_generator(seed).integers(2**63)),
         options={name: value for name, value in options.items() if value is not defaults[name]},
     )
     check_scales(reading, subject.given)
     # The matrices are small, and on a busy machine BLAS's threads would mostly wait for each other.
-    with threadpool_limits(1, "blas"):
+    with ONE_BLAS_THREAD:
         return Report(_title(generators, subject), sections_of(subject), advice_for(subject))
 
 

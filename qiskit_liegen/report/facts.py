@@ -153,6 +153,11 @@ def shown(value: Any) -> str:
     return approximately(value) if isinstance(value, int) else str(value)
 
 
+def under_assumption(assumption: str | None, claim: str) -> str:
+    """Return a claim as a sentence, which opens with what it assumes."""
+    return claim[0].upper() + claim[1:] if assumption is None else f"If {assumption}, {claim}"
+
+
 def percent(share: float) -> str:
     """Return a share as a percentage, which is 0% or 100% only if it is just that."""
     if 0 < share < 0.1:

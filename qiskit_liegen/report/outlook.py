@@ -13,7 +13,7 @@ RANKS = {"cannot": 0, "unknown": 0, "flat": 1, "slow": 2, "partly": 3, "trains":
 
 def share_fact(found: SampledVariance) -> Fact:
     """Return the share of the live weights whose derivative is easy to resolve."""
-    is_open = found.gradient_square.is_upper_bound & ~found.is_dead
+    is_open = found.signal.is_upper_bound & ~found.is_dead
     may_be_more = any(found.shots_for(k) <= EASY_SHOTS for k in is_open.nonzero()[0].tolist())
     label = f"Slopes that {EASY_SHOTS:,} shots can see"
     mark = LOWER if may_be_more else ESTIMATE
@@ -30,16 +30,28 @@ def shots_fact(found: SampledVariance, index: int, key: str, label: str) -> Fact
     shots = found.shots_for(index)
     # A lower bound is rounded down, so that it stays one.
     unit = 10 ** max(0, math.floor(math.log10(shots)) - 1)
-    if found.gradient_square.is_upper_bound[index]:
+    if found.signal.is_upper_bound[index]:
         return Fact(key, label, shots // unit * unit, LOWER)
     rounded = (shots + unit // 2) // unit * unit
     return Fact(key, label, max(rounded, int(found.least_shots[index])), ESTIMATE)
 
 
 def shots_text(found: SampledVariance, index: int) -> str:
-    """Return "about 300 shots" or "at least 300 shots"."""
+    """Return all the shots that resolve one derivative, as in "about 300 shots"."""
     shots = shots_fact(found, index, "", "")
-    return f"{'at least' if shots.mark == LOWER else 'about'} {counted(shots.value, 'shot')}"
+    text = "at least" if shots.mark == LOWER else "about"
+    text += f" {counted(shots.value * found.bases, 'shot')}"
+    if found.bases > 1:
+        text += f" ({shown(shots.value)} in each basis)"
+    return text + _on_average(found)
+
+
+def _shots_in_each_basis(found: SampledVariance, shots: int) -> str:
+    return f"{shots:,} shots" + f" in each of {found.bases:,} bases" * (found.bases > 1)
+
+
+def _on_average(found: SampledVariance) -> str:
+    return " on average" * found.is_on_average
 
 
 def outlook_sentence(found: SampledVariance, observable: str, *, is_plateau: bool) -> str:
@@ -68,9 +80,10 @@ def outlook_sentence(found: SampledVariance, observable: str, *, is_plateau: boo
             )
         case "flat":
             cause = "It is on a barren plateau" if is_plateau else "It starts on flat ground"
+            shots = _shots_in_each_basis(found, MOST_SHOTS)
             return (
-                f"{cause}: at this start, {MOST_SHOTS:,} shots show no slope of the loss. The "
-                f"clearest takes {easiest}."
+                f"{cause}: from this start, {shots} show no slope of the loss. The clearest takes "
+                f"{easiest}."
             )
     return (
         "Whether it will train is not known: its slopes could not be measured within the limits. "
@@ -86,4 +99,5 @@ def _resolved(found: SampledVariance) -> str:
         which = f"{'the' if live == 1 else 'each of the'} {weights}"
     else:
         which = f"{shown(resolved)} of the {weights} ({percent(found.resolved_share)})"
-    return f"{EASY_SHOTS:,} shots show the slope of the loss for {which}"
+    shots = _shots_in_each_basis(found, EASY_SHOTS)
+    return f"{shots} show the slope of the loss{_on_average(found)} for {which}"

@@ -12,21 +12,23 @@ from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.blocks import merge_shared
 from qiskit_liegen.circuits.cone import light_cone
-from qiskit_liegen.circuits.layers import has_weight
+from qiskit_liegen.circuits.layers import Split, has_weight, split_layer
 from qiskit_liegen.circuits.steps import Reading, Rotation, Step
 from qiskit_liegen.expressivity.frequency_set import FrequencySet, frequency_set_of
-from qiskit_liegen.expressivity.reach.reachable import split_layer, subspace_of
-from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
+from qiskit_liegen.expressivity.reach.reachable import Reach, reach_of
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.quick import has_quick_spectrum
 from qiskit_liegen.operators.strings import x_and_z
 from qiskit_liegen.support.attempts import Attempt, attempt
 from qiskit_liegen.support.errors import AtLeastError, LimitError
+from qiskit_liegen.support.limits import MAX_ALGEBRA_BYTES
+from qiskit_liegen.trainability.deep_limit import DeepLimit, deep_limit
 from qiskit_liegen.trainability.ensemble import Ensemble
+from qiskit_liegen.trainability.independence import ignores_inputs
 from qiskit_liegen.trainability.landscape import Landscape
-from qiskit_liegen.trainability.made_deep import MadeDeep, made_deep
 from qiskit_liegen.trainability.methods import variance_of
 from qiskit_liegen.trainability.results import SampledVariance
+from qiskit_liegen.trainability.survival import is_lost_in_noise
 
 _DEADLINE_FOR_VARIANCES = 12
 _DEADLINE_FOR_AN_ALGEBRA = 8
@@ -58,6 +60,7 @@ class Subject:
     ensemble: Ensemble
     device: BackendV2 | None
     is_circuit: bool
+    has_freed_angles: bool
     smoothness: float
     seconds: float
     seed: int
@@ -101,7 +104,7 @@ class Subject:
         seconds = share * self.seconds
         return Limits(
             max_dimension=max(int(_DIMENSION_FOR_A_SECOND * seconds), 1),
-            max_memory=_BYTES_FOR_A_SECOND * seconds,
+            max_memory=min(_BYTES_FOR_A_SECOND * seconds, MAX_ALGEBRA_BYTES),
             max_work=_WORK_FOR_A_SECOND * seconds,
             max_seconds=_DEADLINE_FOR_AN_ALGEBRA * self.seconds,
             progress=False,
@@ -161,33 +164,48 @@ class Subject:
         """The variances at the circuit's own depth."""
         if self.given is None:
             return self._assumed.variance
+        if self.is_lost_in_noise:
+            return Attempt(error=LimitError("No signal is left to simulate."))
         return self.variance_on(self.landscape, self.ensemble)
+
+    @cached_property
+    def is_lost_in_noise(self) -> bool:
+        """Whether the device's error rates alone show that no signal survives."""
+        if self.device is None or not self.landscape.reading.rotations:
+            return False
+        return bool(attempt(lambda: is_lost_in_noise(self.landscape.noisy, self.ensemble)).value)
 
     @cached_property
     def ignores_inputs(self) -> bool:
         """Whether the output is shown to be the same for all the data."""
         if not self.inputs:
             return False
-        return bool(attempt(lambda: self.landscape.ignores_inputs(self.ensemble)).value)
+        return bool(attempt(lambda: ignores_inputs(self.landscape, self.ensemble)).value)
 
     @cached_property
-    def space(self) -> Attempt[ReachedSpace]:
+    def reach(self) -> Attempt[Reach]:
         """The states that the repeated layer reaches. With inputs there is no one such set."""
         if self.inputs:
             return Attempt()
-        return attempt(
-            lambda: subspace_of(*split_layer(self.reading, self.state), 2 * self.seconds)
-        )
+        return attempt(lambda: reach_of(self.reading, self.state, 2 * self.seconds))
 
     @cached_property
-    def deep(self) -> Attempt[MadeDeep]:
+    def split(self) -> Split:
+        """The preparation, which includes the data's first encoding, and the layer."""
+        split = split_layer(self.reading, set(self.weights), self.state)
+        if (reach := self.reach.value) is not None:  # It may have settled the doubt.
+            return replace(split, assumption=reach.assumption)
+        return split
+
+    @cached_property
+    def deep(self) -> Attempt[DeepLimit]:
         """The limit of many layers, without noise."""
-        space = self.space.value
+        space = None if self.reach.value is None else self.reach.value.space
         is_complete = space is not None and space.is_complete
         if not is_complete and isinstance(self.algebra.error, AtLeastError) and not self.inputs:
             return Attempt(error=self.algebra.error)  # More layers cannot make it smaller.
         return attempt(
-            lambda: made_deep(self.whole, self.observable, self.ensemble, self.limits(), space)
+            lambda: deep_limit(self.split, self.observable, self.ensemble, self.limits(), space)
         )
 
     @cached_property

@@ -23,6 +23,7 @@ from qiskit_liegen.studies.study import (
 from qiskit_liegen.studies.verdict_problems import PROBLEMS, TrialProblem
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.formatting import with_error
+from qiskit_liegen.trainability.points import median_squares
 from qiskit_liegen.trainability.results import EASY_SHOTS
 from qiskit_liegen.trainability.sampled import sampled_variance
 
@@ -52,7 +53,7 @@ class VerdictCheck(Study):
 
     Attributes:
         sampled_points: The points at which a sampled derivative is compared with the exact one.
-        exact_points: Those for its mean square, which has longer tails than the error has.
+        exact_points: The starts for its median square.
         starts: The descents for each problem. With fewer than 6 no fall can be significant.
     """
 
@@ -106,13 +107,13 @@ class VerdictCheck(Study):
         # The report does not name the weights that its figures are about.
         found = sampled_variance(problem.circuit, problem.observable, seed=rng, **problem.keywords)
         names = [found.parameters[k] for k in (found.typical, found.easiest) if k is not None]
-        points = problem.draw_rows(self.exact_points, rng)
-        slopes = gradient(problem.circuit, problem.observable, points, wrt=problem.weights).value
+        rows, _ = problem.loss_terms(problem.draw_weights(self.exact_points, rng))
+        slopes = gradient(problem.circuit, problem.observable, rows, wrt=names).value
+        squares = (slopes**2).mean(axis=1)  # Over the data, for each start.
         row: Row = {}
-        for claim, name in zip(_CLAIMS, names, strict=True):
+        for claim, name, signal in zip(_CLAIMS, names, squares.T, strict=True):
             shots = stated[f"{claim}_shots"]
             least = least_shots(problem, [name])
-            signal = slopes[:, problem.weights.index(name)] ** 2
             needed, error = self._needed_shots(problem, name, signal, shots, least, backend, rng)
             row |= {
                 f"{claim}_weight": name,
@@ -133,7 +134,7 @@ class VerdictCheck(Study):
         backend: BackendLike,
         rng: np.random.Generator,
     ) -> tuple[float, float]:
-        """Return the shots at which the squared error equals the mean `signal`, and their error.
+        """Return the shots at which the squared error equals the median `signal`, and their error.
 
         A few shots cannot be shared among many shifts in the best proportions, so there the error
         falls faster than 1/√shots. Hence the search: the answer is scaled only from a trial near
@@ -143,7 +144,7 @@ class VerdictCheck(Study):
         for _ in range(_MOST_TRIALS):
             points = problem.draw_rows(self.sampled_points, rng)
             noise = one_shot_errors(problem, weight, points, trial, backend, rng)
-            needed, error = ratio_of_means(noise, signal)
+            needed, error = mean_over_median(noise, signal)
             target = max(needed, least)
             if 1 / _NEAR_FACTOR <= target / trial <= _NEAR_FACTOR:
                 break
@@ -229,7 +230,7 @@ def one_shot_errors(
 ) -> Array:
     """Return a sampled derivative's real squared error at each point, times the shots it used.
 
-    Where a squared error falls as 1/shots, the mean of these over the derivative's mean square is
+    Where a squared error falls as 1/shots, the mean of these over the derivative's median square is
     the number of shots at which the two are equal. The sampler's own `std_error` plays no part.
     """
     circuit, observable = problem.circuit, problem.observable
@@ -244,13 +245,12 @@ def one_shot_errors(
     return errors
 
 
-def ratio_of_means(above: Array, below: Array) -> tuple[float, float]:
-    """Return the ratio of two independent samples' means, and its standard error."""
-    ratio = above.mean() / below.mean()
-    variance_above = above.var(ddof=1) / len(above)
-    variance_below = below.var(ddof=1) / len(below)
-    error = math.sqrt(variance_above + ratio**2 * variance_below) / below.mean()
-    return float(ratio), float(error)
+def mean_over_median(above: Array, below: Array) -> tuple[float, float]:
+    """Return one sample's mean over an independent sample's median, and its standard error."""
+    median = median_squares(below[:, None], np.zeros(1))[0]
+    ratio = above.mean() / median.value
+    error = math.hypot(above.std(ddof=1) / math.sqrt(len(above)), ratio * median.std_error)
+    return float(ratio), float(error / median.value)
 
 
 def exact_loss(problem: TrialProblem, weights: Array) -> Array:

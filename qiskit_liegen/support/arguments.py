@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.formatting import approximately
-from qiskit_liegen.support.limits import MAX_NUMBERS
+from qiskit_liegen.support.limits import MAX_BUDGET_SECONDS, MAX_NUMBERS
 
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | None
@@ -91,6 +91,11 @@ def positive_number(name: str, value: Any, *, or_zero: bool = False) -> float:
         kind = "zero or a positive" if or_zero else "a positive"
         raise InputError(f"{name} must be {kind} number, not {value!r:.60}.")
     return number
+
+
+def time_budget(max_seconds: Any) -> float:
+    """Return a caller's `max_seconds` as a finite time, from which amounts of work can follow."""
+    return min(positive_number("max_seconds", max_seconds), MAX_BUDGET_SECONDS)
 
 
 def whole_number(name: str, value: object, *, least: int = 1, most: int | None = None) -> int:

@@ -166,6 +166,9 @@ MAX_PATHS = 100_000_000
 MAX_SAMPLED_NUMBERS = 50_000_000
 """The points that are drawn for a variance, times the parameters of each."""
 
+MAX_BUDGET_SECONDS = 86_400.0
+"""A larger `max_seconds` for variances, a capacity or a report counts as this, infinity too."""
+
 MAX_REPEATS = 1000
 """The sizes of a scan, or the draws of `attained_frequencies`."""
 

@@ -9,9 +9,8 @@ from qiskit_liegen.circuits.parameters import ParameterChoice
 from qiskit_liegen.circuits.preparation import StateLike, state_before
 from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.expressivity.fisher import fisher_rank
-from qiskit_liegen.expressivity.reach.reachable import split_layer, subspace_of
-from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
-from qiskit_liegen.support.arguments import Seed, positive_number, random_generator
+from qiskit_liegen.expressivity.reach.reachable import Reach, reach_of
+from qiskit_liegen.support.arguments import Seed, random_generator, time_budget
 from qiskit_liegen.support.attempts import Attempt, attempt
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.formatting import approximately
@@ -30,7 +29,7 @@ class Capacity:
         redundant: Weights that can all be held fixed without lowering the rank.
         expressibility: The divergence from Haar-random states; lower is more expressive.
         entanglement: The entangling capability, from 0 to 1.
-        notes: Why a figure is missing.
+        notes: Why a figure is missing, or what it assumes.
 
     Examples:
         >>> from qiskit import QuantumCircuit
@@ -102,7 +101,7 @@ def capacity(
     reading = read_circuit(circuit)
     rng = random_generator(seed)
     start = state_before(reading, state)
-    seconds = positive_number("max_seconds", max_seconds)
+    seconds = time_budget(max_seconds)
     whole = reading.with_steps(start.steps + reading.steps)
     ensemble = as_ensemble(reading.parameters, inputs, data)
     weights = ensemble.weights
@@ -110,12 +109,14 @@ def capacity(
     ranked = attempt(
         lambda: fisher_rank(whole, weights, ensemble.inputs, ensemble.data, rng, seconds)
     )
-    space = Attempt[ReachedSpace]()
+    reach = Attempt[Reach]()
     if not ensemble.inputs:
-        space = attempt(lambda: subspace_of(*split_layer(reading, start), seconds))
+        reach = attempt(lambda: reach_of(reading, start, seconds))
     spread = attempt(lambda: expressibility(whole, ensemble, rng, sampling))
     entangled = attempt(lambda: entangling_capability(whole, ensemble, rng, sampling))
-    notes = [str(part.error) for part in (ranked, space, spread, entangled) if part.error]
+    notes = [str(part.error) for part in (ranked, reach, spread, entangled) if part.error]
+    if reach.value is not None and reach.value.assumption is not None:
+        notes.append(f"The orbit has that dimension if {reach.value.assumption}.")
     rank, redundant = ranked.value, None
     if rank is not None and rank.is_lower_bound:
         notes.append(f"The Fisher rank is at least {rank.rank}; raise max_seconds for more data.")
@@ -125,7 +126,7 @@ def capacity(
     return Capacity(
         weights=len(weights),
         fisher_rank=None if rank is None else rank.rank,
-        orbit_dimension=None if space.value is None else space.value.orbit_dimension,
+        orbit_dimension=None if reach.value is None else reach.value.space.orbit_dimension,
         redundant=redundant,
         expressibility=spread.value,
         entanglement=entangled.value,

@@ -13,9 +13,9 @@ from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.part import CentralString
 from qiskit_liegen.algebra.string_algebras import StringAlgebra
 from qiskit_liegen.circuits.preparation import StateLike, read_state, state_before
-from qiskit_liegen.circuits.reading import read, read_generators
+from qiskit_liegen.circuits.reading import read
 from qiskit_liegen.circuits.steps import Reading
-from qiskit_liegen.expressivity.reach.reachable import subspace_of
+from qiskit_liegen.expressivity.reach.reachable import subspace_of_group
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.convert import Generators, OperatorLike, as_operator
 from qiskit_liegen.operators.pauli_sum import PauliSum, joint_qubits
@@ -125,9 +125,8 @@ def _if_complete(
     source: CircuitGenerators, observable: PauliSum, start: Reading
 ) -> DeepVariance | None:
     """Return the moments if the generators reach every state of a subspace, or every real one."""
-    layer = read_generators(source.generators)
     try:
-        subspace = subspace_of(layer.with_steps([*start.steps, *source.leading]), layer)
+        subspace = subspace_of_group(source, start)
     except (LimitError, AccuracyError):
         return None
     return complete_variance(subspace, source.pull(observable)) if subspace.is_complete else None

@@ -114,6 +114,10 @@ class Ensemble:
             rows[:, self.inputs] = self.data[chosen.repeat(GROUP)[:count]]
         return rows
 
+    def start_labels(self, rows: Array) -> Array:
+        """Return a number for each row, which is the same where the weights are."""
+        return np.array([hash(row.tobytes()) for row in rows[:, self.weights]])
+
 
 def start_in_words(angles: Range | None) -> str:
     """Describe a range for the weights, or with None the caller's own rows."""

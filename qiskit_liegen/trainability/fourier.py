@@ -74,6 +74,9 @@ def fourier_moments(
     vectors = factors * coefficients * np.exp(1j * (modes @ middle))
     variances = np.einsum("ka,ka->k", vectors.conj() @ covariance, vectors).real
     noise = _ROUND_OFF * np.abs(vectors).sum(axis=1) ** 2  # A narrow range makes the terms cancel.
+    # Each coefficient has the round-off of the loss itself, which is all that a constant leaves.
+    deviation = _ROUND_OFF * observable.traceless().weight * np.abs(factors).sum(axis=1)
+    noise += deviation * (deviation + 2 * np.sqrt(variances.clip(0)))
     return _with_their_kinds(variances, (vectors @ means).real, noise)
 
 

@@ -10,46 +10,31 @@ from operator import or_
 import numpy as np
 from qiskit.providers import BackendV2
 
-from qiskit_liegen.circuits.angle import DomainError
 from qiskit_liegen.circuits.blocks import merge_shared
 from qiskit_liegen.circuits.cone import light_cone, narrowed
 from qiskit_liegen.circuits.frame import rotations_in_initial_frame
 from qiskit_liegen.circuits.steps import Reading, Rotation
-from qiskit_liegen.engines.engine import Engine, Outputs, Task
+from qiskit_liegen.engines.engine import Engine, Task
 from qiskit_liegen.measuring.choice import exact_engine
+from qiskit_liegen.operators.bases import measurement_bases
 from qiskit_liegen.operators.pauli_sum import PauliSum
 from qiskit_liegen.operators.quick import quick_width
 from qiskit_liegen.shifts.allocation import LEAST_SHOTS
 from qiskit_liegen.shifts.directions import enough_circuits
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError, LimitError
-from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.limits import MAX_SCALE
-from qiskit_liegen.trainability.ensemble import WHOLE_TURN, Ensemble
+from qiskit_liegen.trainability.ensemble import Ensemble
 from qiskit_liegen.trainability.noise import NoisyReading
 from qiskit_liegen.trainability.points import Ranges
-from qiskit_liegen.trainability.results import ROUND_OFF_SHARE
-from qiskit_liegen.trainability.sampling import GRADIENT_POINTS, PointSource, TimeLimit
+from qiskit_liegen.trainability.sampling import GRADIENT_POINTS, TimeLimit
 from qiskit_liegen.trainability.shot_noise import ShotModel
-
-_PROBES = 8
-"""A derivative is analytic, so one that vanishes at a few random points vanishes everywhere."""
-
-
-_INPUT_PROBES = 4 * _PROBES
-"""The rows of data at which the loss is compared, each for two sets of weights."""
 
 _RATE_PROBES = 64
 """The points at which the slope of an angle that is not linear is sampled for its largest size."""
 
-_AT_THE_BOUND = 1 + 1e-9
-"""A mean square that is lost in round-off is bounded by just that, give or take its last digits."""
-
 _NARROW_TURN = 0.6
 """Within ± so many radians of every gate, the loss is near a polynomial of low degree."""
-
-_MOST_PROBED_QUBITS = 24
-"""On more, a slope that is exponentially small but alive can be mistaken for round-off."""
 
 
 class Landscape:
@@ -127,15 +112,26 @@ class Landscape:
         """Return each weight's largest frequency, and the largest that one Pauli term gives it."""
         total, largest = np.zeros((2, len(self.reading.parameters)))
         probes = ensemble.draw(_RATE_PROBES, np.random.default_rng(0))
+        if ensemble.data is not None:  # A rare row can be where an angle such as w·x is steepest.
+            ends = np.unique([ensemble.data.argmin(axis=0), ensemble.data.argmax(axis=0)])
+            at_ends = np.resize(probes, (len(ends), probes.shape[1]))
+            at_ends[:, ensemble.inputs] = ensemble.data[ends]
+            probes = np.vstack([probes, at_ends])
         for step, width in self._widths:
             for column, slope in step.angle.slopes.items():
-                size = np.abs(slope or step.angle.derivative(column, probes)).max()
+                # A rate of 0 would call the weight dead, which probes cannot prove.
+                size = np.abs(slope or step.angle.derivative(column, probes)).max() or 1.0
                 total[column] += size * width
                 term = max(map(abs, step.generator.traceless().terms.values()), default=0)
                 largest[column] = max(largest[column], 2 * size * term)
         # Noise can flip a qubit, and then a rotation that only put a phase on it matters.
         is_live = self.is_live[self.weights] | (self.device is not None)
         return total[self.weights] * is_live, largest[self.weights] * is_live
+
+    @cached_property
+    def bases(self) -> int:
+        """The number of bases in which the observable is measured."""
+        return max(len(measurement_bases(self.observable)), 1)
 
     @cached_property
     def least_shots(self) -> Array:
@@ -157,18 +153,20 @@ class Landscape:
 
     def ranges(self, ensemble: Ensemble) -> Ranges:
         """Bound |f| by Σ|c|, and each |∂f| by that times its rate (Bernstein's inequality)."""
-        rates = self.rates(ensemble)[0]
+        rates, single_rates = self.rates(ensemble)
         varying = ensemble.weights + ensemble.inputs * (ensemble.data is None)
-        factors = np.append(rates.any() or self.is_live[varying].any(), rates)
-        limits = self.observable.weight * factors
-        spikes = max(map(abs, self.observable.terms.values()), default=0) * factors
+        varies = rates.any() or self.is_live[varying].any()
+        limits = self.observable.weight * np.append(varies, rates)
+        # A weight that k terms share makes a spike like cosᵏ θ, whose steepest slope is about √k.
+        steepest = np.append(varies, np.sqrt(rates * single_rates))
+        spikes = max(map(abs, self.observable.terms.values()), default=0) * steepest
         if not self.is_narrow(ensemble):
             return Ranges(limits, spikes)
         if ensemble.data is None:
             return Ranges(limits, 0 * spikes)
         # A rare row of data can put one weight on the steepest slope that there is.
-        turn = (self.rates(ensemble)[1] * ensemble.half_widths).max(initial=0) / math.sqrt(3)
-        return Ranges(limits, turn * spikes, len(ensemble.data))
+        turn = (single_rates * ensemble.half_widths).max(initial=0) / math.sqrt(3)
+        return Ranges(limits, spikes, len(ensemble.data), turn)
 
     @cached_property
     def _widths(self) -> list[tuple[Rotation, float]]:
@@ -189,63 +187,6 @@ class Landscape:
             else:
                 acts.subtract(step.angle.slopes.keys())
         return np.array([acts[column] > 0 for column in range(len(self.reading.parameters))], bool)
-
-    @property
-    def can_be_probed(self) -> bool:
-        """Whether what is round-off at a few random points can be taken as zero everywhere."""
-        return self.reading.num_qubits <= _MOST_PROBED_QUBITS
-
-    def dead_weights(
-        self, ensemble: Ensemble, squares: Estimate, source: PointSource | None
-    ) -> Array:
-        """Return where a derivative is zero at every point, and not just near this start."""
-        limits = self.ranges(ensemble).limits[1:]
-        round_off = ROUND_OFF_SHARE * limits
-        is_zero: Array = squares.is_exact & (squares.value == 0)
-        is_tiny: Array = squares.is_upper_bound & (squares.value <= _AT_THE_BOUND * round_off**2)
-        if not self.can_be_probed:
-            return is_zero
-        if source is not None and is_tiny.any():
-            rng = np.random.default_rng(0)
-            wide = ensemble.between(ensemble.low - np.pi, ensemble.high + np.pi)
-            rows = self._within_domains(wide.draw(_PROBES, rng), ensemble, rng)
-            is_tiny &= np.abs(source.at(rows, Outputs.GRADIENTS, rng)).max(axis=(0, 1)) <= round_off
-        return is_zero | is_tiny
-
-    def _within_domains(self, rows: Array, start: Ensemble, rng: np.random.Generator) -> Array:
-        """Draw from the start itself where the rows leave the domain of an angle's formula."""
-        for step in self.reading.rotations:
-            try:
-                step.angle.at(rows)
-            except DomainError:
-                columns = list(step.angle.slopes)
-                rows[:, columns] = start.draw(len(rows), rng)[:, columns]
-        return rows
-
-    def ignores_inputs(self, ensemble: Ensemble) -> bool | None:
-        """Return whether the loss is the same for all the data, or None if that is not known."""
-        if not self.is_live[ensemble.inputs].any():
-            return True
-        is_one_point = ensemble.data is not None and not np.ptp(ensemble.data, axis=0).any()
-        if is_one_point or not self.can_be_probed:
-            return None
-        try:
-            engine = self.engine()
-        except LimitError:
-            return None
-        if 2 * _INPUT_PROBES * engine.work(Outputs.VALUES) > TimeLimit(self.max_seconds).usual:
-            return None
-        rng = np.random.default_rng(0)
-        rows = ensemble.between(*WHOLE_TURN).draw(_INPUT_PROBES, rng)
-        rows = self._within_domains(rows, ensemble, rng)
-        if ensemble.data is not None:  # The ends of each column are among the rows.
-            ends = np.unique([ensemble.data.argmin(axis=0), ensemble.data.argmax(axis=0)])
-            ends = ends[: len(rows)]
-            rows[: len(ends), ensemble.inputs] = ensemble.data[ends]
-        pairs = rows.repeat(2, axis=0)  # Each point, with each of two sets of weights.
-        pairs[:, ensemble.weights] = np.tile(rows[:2, ensemble.weights], (len(rows), 1))
-        values = engine.evaluate(pairs, Outputs.VALUES).value.reshape(-1, 2)
-        return bool(np.ptp(values, axis=0).max() <= ROUND_OFF_SHARE * self.observable.weight)
 
 
 def check_scales(reading: Reading, observable: PauliSum | None) -> None:

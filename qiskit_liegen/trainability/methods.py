@@ -10,11 +10,13 @@ from qiskit_liegen.measuring.choice import EXACT_ENGINES
 from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
 from qiskit_liegen.support.arguments import Array
-from qiskit_liegen.support.errors import InputError
-from qiskit_liegen.support.estimate import Estimate
+from qiskit_liegen.support.errors import InputError, LimitError
+from qiskit_liegen.support.estimate import UPPER, Estimate
 from qiskit_liegen.trainability.ensemble import WHOLE_TURN, Ensemble
 from qiskit_liegen.trainability.fourier import fourier_moments
+from qiskit_liegen.trainability.independence import MOST_PROBED_QUBITS, dead_weights
 from qiskit_liegen.trainability.landscape import Landscape
+from qiskit_liegen.trainability.medians import sampled_medians
 from qiskit_liegen.trainability.noise import TwirledNoiseExecutor
 from qiskit_liegen.trainability.path_sampling import sampled_paths, seconds_for_a_path
 from qiskit_liegen.trainability.path_sum import summed_paths
@@ -83,7 +85,6 @@ class _Question:
     rng: np.random.Generator
     limit: TimeLimit
     samples: int | None
-    source: PointSource | None = None
 
     def answer(self, method: str) -> tuple[str, Moments]:
         """Return the name of what answered, and its moments."""
@@ -94,7 +95,7 @@ class _Question:
         }
         if method in in_closed_form:
             return method, in_closed_form[method]().of_weights(self.ensemble.weights)
-        source = self.source = self._source(method)
+        source = self._source(method)
         moments = sampled_moments(
             source, self.ensemble, self._ranges, self.rng, self.limit, self.samples
         )
@@ -107,25 +108,25 @@ class _Question:
             replace(part, method=method).zeroed(self._ranges.limits == 0)
             for part in (moments.variances, moments.means, moments.squares)
         )
-        is_dead = landscape.dead_weights(ensemble, squares[1:], self.source)
-        if method == "path-sum":
-            landscape.dead_by_paths = is_dead
-        elif not landscape.can_be_probed and (squares[1:].is_upper_bound & ~is_dead).any():
-            if landscape.dead_by_paths is None:
-                landscape.dead_by_paths = self._dead_by_paths()
-            is_dead |= landscape.dead_by_paths
+        is_dead = self._dead(method, squares[1:])
         only_weights_vary = ensemble.data is not None or not ensemble.inputs
         if only_weights_vary and (ensemble.low == ensemble.high).all():
             variances = variances.zeroed(np.ones(len(variances.value), bool))
-        if is_dead.all() and only_weights_vary:
-            round_off = (ROUND_OFF_SHARE * self._ranges.limits) ** 2
-            variances = bounded_where(~variances.is_exact, variances, round_off)
-        noise, has_correlations = self._shot_noise(is_dead)
+        is_round_off = np.append(is_dead.all() and only_weights_vary, is_dead)
+        variances, squares = (
+            bounded_where(
+                is_round_off & ~(part.is_exact & (part.value == 0)), part, self._round_off
+            )
+            for part in (variances, squares)
+        )
+        signal, is_on_average = self._signal(moments.medians, squares[1:], is_dead)
+        noise, has_correlations = self._shot_noise(is_dead, on_average=is_on_average)
         return SampledVariance(
             loss=variances[0],
             gradient=variances[1:],
             gradient_mean=means[1:],
             gradient_square=squares[1:],
+            signal=signal,
             parameters=tuple(landscape.reading.parameters[k].name for k in ensemble.weights),
             angles=ensemble.angles,
             method=method,
@@ -133,10 +134,65 @@ class _Question:
             shot_noise=noise,
             least_shots=landscape.least_shots,
             is_dead=is_dead,
+            bases=landscape.bases,
+            is_on_average=is_on_average,
             device=landscape.device and landscape.device.name,
             has_correlations=has_correlations,
             is_cut_short=moments.is_cut_short,
         )
+
+    def _dead(self, method: str, squares: Estimate) -> Array:
+        """Return where a derivative is proved to be zero everywhere, and not just at this start."""
+        landscape = self.landscape
+        if method == "path-sum":
+            is_zero: Array = squares.value == 0
+            landscape.dead_by_paths = is_zero
+            return is_zero
+        is_dead: Array = self._ranges.limits[1:] == 0
+        candidates = ~is_dead & (squares.is_upper_bound | (squares.value <= self._round_off[1:]))
+        if landscape.reading.num_qubits <= MOST_PROBED_QUBITS:
+            is_dead |= dead_weights(landscape, self.ensemble, candidates)
+            return is_dead
+        if candidates.any() and landscape.dead_by_paths is None:
+            landscape.dead_by_paths = self._dead_by_paths()
+        if landscape.dead_by_paths is not None:
+            is_dead |= landscape.dead_by_paths
+        return is_dead
+
+    def _signal(
+        self, medians: Estimate | None, squares: Estimate, is_dead: Array
+    ) -> tuple[Estimate, bool]:
+        """Return what shots must resolve, and whether any of that is a mean and not a median."""
+        if is_dead.all():
+            return squares, False
+        if medians is None:
+            medians = self._medians()
+        if medians is None:
+            return squares, True
+        has_noise = self.landscape.device is not None
+        if has_noise:  # Noise only takes from the median, which is known just without it.
+            takes_mean = squares.value < medians.value
+        else:  # The data that was drawn can lack the rare rows that a derivative comes from.
+            is_missed = medians.is_upper_bound & ~squares.is_upper_bound
+            takes_mean = is_missed & (self.ensemble.data is not None)
+        chosen = (
+            np.where(takes_mean | is_dead, getattr(squares, name), getattr(medians, name))
+            for name in ("value", "std_error", "kind")
+        )
+        value, std_error, kind = chosen
+        if has_noise:
+            kind = np.where(squares.is_upper_bound, UPPER, kind)
+        signal = Estimate(value, std_error, kind=kind, method=squares.method)
+        return signal, has_noise or bool((takes_mean & ~is_dead).any())
+
+    def _medians(self) -> Estimate | None:
+        try:
+            engine = self.landscape.engine(patience=self.limit.for_medians)
+        except LimitError:
+            return None
+        limits = self._ranges.limits[1:]
+        source = EngineSource(engine)
+        return sampled_medians(source, self.ensemble, limits, self.rng, self.limit.for_medians)
 
     def _dead_by_paths(self) -> Array:
         """Return where the exact sum over paths, for whole turns, shows a derivative to be 0."""
@@ -148,14 +204,16 @@ class _Question:
         is_dead: Array = moments.squares.value[1:] == 0
         return is_dead
 
-    def _shot_noise(self, is_dead: Array) -> tuple[Array, bool]:
+    def _shot_noise(self, is_dead: Array, *, on_average: bool) -> tuple[Array, bool]:
         landscape = self.landscape
         rates = landscape.rates(self.ensemble)[0]
         if is_dead.all():
             return (rates * landscape.observable.norm) ** 2, True
         is_narrow = landscape.is_narrow(self.ensemble)
         model, seconds = landscape.shot_model, self.limit.for_shot_noise
-        noise = model.for_weights(self.ensemble, rates, is_narrow, self.rng, seconds)
+        noise = model.for_weights(
+            self.ensemble, rates, is_narrow, self.rng, seconds, on_average=on_average
+        )
         if landscape.device is not None:
             # A shot in which some gate errs is taken to give each term a random sign.
             share = landscape.noisy.untouched_share**2
@@ -167,6 +225,11 @@ class _Question:
     @cached_property
     def _ranges(self) -> Ranges:
         return self.landscape.ranges(self.ensemble)
+
+    @property
+    def _round_off(self) -> Array:
+        """For the loss and each derivative, the square below which it is only round-off."""
+        return (ROUND_OFF_SHARE * self._ranges.limits) ** 2
 
     @property
     def _count(self) -> int:

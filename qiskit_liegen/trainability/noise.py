@@ -113,6 +113,11 @@ class NoisyReading:
         """The least that all the gates' noise together can multiply a Pauli path by."""
         return math.prod(max(float(factors.min()), 0.0) for _, factors in self.channels.values())
 
+    @property
+    def errors_in_a_shot(self) -> float:
+        """The expected number of gates that err in one run of the circuit."""
+        return sum(1 - float(factors.mean()) for _, factors in self.channels.values())
+
     @cached_property
     def untouched_share(self) -> float:
         """The chance that no gate wired to a typical term errs, times its readout's shrinking."""

@@ -43,6 +43,7 @@ class Moments:
     Attributes:
         squares: The mean squares. With data, they also hold the scatter of the rows' means.
         is_cut_short: Whether the clock ended the sampling before the counted work was done.
+        medians: The median square of each derivative, if the method met them on its way.
     """
 
     variances: Estimate
@@ -50,6 +51,7 @@ class Moments:
     squares: Estimate
     samples: int = 0
     is_cut_short: bool = False
+    medians: Estimate | None = None
 
     @classmethod
     def centred(cls, variances: Estimate) -> "Moments":
@@ -74,14 +76,20 @@ class SampledVariance:
         loss: The variance of the loss.
         gradient: The variance of each derivative.
         gradient_mean: The mean of each derivative, which is 0 over a whole period of its angle.
-        gradient_square: The mean square of each derivative, which is what shots must resolve.
+        gradient_square: The mean square of each derivative.
+        signal: The square of each derivative that shots must resolve, which is its median over the
+            starts. A start's square is the mean over the data.
         parameters: The names that go with the entries of `gradient`.
         angles: The range on which the weights are uniform, or None for the caller's own rows.
         method: `"path-sum"`, `"paths"`, `"fourier"`, or the engine that evaluated random points.
         samples: The paths or points that were drawn; 0 for the two exact methods.
         shot_noise: For each weight, the variance of its derivative from one shot in each basis.
         least_shots: For each weight, the shots that its shifted circuits need to be run at all.
-        is_dead: Where a derivative is zero, or nothing but round-off, at every point.
+        is_dead: Where a derivative is proved to be zero, up to round-off, at all weights and on
+            all the data.
+        bases: The observable's measurement bases. Shots are counted for each one.
+        is_on_average: Whether `signal` rests on the mean square, because the median is past the
+            limits or there is a device's noise. Most starts may then need far more shots.
         device: The name of the device whose noise is included, if any.
         has_correlations: Whether `shot_noise` counts the correlations among the observable's
             terms, which needs a statevector.
@@ -102,6 +110,7 @@ class SampledVariance:
     gradient: Estimate
     gradient_mean: Estimate
     gradient_square: Estimate
+    signal: Estimate
     parameters: tuple[str, ...]
     angles: Range | None
     method: str
@@ -109,6 +118,8 @@ class SampledVariance:
     shot_noise: Array
     least_shots: Array
     is_dead: Array
+    bases: int = 1
+    is_on_average: bool = False
     device: str | None = None
     has_correlations: bool = True
     is_cut_short: bool = False
@@ -156,42 +167,42 @@ class SampledVariance:
     def strongest(self) -> int:
         """The index of the parameter with the largest gradient variance, resolved if any is."""
         is_resolved = ~self.gradient.is_upper_bound & ~self.is_dead
-        return int(np.lexsort((self.gradient.value, is_resolved))[-1])
+        return int(np.lexsort((self.gradient.value, ~self.is_dead, is_resolved))[-1])
 
     @property
     def _hardest_first(self) -> Array:
         """The live parameters. A bound is no value, so those with only a bound rank as hardest."""
-        order = np.lexsort((-self._shots, ~self.gradient_square.is_upper_bound))
+        order = np.lexsort((-self._shots, ~self.signal.is_upper_bound))
         return order[~self.is_dead[order]]
 
     @property
     def _shots(self) -> Array:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            shots = np.nan_to_num(self.shot_noise / self.gradient_square.value, nan=np.inf)
+            shots = np.nan_to_num(self.shot_noise / self.signal.value, nan=np.inf)
         return np.maximum(shots, self.least_shots)
 
     def shots_for(self, index: int) -> int:
-        """Return the shots that bring a derivative's standard error down to its root mean square.
+        """Return the shots, in each basis, that resolve a derivative at half of the starts.
 
-        They are never too few to run its shift rule. If its `gradient_square` is an upper bound,
-        more are needed.
+        They bring its standard error down to its median size, and are never too few to run its
+        shift rule. If its `signal` is an upper bound, more are needed.
 
         Args:
             index: The parameter's place in `parameters`.
 
         Returns:
-            `shot_noise` over `gradient_square`, rounded up, and at least `least_shots`.
+            `shot_noise` over `signal`, rounded up, and at least `least_shots`.
 
         Raises:
-            InputError: If the derivative's mean square is 0.
+            InputError: If the parameter is dead.
         """
-        if not self.gradient_square.value[index] > 0:
+        if not self.signal.value[index] > 0:
             raise InputError(
                 f"{self.parameters[index]} is dead, so no shots resolve its derivative."
             )
         # Round-off must not push a whole number of shots up to the next.
         noise = Fraction(self.shot_noise[index] * (1 - ROUND_OFF_SHARE))
-        shots = math.ceil(noise / Fraction(self.gradient_square.value[index]))
+        shots = math.ceil(noise / Fraction(self.signal.value[index]))
         return max(shots, int(self.least_shots[index]))
 
     @property
@@ -203,12 +214,12 @@ class SampledVariance:
         """Return where so many shots are known to resolve a derivative.
 
         Args:
-            shots: The shots for each derivative.
+            shots: The shots for each derivative, in each basis.
 
         Returns:
             One boolean for each parameter.
         """
-        return (self._known_squares > 0) & (self._shots <= shots)
+        return ~self.signal.is_upper_bound & ~self.is_dead & (self._shots <= shots)
 
     @property
     def resolved_share(self) -> float:
@@ -247,6 +258,7 @@ class SampledVariance:
             gradient=self.gradient[columns],
             gradient_mean=self.gradient_mean[columns],
             gradient_square=self.gradient_square[columns],
+            signal=self.signal[columns],
             parameters=tuple(self.parameters[column] for column in columns),
             shot_noise=self.shot_noise[columns],
             least_shots=self.least_shots[columns],
@@ -261,9 +273,11 @@ class SampledVariance:
             f"{len(self.parameters)} derivatives, {len(self.dead)} of them dead",
         ]
         if (k := self.typical) is not None:
-            least = "at least " if self.gradient_square.is_upper_bound[k] else ""
+            least = "at least " if self.signal.is_upper_bound[k] else ""
             lines += [f"typical derivative: {self.gradient[k]}"]
-            lines += [f"shots to resolve it: {least}{approximately(self.shots_for(k))}"]
+            shots = f"{least}{approximately(self.shots_for(k))}"
+            shots += f" in each of {self.bases:,} bases" * (self.bases > 1)
+            lines += [f"shots to resolve it{' on average' * self.is_on_average}: {shots}"]
         if self.is_cut_short:
             lines += ["max_seconds cut the sampling short"]
         return "\n  ".join(lines)

@@ -8,7 +8,7 @@ from qiskit_liegen.circuits.preparation import StateLike, state_before
 from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.measuring.backends import BackendLike, device_of
 from qiskit_liegen.operators.convert import OperatorLike
-from qiskit_liegen.support.arguments import Seed, positive_number, random_generator, whole_number
+from qiskit_liegen.support.arguments import Seed, random_generator, time_budget, whole_number
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_PATHS
 from qiskit_liegen.trainability.ensemble import Angles, as_ensemble
@@ -81,6 +81,6 @@ def sampled_variance(
         raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
     if samples is not None:
         samples = whole_number("samples", samples, least=10, most=MAX_PATHS)
-    seconds = positive_number("max_seconds", max_seconds)
+    seconds = time_budget(max_seconds)
     landscape = Landscape(reading, measured, ensemble.weights, seconds, device_of(backend))
     return variance_of(landscape, ensemble, random_generator(seed), samples=samples, method=method)

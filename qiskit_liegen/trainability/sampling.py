@@ -1,7 +1,7 @@
 """How many random points to evaluate, by counted work. The clock can only cut that short."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from time import monotonic
 from typing import Protocol
 
@@ -15,7 +15,7 @@ from qiskit_liegen.support.estimate import UPPER, Estimate
 from qiskit_liegen.support.limits import MAX_SAMPLED_NUMBERS
 from qiskit_liegen.support.progress import progress_bar
 from qiskit_liegen.trainability.ensemble import GROUP, Ensemble
-from qiskit_liegen.trainability.points import Ranges, point_moments
+from qiskit_liegen.trainability.points import Ranges, median_squares, point_moments
 from qiskit_liegen.trainability.results import Moments
 
 LEAST_POINTS = 100
@@ -35,7 +35,9 @@ _GOOD_ENOUGH = 0.03
 
 _SECONDS_FOR_A_NUMBER = 3e-8
 _NUMBERS_FOR_A_POINT = 100
-"""The empirical cost of drawing and storing one parameter, and a point's own in that unit."""
+_NUMBERS_FOR_A_FORMULA = 300
+"""The empirical cost of drawing and storing one parameter. In that unit, a point's own, and that of
+evaluating a nonlinear angle."""
 
 _MOST_KEPT_DERIVATIVES = MAX_SAMPLED_NUMBERS / 10
 _NUMBERS_AT_ONCE = MAX_SAMPLED_NUMBERS / 50
@@ -68,6 +70,11 @@ class TimeLimit:
         return self.usual / 5
 
     @property
+    def for_medians(self) -> float:
+        """The counted work of the derivatives' medians, where the moments came in another way."""
+        return self.usual / 5
+
+    @property
     def has_passed(self) -> bool:
         """Whether the time is up."""
         return monotonic() - self.began > self.max_seconds
@@ -93,7 +100,9 @@ class EngineSource:
 
     def seconds(self, outputs: Outputs) -> float:
         """Return the counted time of one point."""
-        numbers = _NUMBERS_FOR_A_POINT + len(self.engine.task.reading.parameters)
+        reading = self.engine.task.reading
+        formulas = sum(step.angle.linear is None for step in reading.rotations)
+        numbers = _NUMBERS_FOR_A_POINT + len(reading.parameters) + _NUMBERS_FOR_A_FORMULA * formulas
         return self.engine.work(outputs) / ASSUMED_CORES + _SECONDS_FOR_A_NUMBER * numbers
 
     def at(self, rows: Array, outputs: Outputs, rng: np.random.Generator) -> Array:
@@ -130,20 +139,21 @@ def sampled_moments(
         raise OutOfTimeError(
             f"Only {sampler.count} random points were done in time; raise max_seconds."
         )
-    loss = point_moments(np.concatenate([v for v in values if len(v)]), ranges[:1], ensemble.group)
-    if len(with_gradients):
-        slopes = point_moments(with_gradients[..., 1:], ranges[1:], ensemble.group)
+    all_values = np.concatenate([own for own in values if len(own)])
+    loss = point_moments(all_values, ranges[:1], ensemble.group, sampler.starts(sampler.count))
+    derivatives, medians = with_gradients[..., 1:], None
+    if len(derivatives):
+        starts = sampler.starts(len(derivatives))
+        slopes = point_moments(derivatives, ranges[1:], ensemble.group, starts)
+        if ensemble.data is None and derivatives.shape[1] == 1:
+            medians = median_squares(derivatives[:, 0] ** 2, ranges.limits[1:])
     else:
         slopes = _only_bounded(ranges.limits[1:])
     variances, means, squares = (
         Estimate.joined([getattr(loss, name), getattr(slopes, name)])
         for name in ("variances", "means", "squares")
     )
-    if ensemble.starts is not None and ensemble.data is not None:
-        # The starts came many times over, but they are still a finite sample of their own law.
-        own_error = variances.value * math.sqrt(2 / len(ensemble.starts))
-        variances = replace(variances, std_error=np.hypot(variances.std_error, own_error))
-    return Moments(variances, means, squares, sampler.count, sampler.is_cut_short)
+    return Moments(variances, means, squares, sampler.count, sampler.is_cut_short, medians)
 
 
 def _affordable(source: PointSource, ensemble: Ensemble, limit: TimeLimit) -> tuple[int, int]:
@@ -155,7 +165,9 @@ def _affordable(source: PointSource, ensemble: Ensemble, limit: TimeLimit) -> tu
             f"{LEAST_POINTS * for_a_value:.2g} s; raise max_seconds."
         )
     room = _MOST_KEPT_DERIVATIVES / (1 + len(ensemble.weights))
-    gradients = min(_GRADIENT_SHARE * limit.usual / for_a_gradient, GRADIENT_POINTS, room)
+    every_row = 0 if ensemble.data is None else GROUP * len(ensemble.data)  # A rare one may matter.
+    wanted = min(max(GRADIENT_POINTS, every_row), _MOST_POINTS, room)
+    gradients = min(_GRADIENT_SHARE * limit.usual / for_a_gradient, wanted)
     if gradients < _LEAST_GRADIENT_POINTS:
         is_possible = _LEAST_GRADIENT_POINTS * for_a_gradient <= limit.most
         gradients = _LEAST_GRADIENT_POINTS * is_possible
@@ -196,6 +208,7 @@ class _Sampler:
     ) -> None:
         self.source, self.ensemble, self.rng, self.limit = source, ensemble, rng, limit
         self.count, self.is_cut_short = 0, False
+        self._starts: list[Array] = []
         self._own_rows = (
             ensemble.draw(int(ensemble.size), rng) if ensemble.size < math.inf else None
         )
@@ -213,10 +226,17 @@ class _Sampler:
                 if self.count and self.limit is not None and self.limit.has_passed:
                     self.is_cut_short = True
                     break
-                found.append(self.source.at(self._rows(min(step, count - done)), outputs, self.rng))
+                rows = self._rows(min(step, count - done))
+                found.append(self.source.at(rows, outputs, self.rng))
+                if self.ensemble.starts is not None:
+                    self._starts.append(self.ensemble.start_labels(rows))
                 self.count += len(found[-1])
                 report(done + step, "")
         return np.concatenate(found) if found else np.zeros((0, 1, 1))
+
+    def starts(self, count: int) -> Array | None:
+        """Return a label for the start of each of the first points, if they are the caller's."""
+        return np.concatenate(self._starts)[:count] if self._starts else None
 
     def _rows(self, count: int) -> Array:
         if self._own_rows is None:

@@ -75,8 +75,10 @@ class ShotModel:
         is_narrow: bool,
         rng: np.random.Generator,
         seconds: float,
+        *,
+        on_average: bool,
     ) -> Array:
-        """Return the variance of each weight's derivative from one shot.
+        """Return the variance of each weight's derivative from one shot, at a median start.
 
         A rule for frequencies up to Ω has Σ|c| = Ω, and most of its shots at the shifts ±π/2Ω. Over
         a wide range those shifts change nothing on average, so one figure serves all the weights.
@@ -97,7 +99,9 @@ class ShotModel:
             found = self.spreads(rows)
         except DomainError:  # A device would shift the gate's angle, which has no such bounds.
             found = np.full(len(rows), self.usual_spread)
-        spreads = np.full(len(rates), found.mean())
+        # On a narrow start, or with data, the rows differ by more than their start.
+        is_by_start = not (on_average or is_narrow or ensemble.data is not None)
+        spreads = np.full(len(rates), np.median(found) if is_by_start else found.mean())
         if is_apart:
             spreads[live] = found.reshape(len(live), -1).mean(axis=1)
         noise: Array = rates**2 * spreads

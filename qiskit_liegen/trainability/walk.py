@@ -164,7 +164,7 @@ def walk_of(
         for piece in cliffords_and_rotations(Reading(width, (), (step,))):
             if not isinstance(piece, Rotation):
                 frame.append(piece)
-                moves.append(_mix(piece))
+                moves.append(mix_of(piece))
             elif piece.is_fixed:
                 raise NotAWalk("fixed gates after the start must be Clifford gates")
             else:
@@ -199,7 +199,7 @@ def _noisy_start(start: ProductStart, rows: Array, noise: dict[Step, Channel]) -
     return np.where(np.abs(bloch) < ROUND_OFF, 0.0, bloch.clip(-1, 1))
 
 
-def _mix(images: Images) -> Mix:
+def mix_of(images: Images) -> Mix:
     """Turn where each bit goes into where each comes from, for the bits that change."""
     changed = {
         interleaved_bits(source)[0]: interleaved_bits(image)

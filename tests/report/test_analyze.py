@@ -86,7 +86,9 @@ def test_workloads_agree_with_a_separate_simulator(name):
     problem, reference = WORKLOADS[name](), reference_rows("workloads")[name]
     found = analysed(problem.circuit, problem.observable, **problem.options)[1]["trainability"]
     error = found["std_errors"].get("loss_variance", 0)
-    assert error <= 0.15 * found["loss_variance"] and found["outlook"] == "trains"
+    assert error <= 0.15 * found["loss_variance"]
+    # In the tree most derivatives are products of many cosines, whose median is far below the mean.
+    assert found["outlook"] == ("partly" if name == "tree 64" else "trains")
     miss = abs(found["loss_variance"] - reference["variance"])
     assert miss <= 4 * np.hypot(error, reference["std_error"])
 

@@ -17,7 +17,7 @@ from qiskit_liegen.report.records import AdviceRecord, ReportRecord
 def test_a_lower_bound_on_shots_is_rounded_down(is_bound, shots, mark):
     found = SimpleNamespace(
         shots_for=lambda index: 12_789,
-        gradient_square=SimpleNamespace(is_upper_bound=[is_bound]),
+        signal=SimpleNamespace(is_upper_bound=[is_bound]),
         least_shots=[4],
     )
     fact = shots_fact(found, 0, "shots", "Shots")

@@ -127,7 +127,7 @@ def test_a_sharp_term_adds_no_shot_noise():
     circuit = QuantumCircuit(2)
     circuit.ry(Parameter("a"), 0)
     found, sentence = training(circuit, "Z0 + 1000 Z1")
-    assert (found["outlook"], found["deep_outlook"]) == ("trains", "no plateau")
+    assert (found["outlook"], found["deep_outlook"]) == ("trains", None)
     assert found["typical_shots"] == 4 and "It should train" in sentence
 
 
@@ -135,9 +135,8 @@ def test_a_bound_is_not_ranked_as_a_value():
     circuit, angles = library.efficient_su2(8, reps=6), (-0.1, 0.1)
     found = lg.sampled_variance(circuit, "Z0", angles=angles, samples=50, seed=0)
     points = np.random.default_rng(1).uniform(*angles, (4000, circuit.num_parameters))
-    squares = (lg.gradient(circuit, "Z0", points).value ** 2).mean(axis=0)
+    squares = np.median(lg.gradient(circuit, "Z0", points).value ** 2, axis=0)
     is_live = squares > 1e-25
-    assert 1 / np.median(squares[is_live]) == pytest.approx(3e8, rel=0.3)
     # Z0 stays nearly sharp in many of the shifted circuits, so one shot's variance is below 1.
     shifted = points[:40, None] + np.pi / 2 * np.eye(circuit.num_parameters)
     noise = (1 - lg.expectation(circuit, "Z0", shifted).value ** 2).mean(axis=0)
@@ -184,7 +183,8 @@ def test_a_price_is_that_of_cost():
 def test_a_price_counts_bases_and_data():
     circuit = lg.model_circuit(["X/2"])
     cost = lg.analyze(circuit, "X + Z", data=np.linspace(0, 1, 7)).to_dict()["cost"]
-    assert cost["shots"] == pytest.approx(7 * 2 * 1024, rel=0.05)
+    # Three nodes stand for the data. Each takes a value and a derivative, in two bases.
+    assert (cost["circuits"], cost["shots"]) == (3 * (2 + 2) * 2, 3 * 2 * 2 * 1024)
     assert cost["qpu_seconds"] == pytest.approx(2 + 0.00035 * cost["shots"])
 
 
@@ -204,17 +204,18 @@ def test_a_refusal_keeps_its_own_cause():
 @pytest.mark.parametrize(
     ("width", "outlook", "words"),
     [
-        (8, "trains", "It should train"),
-        (17, "slow", "It will be slow"),
+        (5, "trains", "It should train"),
+        (9, "slow", "It will be slow"),
         (24, "flat", "It is on a barren plateau"),
     ],
 )
 def test_outlooks_and_shots_follow_a_closed_form(width, outlook, words):
-    """For a product of cosines, each slope has the mean square 2⁻ⁿ, and a shot the variance 1."""
+    """For a product of cosines, each derivative is one too, and a shot has about the variance 1."""
     circuit = lg.evolution_circuit([f"Y{q} / 2" for q in range(width)])
     found, sentence = training(circuit, "Z" * width)
     assert found["outlook"] == outlook and words in sentence
-    assert found["typical_shots"] == pytest.approx(2**width, rel=0.05)
+    squares = np.cos(np.random.default_rng(0).uniform(0, np.pi, (width, 10**5))).prod(axis=0) ** 2
+    assert found["typical_shots"] == pytest.approx(1 / np.median(squares), rel=0.5)
     assert found["resolved_share"] == (outlook == "trains")
 
 

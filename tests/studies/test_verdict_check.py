@@ -26,8 +26,10 @@ def test_the_stated_shots_resolve_and_train_where_fewer_do_not(tmp_path):
         assert 1 / 3 < row["fewest_ratio"] < 3
         assert row["stated_fall"] > 3 * row["stated_fall_error"]
     flat = table[-1]
-    # The slope sin·cos has the mean square 1/4, and a shot of 1000 X₁ has the variance 10⁶.
-    assert flat["typical_ratio"] * flat["typical_shots"] == pytest.approx(4e6, rel=0.35)
+    # The derivative is sin·cos of two angles, and a shot of 1000 X₁ has the variance 10⁶.
+    squares = np.cos(np.random.default_rng(0).uniform(0, np.pi, (2, 10**5))).prod(axis=0) ** 2
+    needed = 1e6 / np.median(squares)
+    assert flat["typical_ratio"] * flat["typical_shots"] == pytest.approx(needed, rel=0.35)
     assert flat["control_fall"] < flat["stated_fall"] / 2
     conclusion = study.summary(table)[1]
     assert "On 3 of 3 problems" in conclusion

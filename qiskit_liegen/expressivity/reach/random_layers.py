@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from qiskit_liegen.circuits.generic import parameter_ranges
 from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.engines.statevector.tangents import Stepper
 from qiskit_liegen.operators.pauli_sum import ROUND_OFF
@@ -11,15 +12,14 @@ from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_TANGENT_AMPLITUDES
 
-_TURNS = 100.0
-"""A weight's range, in radians of a typical term. It is wide, to tell near coefficients apart."""
-
 # Counted work: the passes through a layer that listing it, or a tangent, comes to.
 _LISTING_PASSES = 30
 _TANGENT_PASSES = 6
 _SECONDS_FOR_A_PRODUCT = 1e-9
 _STATES_FOR_A_SECOND = 4000
 
+_COPIES = 6
+"""The copies of some states that are held at once, by a sweep with tangents or by their SVD."""
 
 _PROBES = 8
 """The random vectors that test whether a layer keeps a subspace. Almost any shows a leak."""
@@ -54,7 +54,7 @@ class RandomLayers:
     def sample(self, count: int, depth: int) -> Array:
         """Return states after between `depth`/2 and `depth` layers."""
         mean_depth = (depth / 2 + depth) / 2
-        self._spend(mean_depth * self._stepper.seconds(count), rows=count)
+        self._spend(mean_depth * self._stepper.seconds(count), rows=_COPIES * count)
         states = self.start.repeat(count, axis=0)
         for done in range(depth):
             going_on = min(count, math.ceil(2 * count * (1 - done / depth)))
@@ -63,7 +63,7 @@ class RandomLayers:
 
     def tangents(self, count: int, depth: int) -> Array:
         """Return vectors g†(∂g)ψ, each along a random direction among the weights of g."""
-        self._spend(_TANGENT_PASSES * depth * self._stepper.seconds(count), rows=3 * count)
+        self._spend(_TANGENT_PASSES * depth * self._stepper.seconds(count), rows=_COPIES * count)
         states = self.start.repeat(count, axis=0)
         weights = []
         for _ in range(depth):
@@ -82,6 +82,19 @@ class RandomLayers:
         mixes = self.rng.normal(size=(_PROBES, len(basis))) / len(basis) ** 0.5
         moved = np.vstack([self.start, self._forwards(mixes @ basis, self._weights(len(mixes)))])
         return float(np.linalg.norm(moved - (moved @ basis.conj().T) @ basis, axis=1).max())
+
+    def leak_from_real_span(self, basis: Array) -> float:
+        """Return how far a random layer takes a real mix of orthonormal rows from a real one.
+
+        A global phase does not count. The initial state is held to the same test.
+        """
+        mixes = self.rng.normal(size=(_PROBES, len(basis)))
+        mixes /= np.linalg.norm(mixes, axis=1, keepdims=True)
+        moved = np.vstack([self.start, self._forwards(mixes @ basis, self._weights(len(mixes)))])
+        coordinates = moved @ basis.conj().T
+        # If the coordinates c share a phase, it is half that of Σc².
+        phases = np.exp(0.5j * np.angle((coordinates**2).sum(axis=1, keepdims=True)))
+        return float(np.linalg.norm((coordinates / phases).imag, axis=1).max())
 
     def decomposed(self, matrix: Array) -> tuple[Array, Array]:
         """Return singular values and right singular vectors."""
@@ -109,17 +122,3 @@ class RandomLayers:
             raise LimitError(
                 f"It spreads over {len(self.states):,} basis states, too many to follow."
             )
-
-
-def parameter_ranges(layer: Reading) -> Array:
-    """Return a range for each weight. Where terms do not commute, a wide one costs more."""
-    ranges = np.full(len(layer.parameters), np.inf)
-    for step in layer.rotations:
-        generator = step.generator.traceless()
-        typical = generator.norm / math.sqrt(len(generator.terms) or 1)
-        turns = _TURNS if generator.terms_commute else math.pi
-        for column, slope in step.angle.slopes.items():
-            if typical:
-                own = turns / abs(slope * typical) if slope else 1.0
-                ranges[column] = min(ranges[column], own)
-    return np.where(np.isfinite(ranges), ranges, 1.0)

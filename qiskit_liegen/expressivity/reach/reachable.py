@@ -1,22 +1,28 @@
 """What an ansatz can reach at any depth: a subspace, an orbit in it, and a lowest value."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
 from qiskit import QuantumCircuit
 
+from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_generators
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.repeated import repeated_layer
+from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.layers import preparation_and_layer
+from qiskit_liegen.circuits.generic import with_linear_angles
+from qiskit_liegen.circuits.layers import has_fixed_gates, split_layer
 from qiskit_liegen.circuits.preparation import StateLike, state_before
-from qiskit_liegen.circuits.reading import read
+from qiskit_liegen.circuits.reading import read, read_generators
 from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.expressivity.reach.sampled import SampledSubspace
 from qiskit_liegen.expressivity.reach.strings import StringSubspace
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.convert import Generators, OperatorLike
 from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.support.errors import AccuracyError, InputError, LimitError
+from qiskit_liegen.support.arguments import generic_row
+from qiskit_liegen.support.errors import AccuracyError, InputError, LiegenError, LimitError
 from qiskit_liegen.support.estimate import LOWER
 from qiskit_liegen.support.formatting import approximately
 from qiskit_liegen.support.limits import MAX_REACH_SECONDS
@@ -33,6 +39,22 @@ _DEADLINE_FOR_A_SECOND = 3
 _SMALL_CLOSURE = 50
 """Only an algebra of strings is of use here, so the closure of sums is given up at once."""
 
+_INDEPENDENT_ANGLES = "each of its nonlinear angles had a weight of its own"
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    """What a repeated layer reaches, and what had to be assumed to say so.
+
+    Attributes:
+        assumption: A clause that can follow "if", or None if the subspace is certain.
+        is_upper_bound: Whether the circuit may reach less, because its angles are tied together.
+    """
+
+    space: ReachedSpace
+    assumption: str | None = None
+    is_upper_bound: bool = False
+
 
 @dataclass(frozen=True)
 class Reachable:
@@ -45,7 +67,9 @@ class Reachable:
         is_complete: Whether they are all the states of the subspace, or all its real ones.
         is_real: Whether they are all real, in some one basis.
         lowest: No depth and no training takes the observable below this. None without one.
-        is_attained: Whether some depth gives `lowest`. Otherwise it is a lower bound.
+        is_attained: Whether some depth is proved to give `lowest`. Otherwise it is a lower bound.
+        assumption: What the figures assume, if the circuit does not show which of its gates are
+            repeated, or ties nonlinear angles together. Nothing is then called attained.
 
     Examples:
         >>> lg.reachable(["Y0", "Y1"])
@@ -58,24 +82,27 @@ class Reachable:
     is_real: bool
     lowest: float | None = None
     is_attained: bool = False
+    assumption: str | None = None
 
     @classmethod
-    def of(cls, subspace: ReachedSpace, observable: PauliSum | None) -> "Reachable":
+    def of(cls, reach: Reach, observable: PauliSum | None) -> "Reachable":
         """Return the figures of a subspace.
 
         Args:
-            subspace: What the ansatz reaches.
+            reach: What the ansatz reaches.
             observable: What is minimised, if anything.
 
         Returns:
             The figures, with `lowest` only if there is an observable.
         """
-        figures = subspace.dimension, subspace.orbit_dimension
-        found = cls(*figures, subspace.is_complete, subspace.is_real)
+        space = reach.space
+        figures = space.dimension, space.orbit_dimension, space.is_complete, space.is_real
+        found = cls(*figures, assumption=reach.assumption)
         if observable is None:
             return found
-        lowest, is_exact = subspace.lowest(observable)
-        return replace(found, lowest=lowest, is_attained=is_exact and found.is_complete)
+        lowest, is_exact = space.lowest(observable)
+        is_attained = is_exact and space.is_complete and reach.assumption is None
+        return replace(found, lowest=lowest, is_attained=is_attained)
 
     def __repr__(self) -> str:
         reached = "incomplete"
@@ -85,6 +112,8 @@ class Reachable:
         text += f"orbit {approximately(self.orbit_dimension)}, {reached}"
         if self.lowest is not None:
             text += f", lowest {self.lowest:.8g} ({'attained' if self.is_attained else LOWER})"
+        if self.assumption is not None:
+            text += f", if {self.assumption}"
         return f"Reachable({text})"
 
 
@@ -125,14 +154,57 @@ def reachable(
     """
     reading = read(generators, num_qubits=num_qubits)
     measured = None if observable is None else reading.observable(observable)
-    preparation, layer = split_layer(reading, state_before(reading, state))
-    return Reachable.of(subspace_of(preparation, layer), measured)
+    return Reachable.of(reach_of(reading, state_before(reading, state)), measured)
 
 
-def split_layer(reading: Reading, start: Reading) -> tuple[Reading, Reading]:
-    """Return all that prepares the state, and the layer, where every parameter is a weight."""
-    preparation, layer = preparation_and_layer(reading, range(len(reading.parameters)))
-    return preparation.with_steps(start.steps + preparation.steps), layer
+def reach_of(reading: Reading, state: Reading, seconds: float = MAX_REACH_SECONDS) -> Reach:
+    """Return what a circuit reaches from a state, when all its parameters are weights.
+
+    Two things can be in doubt: which gates are repeated, and how far nonlinear angles can be set
+    apart. The circuit's own group depends on neither, so if it is as large, the doubt is gone.
+    """
+    weights = range(len(reading.parameters))
+    split = split_layer(reading, weights, state)
+    layer, nonlinear = with_linear_angles(split.layer, weights)
+    preparation = replace(split.preparation, parameters=layer.parameters)
+    space = subspace_of(preparation, layer, seconds)
+    are_tied = bool(nonlinear) and not _are_free(reading, list(nonlinear.values()))
+    if are_tied:
+        assumptions = filter(None, [split.assumption, _INDEPENDENT_ANGLES])
+        return Reach(space, " and ".join(assumptions), is_upper_bound=True)
+    if split.assumption is None:
+        return Reach(space)
+    with suppress(LiegenError):
+        source = circuit_generators(reading, Limits(max_seconds=seconds, progress=False))
+        if space.is_complete and not source.is_upper_bound:
+            own = subspace_of_group(source, state, seconds)
+            if (own.dimension, own.orbit_dimension) == (space.dimension, space.orbit_dimension):
+                return Reach(space)
+    return Reach(space, split.assumption)
+
+
+def _are_free(reading: Reading, nonlinear: list[Angle]) -> bool:
+    """Return whether these angles can each be varied while all the others stay as they are."""
+    shared = {column for angle in nonlinear for column in angle.slopes}
+    angles = {step.angle.direction: step.angle for step in reading.rotations}.values()
+    row = generic_row(len(reading.parameters))
+    try:
+        jacobian = np.array([[a.derivative(k, row)[0] for k in shared] for a in angles])
+    except InputError:  # It has no derivative there.
+        return False
+    jacobian = jacobian[[not shared.isdisjoint(angle.slopes) for angle in angles]]
+    return bool(np.linalg.matrix_rank(jacobian) == len(jacobian))
+
+
+def subspace_of_group(
+    source: CircuitGenerators, state: Reading, seconds: float = MAX_REACH_SECONDS
+) -> ReachedSpace:
+    """Return what a circuit's rotations reach when they are repeated, and its fixed gates are not.
+
+    It is seen from before those gates, so `source.pull` takes an observable there.
+    """
+    layer = read_generators(source.generators)
+    return subspace_of(layer.with_steps([*state.steps, *source.leading]), layer, seconds)
 
 
 def subspace_of(
@@ -143,9 +215,8 @@ def subspace_of(
     def by_strings() -> ReachedSpace:
         deadline = _DEADLINE_FOR_A_SECOND * seconds
         limits = Limits(_SMALL_CLOSURE, _BYTES_FOR_STRINGS, max_seconds=deadline, progress=False)
-        has_fixed_gates = any(step.is_fixed for step in layer.steps)
         repeated = repeated_layer(preparation, layer, limits)
-        return StringSubspace(repeated, has_fixed_gates=has_fixed_gates)
+        return StringSubspace(repeated, has_fixed_gates=has_fixed_gates(layer))
 
     def by_samples() -> ReachedSpace:
         return SampledSubspace(preparation, layer, seconds)

@@ -10,12 +10,13 @@ import numpy as np
 
 from qiskit_liegen.algebra.limits import GAP, clear_rank
 from qiskit_liegen.circuits.blocks import merge_shared
+from qiskit_liegen.circuits.layers import has_fixed_gates
 from qiskit_liegen.circuits.steps import Reading
 from qiskit_liegen.engines.statevector.sector import Sector
 from qiskit_liegen.expressivity.reach.random_layers import RandomLayers
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.flips import flips_of
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, LimitError
 from qiskit_liegen.support.limits import MAX_REACHED_DIMENSION, MAX_SECTOR_STATES
@@ -71,12 +72,14 @@ class SampledSubspace(ReachedSpace):
         self._layers = RandomLayers(preparation, merge_shared(layer), seconds)
         samples, self._basis, depth = self._span()
         self.dimension = len(self._basis)
-        real_basis = _real_basis(samples @ self._basis.conj().T)
-        self.is_real = real_basis is not None
-        if real_basis is not None:
-            self._basis = real_basis @ self._basis
+        self.is_real = False
+        if (turn := _real_basis(samples @ self._basis.conj().T)) is not None:
+            # The samples are of a few depths. Only a layer that keeps it real speaks for all.
+            real_basis = turn @ self._basis
+            if self._layers.leak_from_real_span(real_basis) < _LEAK:
+                self.is_real, self._basis = True, real_basis
         # A fixed gate can bring a generator to the state only after as many layers as qubits.
-        if any(step.is_fixed for step in layer.steps):
+        if has_fixed_gates(layer):
             depth = max(depth, layer.num_qubits)
         self.orbit_dimension = self._orbit_dimension(depth)
 
@@ -92,7 +95,8 @@ class SampledSubspace(ReachedSpace):
     def lowest(self, observable: PauliSum) -> tuple[float, bool]:
         """Return its least eigenvalue there, and True."""
         least = np.linalg.eigvalsh(self._matrix(observable.traceless()))[0]
-        return float(observable.identity_part + least), True
+        is_round_off = abs(least) < ROUND_OFF * observable.traceless().norm
+        return float(observable.identity_part + (0.0 if is_round_off else least)), True
 
     def _matrix(self, observable: PauliSum) -> Array:
         among_states = Sector(MAX_SECTOR_STATES, self._layers.states).matrix(flips_of(observable))
@@ -178,7 +182,7 @@ def _check_dimension(at_least: int) -> None:
 
 
 def _real_basis(samples: Array) -> Array | None:
-    """Return a basis in which all these states are real up to a phase, if there is one."""
+    """Return the one basis in which these states may all be real up to a phase, if any."""
     dimension = samples.shape[1]
     overlaps = samples @ samples[0].conj()
     is_linked = np.abs(overlaps) > _WELL_SPREAD / dimension
@@ -188,7 +192,5 @@ def _real_basis(samples: Array) -> Array | None:
     _, values, rows = np.linalg.svd(np.hstack([aligned.real, aligned.imag]), full_matrices=False)
     if np.count_nonzero(values > _LEAK * values[0]) != dimension:
         return None
-    basis = rows[:dimension, :dimension] + 1j * rows[:dimension, dimension:]
-    # |Σ c²| is 1 for just the states whose coordinates c share one phase.
-    squares = ((samples @ basis.conj().T) ** 2).sum(axis=1)
-    return basis if np.abs(np.abs(squares) - 1).max() < _LEAK else None
+    basis: Array = rows[:dimension, :dimension] + 1j * rows[:dimension, dimension:]
+    return basis

@@ -64,6 +64,8 @@ class StringSubspace(ReachedSpace):
         moves = anticommutation_rows(generators, [(flip, 0) for flip in self._flips])
         acting = [(x, z) for (x, z), move in zip(generators, moves, strict=True) if x or move]
         self._signs = _real_structure(acting)
+        if self._signs is not None and has_fixed_gates and not self._stays_real(repeated):
+            self._signs = None
         self.is_real = self._signs is not None
 
     def moments(self, observable: PauliSum) -> tuple[float, float]:
@@ -101,18 +103,44 @@ class StringSubspace(ReachedSpace):
     def _check_fixed_gates(self, repeated: RepeatedLayer) -> None:
         """Refuse fixed gates that change the sign of a string which defines the subspace."""
         width = repeated.algebra.num_qubits
-        letters = [letter for qubit in range(width) for letter in x_and_z(qubit)]
-        pulled = [self._frame.pull_string(letter)[0] for letter in letters]
+        pulled = self._pulled_letters(width)
         moves = anticommutation_rows(pulled, [(flip, 0) for flip in self._flips])
         images = [x | move << width for (x, _), move in zip(pulled, moves, strict=True)]
-        for vector in kernel(images, [as_vector(letter, width) for letter in letters]):
-            stabiliser = PauliSum({from_vector(vector, width): 1.0}, width)
+        for stabiliser in _strings_in_kernel(images, width):
             before, after = (
                 sum(c for (x, _), c in pull(stabiliser).terms.items() if not x)
                 for pull in (self._frame.pull, repeated.pulls[0])
             )
             if not math.isclose(before, after):
                 raise LimitError("Its fixed gates take the state out of the generators' sector.")
+
+    def _stays_real(self, repeated: RepeatedLayer) -> bool:
+        """Return whether the fixed gates are real on the subspace, up to a phase.
+
+        They are just if they map real operators to real ones, and imaginary to imaginary. It is
+        enough to test strings whose products are all those that act within the subspace.
+        """
+        width = repeated.algebra.num_qubits
+        leaving = [self._span.reduce(x) for x, _ in self._pulled_letters(width)]
+        for operator in _strings_in_kernel(leaving, width):
+            (before,) = self._frame.pull(operator).terms
+            after = (s for s in repeated.pulls[0](operator).terms if s[0] in self._span)
+            if any(self._is_imaginary(string) != self._is_imaginary(before) for string in after):
+                return False
+        return True
+
+    def _pulled_letters(self, width: int) -> list[String]:
+        return [self._frame.pull_string(letter)[0] for letter in _letters(width)]
+
+
+def _letters(width: int) -> list[String]:
+    return [letter for qubit in range(width) for letter in x_and_z(qubit)]
+
+
+def _strings_in_kernel(images: list[int], width: int) -> list[PauliSum]:
+    """Return a basis of the strings that a linear map takes to 0, from its images of X and Z."""
+    vectors = kernel(images, [as_vector(letter, width) for letter in _letters(width)])
+    return [PauliSum({from_vector(vector, width): 1.0}, width) for vector in vectors]
 
 
 def _reduced_basis(vectors: Sequence[int]) -> list[int]:

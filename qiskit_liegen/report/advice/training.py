@@ -119,7 +119,8 @@ def fewer_weights(subject: Subject) -> Advice | None:
     removed = [name for name in subject.names(subject.weights) if name not in left]
     before, after = (Fact("weights", "Weights", len(s.weights), EXACT) for s in (subject, changed))
     text = f"Remove the gates of {shown(removed)}, which never change the loss."
-    drawback = "This output stays the same; other measurements of the state may not."
+    where = "" if subject.ensemble.data is None else " on this data"
+    drawback = f"This output stays the same{where}; other measurements of the state may not."
     return advise(changed, text, drawback, before, after)
 
 
@@ -156,6 +157,11 @@ def _if_hard_to_train(subject: Subject) -> SampledVariance | None:
     return found
 
 
+def _fewest(found: SampledVariance) -> int:
+    """Return the shots for the clearest derivative, of which there must be one."""
+    return found.shots_for(found.easiest or 0)
+
+
 def _if_it_helps(
     subject: Subject, changed: Subject | None, text: str, drawback: str
 ) -> Advice | None:
@@ -169,6 +175,7 @@ def _if_it_helps(
     is_easier = (
         RANKS[after.outlook] > RANKS[before.outlook]
         or after.resolved_share >= before.resolved_share + _WORTHWHILE_SHARE
+        or (after.outlook == "slow" and _WORTHWHILE_FACTOR * _fewest(after) <= _fewest(before))
     )
     least_after = after.loss.value - 2 * after.loss.std_error
     most_before = before.loss.value + 2 * before.loss.std_error

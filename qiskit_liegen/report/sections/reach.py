@@ -6,11 +6,11 @@ import numpy as np
 
 from qiskit_liegen.expressivity.fisher import fisher_rank
 from qiskit_liegen.expressivity.reach.reachable import Reachable
-from qiskit_liegen.report.facts import Fact, Section, shown
+from qiskit_liegen.report.facts import Fact, Section, shown, under_assumption
 from qiskit_liegen.report.subject import Subject
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import AccuracyError
-from qiskit_liegen.support.estimate import EXACT, LOWER
+from qiskit_liegen.support.estimate import EXACT, LOWER, UPPER
 from qiskit_liegen.support.formatting import counted
 
 PLACE = 5
@@ -30,12 +30,12 @@ def section(subject: Subject) -> Section:
     if subject.inputs or not subject.reading.rotations:
         return part
     found = None
-    if (space := subject.space.value) is not None:
-        found = attempt(lambda: Reachable.of(space, subject.given)).value
-    if found is None:
+    if (reach := subject.reach.value) is not None:
+        found = attempt(lambda: Reachable.of(reach, subject.given)).value
+    if reach is None or found is None:
         part.notes.append(_why_not(subject))
     else:
-        part.facts += _facts(found)
+        part.facts += _facts(found, UPPER if reach.is_upper_bound else EXACT)
     sentences = [_unknown(subject) if found is None else _reach_sentence(subject, found)]
     rng = np.random.default_rng(subject.seed)
     rank = attempt(
@@ -51,13 +51,15 @@ def section(subject: Subject) -> Section:
     return part
 
 
-def _facts(found: Reachable) -> list[Fact]:
+def _facts(found: Reachable, mark: str) -> list[Fact]:
     facts = [
-        Fact("dimension", "Dimension of the sector", found.dimension, EXACT),
-        Fact("orbit_dimension", "Directions at any depth", found.orbit_dimension, EXACT),
-        Fact("is_complete", "Reaches all of the sector", found.is_complete, EXACT),
+        Fact("dimension", "Dimension of the sector", found.dimension, mark),
+        Fact("orbit_dimension", "Directions at any depth", found.orbit_dimension, mark),
+        Fact("is_complete", "Reaches all of the sector", found.is_complete, mark),
         Fact("is_real", "Its states are real", found.is_real, EXACT),
     ]
+    if found.assumption is not None:
+        facts.append(Fact("assumption", "These hold if", found.assumption))
     if found.lowest is not None:
         mark = EXACT if found.is_attained else LOWER
         facts.append(Fact("lowest", "Lowest value at any depth", found.lowest, mark, digits=8))
@@ -65,8 +67,8 @@ def _facts(found: Reachable) -> list[Fact]:
 
 
 def _why_not(subject: Subject) -> str:
-    if isinstance(subject.space.error, AccuracyError):
-        return str(subject.space.error)
+    if isinstance(subject.reach.error, AccuracyError):
+        return str(subject.reach.error)
     return "Following the state is past this report's limits; lg.reachable has larger ones."
 
 
@@ -83,7 +85,7 @@ def _unknown(subject: Subject) -> str:
 
 def _reach_sentence(subject: Subject, found: Reachable) -> str:
     if found.dimension == 1:
-        return "It never leaves its first state."
+        return under_assumption(found.assumption, "it never leaves its first state.")
     width = subject.reading.num_qubits
     lowest = _lowest_text(found)
     is_everything = found.dimension == 2**width
@@ -91,9 +93,10 @@ def _reach_sentence(subject: Subject, found: Reachable) -> str:
     if is_everything:
         where = f"of its {counted(width, 'qubit')}"
     if found.is_complete:
-        text = f"With enough layers it reaches every {'real ' * found.is_real}state {where}"
+        text = f"with enough layers it reaches every {'real ' * found.is_real}state {where}"
     else:
-        text = f"At any depth it reaches only some of the states {where}"
+        text = f"at any depth it reaches only some of the states {where}"
+    text = under_assumption(found.assumption, text)
     if found.lowest is None:
         return f"{text}."
     if found.is_attained:
@@ -111,7 +114,7 @@ def _lowest_text(found: Reachable) -> str:
 
 def _rank_sentence(weights: int, rank: int, found: Reachable | None) -> str:
     spans = f"Its {counted(weights, 'weight')} span{'s' * (weights == 1)}"
-    if found is None:
+    if found is None or found.assumption is not None:
         return f"{spans} {counted(rank, 'direction')}."
     if rank == found.orbit_dimension:
         return f"{spans} {counted(rank, 'direction')}, and more layers would add none."

@@ -4,16 +4,18 @@ import math
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from qiskit_liegen.circuits.angle import DomainError
 from qiskit_liegen.report import plots
-from qiskit_liegen.report.facts import Fact, Section
+from qiskit_liegen.report.facts import Fact, Section, under_assumption
 from qiskit_liegen.report.outlook import loss_fact, outlook_sentence, share_fact, shots_fact
 from qiskit_liegen.report.subject import Subject
 from qiskit_liegen.support.attempts import CUT_SHORT, Attempt, attempt
 from qiskit_liegen.support.errors import InputError
-from qiskit_liegen.support.estimate import ESTIMATE, EXACT, LOWER, UPPER
+from qiskit_liegen.support.estimate import ESTIMATE, EXACT, LOWER, UPPER, Estimate
 from qiskit_liegen.support.formatting import counted
-from qiskit_liegen.trainability.made_deep import MadeDeep
+from qiskit_liegen.trainability.deep_limit import DeepLimit
 from qiskit_liegen.trainability.noise import NoisyReading
 from qiskit_liegen.trainability.results import SampledVariance
 
@@ -21,11 +23,14 @@ PLACE = 10
 
 _MAIN_KEYS = ("loss_variance", "deep_variance", "resolved_share", "outlook", "deep_outlook")
 
+_FLAT_SHARE = 1e-4
+"""Noise has flattened the loss once its variance is below this share of Σc²."""
+
 _MEANINGS = (
     "The loss is the observable's mean value, and a slope is its derivative by one weight. A "
     "variance says how much one differs from start to start. Shots see a slope when their error is "
-    "below its typical size, and are counted for each measurement basis. An exact simulator needs "
-    "none."
+    'below its size at half of the starts, or where it says "on average", below its root mean '
+    "square. They are counted for each measurement basis. An exact simulator needs none."
 )
 
 
@@ -49,7 +54,7 @@ def section(subject: Subject) -> Section:
         ]
     part.facts.insert(2, Fact("outlook", "Outlook", outlook))
     deep_sentence = _made_deep(subject, part)
-    is_off_device = subject.device is not None and outlook == "unknown"
+    is_off_device = subject.device is not None and subject.variance.value is None
     if deep_sentence and outlook != "cannot" and not is_off_device:
         sentences.append(deep_sentence)
     part.verdict = " ".join(sentences)
@@ -60,6 +65,8 @@ def section(subject: Subject) -> Section:
 def _nothing_to_train(subject: Subject) -> str:
     if subject.reading.rotations:
         return "It cannot train: every parameter is an input, so there is no weight."
+    if subject.has_freed_angles:
+        return "No gate has a parameter or an angle, so there is nothing to fit or train."
     return (
         "No gate has a parameter, so there is nothing to fit or train. "
         "With free_angles=True, each gate's angle is taken as one."
@@ -78,6 +85,8 @@ def _start(subject: Subject) -> str:
 def _at_this_depth(subject: Subject, part: Section) -> tuple[str, list[str]]:
     """Add the facts, and return the outlook with its sentences."""
     found = subject.variance.value
+    if subject.is_lost_in_noise:
+        return "flat", [_no_signal(subject, part), *_outlook_without_noise(subject, part)]
     if found is None:
         part.notes.append(CUT_SHORT if subject.variance.is_cut_short else _refusal(subject))
         if isinstance(subject.variance.error, DomainError):
@@ -94,7 +103,7 @@ def _at_this_depth(subject: Subject, part: Section) -> tuple[str, list[str]]:
     if not found.is_dead.all():
         part.plots["gradient variances"] = partial(plots.gradient_variances, found)
     deep = subject.deep.value
-    is_plateau = deep is not None and deep.is_plateau and subject.ensemble.is_whole_turns
+    is_plateau = deep is not None and bool(deep.is_plateau) and subject.ensemble.is_whole_turns
     sentences = [outlook_sentence(found, str(subject.observable), is_plateau=is_plateau)]
     if found.device is not None and not found.is_dead.all():
         sentences += _surviving_signal(subject, found, part)
@@ -111,12 +120,22 @@ def _slope_facts(found: SampledVariance) -> list[Fact]:
     if found.typical is None or found.easiest is None:
         return [dead]
     facts = []
-    for key, index in (("typical", found.typical), ("largest", found.strongest)):
-        label = f"{key.capitalize()} variance of a slope"
-        facts.append(Fact.of(f"{key}_gradient_variance", label, found.gradient[index]))
+    for key, variance, index in (
+        ("typical", found.gradient[found.typical], found.typical),
+        ("largest", _largest_variance(found), found.strongest),
+    ):
+        facts.append(
+            Fact.of(f"{key}_gradient_variance", f"{key.capitalize()} variance of a slope", variance)
+        )
         facts.append(shots_fact(found, index, f"{key}_shots", "  shots to see that slope"))
     facts.append(shots_fact(found, found.easiest, "fewest_shots", "Shots for the clearest slope"))
+    facts.append(Fact("bases", "Bases that each take those shots", found.bases, EXACT))
     return [*facts, Fact("carriers", "Weights with 90% of the gradient", found.carriers()), dead]
+
+
+def _largest_variance(found: SampledVariance) -> Estimate:
+    """Return the largest variance, which is only bounded if a bound lies above every estimate."""
+    return found.gradient[int(np.argmax(found.gradient.value))]
 
 
 def _method_fact(found: SampledVariance) -> Fact:
@@ -154,17 +173,29 @@ def _surviving_signal(subject: Subject, noisy: SampledVariance, part: Section) -
 
 def _with_unsimulated_noise(subject: Subject, part: Section) -> list[str]:
     """Say what holds without the noise."""
-    clean = _without_noise(subject).value
     name = subject.device and subject.device.name
     unknown = f"Whether it will train on {name} is not known: its noise is past the limits."
     if (error := attempt(lambda: subject.landscape.noisy).error) is not None:
         unknown = f"It cannot be compiled for {name}. {error}"
-    if clean is None:
-        return [unknown]
+    return [unknown, *_outlook_without_noise(subject, part)]
+
+
+def _no_signal(subject: Subject, part: Section) -> str:
+    errors = subject.landscape.noisy.errors_in_a_shot
+    part.facts.append(Fact("errors_in_a_shot", "Gate errors in a shot", errors, ESTIMATE))
+    return (
+        f"It will not train on {subject.device and subject.device.name}: by that device's error "
+        f"rates, about {errors:,.0f} gates err in each shot, and no signal survives."
+    )
+
+
+def _outlook_without_noise(subject: Subject, part: Section) -> list[str]:
+    if (clean := _without_noise(subject).value) is None:
+        return []
     part.facts.append(Fact.of("noiseless_loss_variance", "Loss variance without noise", clean.loss))
     part.facts.append(Fact("noiseless_outlook", "Outlook without noise", clean.outlook))
     sentence = outlook_sentence(clean, str(subject.observable), is_plateau=False)
-    return [unknown, f"Without noise, {sentence[0].lower()}{sentence[1:]}"]
+    return [f"Without noise, {sentence[0].lower()}{sentence[1:]}"]
 
 
 def _made_deep(subject: Subject, part: Section) -> str | None:
@@ -176,13 +207,23 @@ def _made_deep(subject: Subject, part: Section) -> str | None:
         part.notes.append(f"Made deep: {_why_not_deep(subject.deep)}")
         return None
     variance = Fact.of("deep_variance", "Loss variance, made deep", deep.variance)
-    outlook = "plateau" if deep.is_plateau else "no plateau"
-    part.facts += [variance, Fact("deep_outlook", "Outlook, made deep", outlook)]
-    fate = "flatten into a barren plateau" if deep.is_plateau else "have no barren plateau"
-    return f"Repeated many times at random angles, it would {fate} (loss variance {variance.text})."
+    part.facts.append(variance)
+    if deep.is_plateau is None:
+        fate = f"have a loss variance of {variance.text}"
+        part.notes.append(
+            "A barren plateau is a variance that decays exponentially with the width. This circuit "
+            "is too small, or of no known family, to say; lg.variance_scan measures the decay."
+        )
+    else:
+        outlook = "plateau" if deep.is_plateau else "no plateau"
+        part.facts.append(Fact("deep_outlook", "Outlook, made deep", outlook))
+        fate = "flatten into a barren plateau" if deep.is_plateau else "have no barren plateau"
+        fate += f" (loss variance {variance.text})"
+    claim = f"repeated many times at random angles, it would {fate}."
+    return under_assumption(subject.split.assumption, claim)
 
 
-def _why_not_deep(deep: Attempt[MadeDeep]) -> str:
+def _why_not_deep(deep: Attempt[DeepLimit]) -> str:
     if deep.is_cut_short:
         return CUT_SHORT
     if isinstance(deep.error, InputError):
@@ -190,7 +231,7 @@ def _why_not_deep(deep: Attempt[MadeDeep]) -> str:
     return "The repeated layer's algebra, or its action on this state, is past the limits."
 
 
-def _made_deep_with_noise(subject: Subject, deep: MadeDeep | None, part: Section) -> str:
+def _made_deep_with_noise(subject: Subject, deep: DeepLimit | None, part: Section) -> str:
     part.facts.append(Fact("deep_outlook", "Outlook, made deep", "plateau"))
     sentence = "Repeated many times, noise would flatten it into a barren plateau"
     if deep is None:
@@ -198,7 +239,8 @@ def _made_deep_with_noise(subject: Subject, deep: MadeDeep | None, part: Section
     label = "Loss variance, made deep without noise"
     part.facts.append(Fact.of("noiseless_deep_variance", label, deep.variance))
     if deep.is_plateau:
-        return "Repeated many times, it would flatten into a barren plateau, even without noise."
+        claim = "repeated many times, it would flatten into a barren plateau, even without noise."
+        return under_assumption(subject.split.assumption, claim)
     repeats = attempt(partial(_repeats_until_flat, subject, deep)).value
     if not repeats:
         return f"{sentence}."
@@ -206,8 +248,13 @@ def _made_deep_with_noise(subject: Subject, deep: MadeDeep | None, part: Section
     return f"{sentence}, though not in fewer than {counted(repeats, 'repeat')}."
 
 
-def _repeats_until_flat(subject: Subject, deep: MadeDeep) -> int | None:
+def _repeats_until_flat(subject: Subject, deep: DeepLimit) -> int | None:
     """Each repeat multiplies a Pauli path's share of the variance by least_factor² or more."""
+    share = float(deep.variance.value) / subject.observable.traceless().norm ** 2
+    if share <= _FLAT_SHARE or subject.is_lost_in_noise:
+        return None
     target = subject.device.target  # type: ignore[union-attr]
     factor = NoisyReading.of(subject.whole, subject.observable.traceless(), target).least_factor
-    return math.floor(deep.headroom / (-2 * math.log2(factor))) if 0 < factor < 1 else None
+    if not 0 < factor < 1:
+        return None
+    return math.floor(math.log(_FLAT_SHARE / share) / (2 * math.log(factor)))

@@ -5,17 +5,17 @@ in a deeper circuit, so then there is no answer.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.repeated import repeated_layer
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.layers import preparation_and_layer
+from qiskit_liegen.circuits.layers import Split
 from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.pauli_sum import PauliSum
@@ -23,11 +23,9 @@ from qiskit_liegen.operators.strings import overlapping_groups, support
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError, UnderflowError
 from qiskit_liegen.support.estimate import UPPER, Estimate
-from qiskit_liegen.trainability.deep import complete_variance, deep_variance_of
+from qiskit_liegen.trainability.deep import DeepVariance, complete_variance, deep_variance_of
 from qiskit_liegen.trainability.ensemble import Ensemble
-
-PLATEAU_SHARE = 1e-4
-"""A plateau's variance is below this share of Σc², and below 2^(−n/2) of it on n qubits."""
+from qiskit_liegen.trainability.plateau import has_plateau
 
 _STRINGS_FOR_ALL_ROWS = 50_000
 _FEWEST_ROWS = 8
@@ -39,35 +37,53 @@ _SAME_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class MadeDeep:
+class DeepLimit:
     """The limit of many layers, without noise.
 
     Attributes:
         variance: The loss variance, averaged over the data.
-        headroom: The base-2 logarithm of the variance over a plateau's, for the connected part
-            that holds most of the weights. It is negative on a plateau.
+        is_plateau: Whether it decays exponentially with the width, for the connected part that
+            holds most of the weights. It is None where the circuit's family is not known.
     """
 
     variance: Estimate
-    headroom: float
-
-    @property
-    def is_plateau(self) -> bool:
-        """Whether the variance is exponentially small."""
-        return self.headroom < 0
+    is_plateau: bool | None
 
 
-def made_deep(
-    reading: Reading,
+class _Variance(NamedTuple):
+    """A variance, with a base-2 logarithm that stays right where it underflows.
+
+    Attributes:
+        dimension: That of the space on which the group that carries it acts.
+    """
+
+    estimate: Estimate
+    logarithm: float
+    dimension: int
+
+    @classmethod
+    def of(cls, estimate: Estimate, dimension: int) -> "_Variance":
+        value = float(estimate.value)
+        return cls(estimate, math.log2(value) if value else -math.inf, dimension)
+
+    @classmethod
+    def underflowed(cls, error: UnderflowError, dimension: int) -> "_Variance":
+        least = np.finfo(float).tiny
+        bound = Estimate(np.array(least), np.array(least / 2), kind=UPPER)
+        return cls(bound, error.power, dimension)
+
+
+def deep_limit(
+    split: Split,
     observable: PauliSum,
     ensemble: Ensemble,
     limits: Limits,
     space: ReachedSpace | None = None,
-) -> MadeDeep:
+) -> DeepLimit:
     """Return the variance for a circuit whose layer is repeated, fixed gates and all.
 
     Args:
-        reading: The circuit.
+        split: The circuit.
         observable: What is measured.
         ensemble: Says which parameters are weights, and holds the data.
         limits: The limits on closing the algebra.
@@ -76,38 +92,38 @@ def made_deep(
     Raises:
         InputError: If "deep" has no one meaning for this circuit, or no formula holds.
     """
-    weights = set(ensemble.weights)
-    preparation, layer = preparation_and_layer(reading, weights)
+    layer, weights = split.layer, set(ensemble.weights)
     if any(step.angle.slopes.keys() - weights for step in layer.rotations):
         raise InputError("The data enters between the weights, so there is no one layer to repeat.")
-    variance_of: Callable[[PauliSum], tuple[Estimate, float]]
+    group: _CompleteGroup | _LayerGroup
     if space is not None and space.is_complete:
-        variance_of = partial(_if_complete, space)
+        group = _CompleteGroup(space)
     else:
-        variance_of = _DeepLimit(preparation, layer, ensemble, limits).variance
+        group = _LayerGroup(split.preparation, layer, ensemble, limits)
     observable = observable.traceless()
-    variance, power = variance_of(observable)
+    whole = group.variance(observable)
     qubits = _main_part(layer, observable)
     own = observable.subset(string for string in observable.terms if support(string) & qubits)
     if not own.terms:
-        return MadeDeep(variance, -math.inf)
-    if own != observable:
-        _, power = variance_of(own)
-    plateau = min(math.log2(PLATEAU_SHARE), -qubits.bit_count() / 2) + 2 * math.log2(own.norm)
-    return MadeDeep(variance, power - plateau)
+        return DeepLimit(whole.estimate, None)
+    main = whole if own == observable else group.variance(own)
+    width = reduce(or_, (step.support for step in layer.steps)).bit_count()
+    is_plateau = has_plateau(main.logarithm, own, main.dimension, qubits.bit_count(), width)
+    return DeepLimit(whole.estimate, is_plateau)
 
 
-def _if_complete(space: ReachedSpace, observable: PauliSum) -> tuple[Estimate, float]:
-    try:
-        variance = complete_variance(space, observable).variance
-    except UnderflowError as error:
-        return _underflowed(error)
-    return Estimate.exact(variance), math.log2(variance) if variance else -math.inf
+@dataclass(frozen=True, eq=False)
+class _CompleteGroup:
+    """A group that reaches every state of a subspace, or every real one."""
 
+    space: ReachedSpace
 
-def _underflowed(error: UnderflowError) -> tuple[Estimate, float]:
-    least = np.finfo(float).tiny
-    return Estimate(np.array(least), np.array(least / 2), kind=UPPER), error.power
+    def variance(self, observable: PauliSum) -> _Variance:
+        try:
+            variance = complete_variance(self.space, observable).variance
+        except UnderflowError as error:
+            return _Variance.underflowed(error, self.space.dimension)
+        return _Variance.of(Estimate.exact(variance), self.space.dimension)
 
 
 def _main_part(layer: Reading, observable: PauliSum) -> int:
@@ -126,7 +142,7 @@ def _main_part(layer: Reading, observable: PauliSum) -> int:
     return max(parts, key=size, default=0)
 
 
-class _DeepLimit:
+class _LayerGroup:
     """A repeated layer's group, and the states that it acts on."""
 
     def __init__(
@@ -135,26 +151,38 @@ class _DeepLimit:
         self.layer, self.ensemble = layer, ensemble
         self.repeated = repeated_layer(preparation, layer, limits)
 
-    def variance(self, observable: PauliSum) -> tuple[Estimate, float]:
-        """Return the variance and its base-2 logarithm, which stays right where it underflows."""
+    def variance(self, observable: PauliSum) -> _Variance:
         pulled, pulled_twice = (pull(observable) for pull in self.repeated.pulls)
         try:
-            values = np.array([self._in_state(pulled, state) for state in self._states])
+            found = [self._in_state(pulled, state) for state in self._states]
             if pulled_twice != pulled:
-                one_more = self._in_state(pulled_twice, self._states[0])
-                if not math.isclose(one_more, values[0], rel_tol=_SAME_VARIANCE):
+                one_more = self._in_state(pulled_twice, self._states[0]).variance
+                if not math.isclose(one_more, found[0].variance, rel_tol=_SAME_VARIANCE):
                     raise InputError("Its variance keeps changing with the number of layers.")
         except UnderflowError as error:
-            return _underflowed(error)
-        mean = float(values.mean())
-        power = math.log2(mean) if mean else -math.inf
+            return _Variance.underflowed(error, self._carrying_dimension({}))
+        values = np.array([own.variance for own in found])
+        estimate = Estimate.exact(values.mean())
         data = self.ensemble.data
-        if len(values) == 1 or (data is not None and len(data) == len(values)):
-            return Estimate.exact(mean), power
-        return Estimate(np.array(mean), values.std(ddof=1) / math.sqrt(len(values))), power
+        if len(values) > 1 and (data is None or len(data) > len(values)):
+            estimate = Estimate(estimate.value, values.std(ddof=1) / math.sqrt(len(values)))
+        return _Variance.of(estimate, self._carrying_dimension(found[values.argmax()].shares))
 
-    def _in_state(self, observable: PauliSum, state: Reading) -> float:
-        return deep_variance_of(self.repeated.algebra, observable, state).variance
+    def _carrying_dimension(self, shares: dict[str, float]) -> int:
+        """Return m for the ideal su(m), so(m) or sp(m/2) that has the largest share of a variance.
+
+        Without shares it is the largest ideal. An abelian algebra has only circles, of m = 2.
+        """
+        ideals = self.repeated.algebra.ideals
+        if not ideals:
+            return 2
+        ideal = max(ideals, key=lambda own: (shares.get(own.name, 0.0), own.dimension))
+        if ideal.name.startswith("su"):  # Their dimensions are m² − 1, and m(m ∓ 1)/2.
+            return math.isqrt(ideal.dimension + 1)
+        return math.isqrt(2 * ideal.dimension) + ideal.name.startswith("so")
+
+    def _in_state(self, observable: PauliSum, state: Reading) -> DeepVariance:
+        return deep_variance_of(self.repeated.algebra, observable, state)
 
     @cached_property
     def _states(self) -> list[Reading]:

@@ -1,0 +1,167 @@
+"""Proofs that the loss does not depend on a weight, or on the data.
+
+The loss is tested at generic angles, where an analytic function vanishes only if it does
+everywhere. Rows of data are not generic, so a claim that rests on them is tested on every one.
+What is past the limits is not claimed.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from qiskit_liegen.circuits.generic import generic_rows, with_linear_angles
+from qiskit_liegen.engines.engine import Engine, Outputs, Task
+from qiskit_liegen.measuring.choice import exact_engine
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.errors import LimitError
+from qiskit_liegen.trainability.ensemble import Ensemble
+from qiskit_liegen.trainability.landscape import Landscape
+from qiskit_liegen.trainability.results import ROUND_OFF_SHARE
+from qiskit_liegen.trainability.sampling import TimeLimit
+
+MOST_PROBED_QUBITS = 24
+"""On more, a derivative that is exponentially small can be mistaken for round-off."""
+
+_GENERIC_POINTS = 8
+_WEIGHTS_FOR_A_ROW = 3
+"""The generic points in all the parameters, and the sets of weights for each row of data."""
+
+_ROWS_AT_ONCE = 256
+
+
+def dead_weights(landscape: Landscape, ensemble: Ensemble, candidates: Array) -> Array:
+    """Return those of the candidates whose derivative is zero at all weights, on all the data."""
+    is_dead = np.zeros(len(candidates), bool)
+    if not candidates.any() or landscape.reading.num_qubits > MOST_PROBED_QUBITS:
+        return is_dead
+    probes = _Probes(landscape, ensemble)
+    try:
+        is_dead = candidates & probes.are_flat(probes.generic(Outputs.GRADIENTS))
+        if ensemble.data is None:
+            return is_dead
+        undecided = candidates & ~is_dead
+        for rows in probes.over_data(Outputs.GRADIENTS) if undecided.any() else ():
+            undecided &= probes.are_flat(rows.reshape(-1, rows.shape[-1]))
+            if not undecided.any():
+                break
+    except LimitError:
+        return is_dead
+    proved: Array = is_dead | undecided
+    return proved
+
+
+def ignores_inputs(landscape: Landscape, ensemble: Ensemble) -> bool:
+    """Return whether the loss is proved to be the same for all the data, at any weights."""
+    if not landscape.is_live[ensemble.inputs].any():
+        return True
+    is_one_point = ensemble.data is not None and not np.ptp(ensemble.data, axis=0).any()
+    if is_one_point or landscape.reading.num_qubits > MOST_PROBED_QUBITS:
+        return False
+    probes = _Probes(landscape, ensemble)
+    try:
+        if probes.are_equal(iter([probes.over_generic_inputs()])):
+            return True
+        return ensemble.data is not None and probes.are_equal(probes.over_data(Outputs.VALUES))
+    except LimitError:
+        return False
+
+
+class _Probes:
+    """The circuit with a parameter of its own for each nonlinear angle, and rows to test it at.
+
+    Its methods raise a `LimitError` for work that does not fit in the time.
+    """
+
+    def __init__(self, landscape: Landscape, ensemble: Ensemble) -> None:
+        self.landscape, self.ensemble = landscape, ensemble
+        everything = range(len(landscape.reading.parameters))
+        self.reading, self.nonlinear = with_linear_angles(landscape.reading, everything)
+        self.wrt = [*ensemble.weights, *self._angles_of(ensemble.weights)]
+        self.rng = np.random.default_rng(0)
+        self.limit = TimeLimit(landscape.max_seconds)
+
+    def generic(self, outputs: Outputs) -> Array:
+        """Return rows that are generic in all the parameters."""
+        self._check_work(_GENERIC_POINTS, outputs)
+        return generic_rows(self.reading, _GENERIC_POINTS, self.rng)
+
+    def over_generic_inputs(self) -> Array:
+        """Return rows shaped (inputs, sets of weights, parameters)."""
+        self._check_work(_GENERIC_POINTS * _WEIGHTS_FOR_A_ROW, Outputs.VALUES)
+        return self._with_weights(generic_rows(self.reading, _GENERIC_POINTS, self.rng))
+
+    def over_data(self, outputs: Outputs) -> Iterator[Array]:
+        """Yield every distinct row of data, in pieces shaped as for `over_generic_inputs`."""
+        assert self.ensemble.data is not None
+        points = self.rng.permutation(np.unique(self.ensemble.data, axis=0))
+        self._check_work(len(points) * _WEIGHTS_FOR_A_ROW, outputs)
+        ends = [_GENERIC_POINTS, *range(_ROWS_AT_ONCE, len(points), _ROWS_AT_ONCE)]
+        for piece in filter(len, np.split(points, ends)):
+            rows = generic_rows(self.reading, len(piece), self.rng)
+            rows[:, self.ensemble.inputs] = piece
+            for column, angle in self.nonlinear.items():
+                if column not in self.wrt:
+                    rows[:, column] = angle.at(rows)
+            yield self._with_weights(rows)
+
+    def are_flat(self, rows: Array) -> Array:
+        """Return for each weight whether the loss has no derivative by it, nor by its angles."""
+        derivatives = self._engine.evaluate(rows, Outputs.GRADIENTS).value[:, 0]
+        is_zero = np.abs(derivatives).max(axis=0) <= self._round_off * self._rates[self.wrt]
+        is_flat = dict(zip(self.wrt, is_zero.tolist(), strict=True))
+        for column, angle in self.nonlinear.items():
+            if not is_flat.get(column, True):
+                is_flat.update(dict.fromkeys(angle.slopes, False))
+        return np.array([is_flat[column] for column in self.ensemble.weights], bool)
+
+    def are_equal(self, pieces: Iterator[Array]) -> bool:
+        """Return whether each set of weights gives one value for all these inputs."""
+        first = None
+        for rows in pieces:
+            found = self._engine.evaluate(rows.reshape(-1, rows.shape[-1]), Outputs.VALUES)
+            values = found.value.reshape(rows.shape[:2])
+            first = values[0] if first is None else first
+            if np.abs(values - first).max() > self._round_off:
+                return False
+        return True
+
+    def _angles_of(self, columns: list[int]) -> list[int]:
+        """Return the new parameters for the nonlinear angles that depend on some of these."""
+        return [k for k, angle in self.nonlinear.items() if angle.slopes.keys() & set(columns)]
+
+    def _with_weights(self, rows: Array) -> Array:
+        """Repeat each row with the same few sets of weights."""
+        of_inputs = set(self._angles_of(self.ensemble.inputs))
+        columns = [column for column in self.wrt if column not in of_inputs]
+        repeated = rows[:, None].repeat(_WEIGHTS_FOR_A_ROW, axis=1)
+        repeated[..., columns] = self._weights[:, columns]
+        return repeated
+
+    @cached_property
+    def _weights(self) -> Array:
+        return generic_rows(self.reading, _WEIGHTS_FOR_A_ROW, self.rng)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        if not self.nonlinear:
+            return self.landscape.engine()
+        task = Task(self.reading, [self.landscape.observable], self.wrt)
+        return exact_engine("auto", task, _GENERIC_POINTS, patience=self.limit.most)
+
+    @property
+    def _round_off(self) -> float:
+        return ROUND_OFF_SHARE * self.landscape.observable.weight
+
+    @cached_property
+    def _rates(self) -> Array:
+        """For each parameter, a bound on the frequencies of the loss."""
+        rates = np.zeros(len(self.reading.parameters))
+        for step in self.reading.rotations:
+            for column, slope in (step.angle.linear or {}).items():
+                rates[column] += 2 * abs(slope) * step.generator.traceless().weight
+        return rates
+
+    def _check_work(self, rows: int, outputs: Outputs) -> None:
+        if rows * self._engine.work(outputs) > self.limit.most:
+            raise LimitError("Testing every row would take too long.")
