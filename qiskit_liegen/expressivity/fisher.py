@@ -72,7 +72,10 @@ def fisher_information(
     found = np.zeros((*rows.shape, count))
     for place in np.ndindex(rows.shape[:-1]):
         vectors = tangents.at(rows[place])
-        found[place] = 4 * vectors @ vectors.T
+        with np.errstate(over="ignore", invalid="ignore"):
+            found[place] = 4 * vectors @ vectors.T
+    if not np.isfinite(found).all():
+        raise AccuracyError("The Fisher matrix overflows; give the generators in other units.")
     return found
 
 

@@ -22,6 +22,7 @@ from qiskit_liegen.operators.pauli_sum import PauliSum, joint_qubits
 from qiskit_liegen.operators.strings import String, anticommutation_rows
 from qiskit_liegen.support.errors import AccuracyError, InputError, LimitError, UnderflowError
 from qiskit_liegen.trainability.ideal_moments import ideal_moments
+from qiskit_liegen.trainability.landscape import check_scale
 from qiskit_liegen.trainability.orbits import orbit_mean
 from qiskit_liegen.trainability.states import State
 
@@ -107,6 +108,8 @@ def deep_variance(
         start = state_before(reading, state)
         measured = reading.observable(observable)
         source = circuit_generators(reading, Limits())
+
+    check_scale("The observable", measured)
 
     def close(limits: Limits) -> LieAlgebra:
         return generators if isinstance(generators, LieAlgebra) else algebra_of(reading, limits)

@@ -191,14 +191,20 @@ class Landscape:
 
 def check_scales(reading: Reading, observable: PauliSum | None) -> None:
     """Refuse coefficients whose variances, and the errors of those, a float cannot hold."""
-    named = [("A generator", step.generator) for step in reading.rotations]
-    for name, operator in named + ([("The observable", observable)] if observable else []):
-        size = operator.traceless().norm
-        if size and not 1 / MAX_SCALE <= size <= MAX_SCALE:
-            raise InputError(
-                f"{name} has coefficients of size {size:.3g}, and variances need a size between "
-                f"{1 / MAX_SCALE:g} and {MAX_SCALE:g}; give it in other units."
-            )
+    for step in reading.rotations:
+        check_scale("A generator", step.generator)
+    if observable is not None:
+        check_scale("The observable", observable)
+
+
+def check_scale(name: str, operator: PauliSum) -> None:
+    """Refuse one such operator, by name."""
+    size = operator.traceless().norm
+    if size and not 1 / MAX_SCALE <= size <= MAX_SCALE:
+        raise InputError(
+            f"{name} has coefficients of size {size:.3g}, and variances need a size between "
+            f"{1 / MAX_SCALE:g} and {MAX_SCALE:g}; give it in other units."
+        )
 
 
 def _moves_zeros(generator: PauliSum) -> bool:

@@ -7,14 +7,14 @@ variance keeps all its digits.
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from qiskit_liegen.operators.strings import IDENTITY, String, interleaved_bits
 from qiskit_liegen.support.arguments import Array
-from qiskit_liegen.trainability.walk import Branch, Mix, Survive, Walk
+from qiskit_liegen.trainability.walk import Branch, Mix, Move, Survive, Walk
 
 MAX_BITS = 20_000
 MAX_ENTRIES = 20_000_000
@@ -105,7 +105,7 @@ class _Graph:
             state = self._any_one_letter(walk.num_qubits)
         for bit in interleaved_bits(string or IDENTITY):
             state[bit] = _ONE
-        for move in walk.moves:
+        for move in _moves_in_reach(walk, state):
             if self.count > most_bits:  # The caller sees that, and gives up.
                 break
             if isinstance(move, Mix):
@@ -194,6 +194,30 @@ class _Graph:
             for other in others:
                 heapq.heappush(heap, (cost(other), other))
         return order, entries
+
+
+def _moves_in_reach(walk: Walk, state: list[int]) -> Iterator[Move]:
+    """Yield, in order, the moves on qubits where the caller's `state` has had a letter so far.
+
+    The others do nothing, and on a wide circuit they are nearly all.
+    """
+    waiting: list[int] = []
+    reached: set[int] = set()
+    last = -1
+    qubits: Iterable[int] = {bit // 2 for bit, value in enumerate(state) if value != _ZERO}
+    while True:
+        for qubit in qubits:
+            if qubit not in reached and state[2 * qubit : 2 * qubit + 2] != [_ZERO, _ZERO]:
+                reached.add(qubit)
+                for place in walk.places_by_qubit[qubit]:
+                    heapq.heappush(waiting, place)
+        while waiting and waiting[0] <= last:
+            heapq.heappop(waiting)
+        if not waiting:
+            return
+        last = heapq.heappop(waiting)
+        yield walk.moves[last]
+        qubits = walk.moves[last].qubits
 
 
 def _contract(given: Sequence[_Table], order: Sequence[int]) -> tuple[float, list[Array]]:

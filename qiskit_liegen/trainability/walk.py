@@ -23,6 +23,7 @@ import math
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import TypeAlias
 
@@ -57,6 +58,11 @@ class Mix:
 
     sources: dict[int, list[int]]
 
+    @property
+    def qubits(self) -> set[int]:
+        """The qubits whose bits it reads or changes."""
+        return {bit // 2 for bit in chain(self.sources, *self.sources.values())}
+
 
 @dataclass(frozen=True)
 class Branch:
@@ -73,6 +79,11 @@ class Branch:
     flipped: list[int]
     column: int
     rate: float
+
+    @property
+    def qubits(self) -> set[int]:
+        """The qubits of the generator."""
+        return {bit // 2 for bit in self.flipped}
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +112,15 @@ class Walk:
     starts: list[tuple[String, float]]
     moves: list[Move]
     data_rows: int
+
+    @cached_property
+    def places_by_qubit(self) -> list[list[int]]:
+        """For each qubit, the places of the moves that read or change its bits, ascending."""
+        places: list[list[int]] = [[] for _ in range(self.num_qubits)]
+        for place, move in enumerate(self.moves):
+            for qubit in move.qubits:
+                places[qubit].append(place)
+        return places
 
 
 def check_angles(reading: Reading, spans: Array, data_columns: Container[int]) -> None:

@@ -1,5 +1,6 @@
 """Reachable states, against reference values and against dense linear algebra."""
 
+import tracemalloc
 from dataclasses import astuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, random_cli
 from scipy.linalg import orth
 
 import qiskit_liegen as lg
-from qiskit_liegen.expressivity.reach import reachable
+from qiskit_liegen.expressivity.reach import random_layers, reachable
 from tests import workloads as w
 from tests.twins import chain, dense_closure, random_label, random_sum, reference_rows
 
@@ -152,6 +153,17 @@ def test_a_real_ansatz_sees_only_the_real_part():
 def test_the_size_of_a_generator_does_not_matter():
     found = lg.reachable(["1e-9 X0 + 1e-9 X1", "1e7 Z0 Z1"], state="++")
     assert (found.dimension, found.orbit_dimension) == (2, 2)
+
+
+def test_states_that_would_not_fit_in_memory_are_refused_before_they_are_made(monkeypatch):
+    monkeypatch.setattr(random_layers, "MAX_TANGENT_AMPLITUDES", 2**18)
+    lg.reachable(w.qaoa(w.ring(6), 1).circuit)  # It loads the kernels.
+    tracemalloc.start()
+    with pytest.raises(lg.LimitError, match="too many to follow"):
+        lg.reachable(w.qaoa(w.ring(10), 1).circuit)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * 16 * 2**18
 
 
 def test_refusals():

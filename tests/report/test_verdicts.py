@@ -255,6 +255,13 @@ def test_a_size_that_floats_cannot_square_is_refused(size):
     for arguments in (([f"{size} X"], "Z"), (["X"], f"{size} Z")):
         with pytest.raises(ValueError, match="other units"):
             lg.analyze(*arguments)
+    with pytest.raises(ValueError, match="other units"):
+        lg.deep_variance(["X", "Y"], f"{size} Z")
+
+
+def test_a_fisher_matrix_that_overflows_is_refused():
+    with pytest.raises(lg.AccuracyError, match="other units"):
+        lg.fisher_information(lg.evolution_circuit("1e200 X"), [1e-200])
 
 
 def test_reach_leads_the_report_of_an_ansatz():
