@@ -15,10 +15,10 @@ from harness import alone, clear_caches, compare, compile_kernels, timed
 from pennylane import numpy as pnp
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
-from qiskit_liegen.measuring.choice import exact_engine
-from qiskit_liegen.studies.paper_model import random_generators
+from qiskit_liegen.studies.experiments.paper_model import random_generators
 from tests import workloads
 
 jax.config.update("jax_enable_x64", True)

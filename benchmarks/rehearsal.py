@@ -12,11 +12,11 @@ from qiskit_aer.primitives import EstimatorV2
 from qiskit_ibm_runtime.fake_provider import FakeFez
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.template import exact_template
-from qiskit_liegen.devices.isa import Placement
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.synthesis.template import exact_template
+from qiskit_liegen.devices.compiling.placement import Placement
 from qiskit_liegen.operators.convert import as_operator
-from qiskit_liegen.studies.paper_model import random_generators
+from qiskit_liegen.studies.experiments.paper_model import random_generators
 
 SHOTS = 200_000
 model = lg.model_circuit(random_generators(3, 5, 10, np.random.default_rng(0)))

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 import qiskit_liegen as lg
-from qiskit_liegen.learning.scikit_learn import reuploading_circuit
+from qiskit_liegen.adapters.scikit_learn import reuploading_circuit
 from tests import workloads
 
 jax.config.update("jax_enable_x64", True)

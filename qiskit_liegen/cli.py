@@ -9,10 +9,11 @@ from typing import Annotated
 import typer
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.data_files import load_numbers
-from qiskit_liegen.circuits.files import load_observable, load_subject, observable_file
 from qiskit_liegen.devices.ibm.manage import cancel_job, fetch_jobs, list_jobs, show_job
 from qiskit_liegen.engines.cost import Cost
+from qiskit_liegen.files.data import load_numbers
+from qiskit_liegen.files.operators import load_observable, load_subject, observable_file
+from qiskit_liegen.files.text import read_bytes
 from qiskit_liegen.report.analyze import MAX_SECONDS, SMOOTHNESS, analyze
 from qiskit_liegen.report.report import reworded, with_words
 from qiskit_liegen.report.tables import Table, as_text
@@ -20,7 +21,6 @@ from qiskit_liegen.studies.running import describe, price, run_study
 from qiskit_liegen.studies.specification import PAPER_STUDIES, load_specification
 from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import LiegenError
-from qiskit_liegen.support.user_files import read_bytes
 
 app = typer.Typer(
     help="Analyse and run parameterised Qiskit circuits.",

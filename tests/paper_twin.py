@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import expm
 
-from qiskit_liegen.studies.paper_model import random_generators
+from qiskit_liegen.studies.experiments.paper_model import random_generators
 
 SIGNS_OF_Z0 = np.array([1, -1] * 4)
 

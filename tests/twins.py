@@ -45,7 +45,7 @@ def ring_cost(width):
 
 
 def paper_model(seed=0, top=10.0):
-    from qiskit_liegen.studies.paper_model import random_generators
+    from qiskit_liegen.studies.experiments.paper_model import random_generators
 
     return lg.model_circuit(random_generators(3, 5, top, np.random.default_rng(seed)))
 

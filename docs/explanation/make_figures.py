@@ -8,9 +8,9 @@ from qiskit import QuantumCircuit
 from qiskit.circuit.library import efficient_su2
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
-from qiskit_liegen.measuring.choice import exact_engine
 from qiskit_liegen.report.style import BLUE, GREEN, GREY, RED, label, new_figure, png
 
 

@@ -12,18 +12,18 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse import coo_array
 
-from qiskit_liegen.algebra.bounds import refusal
+from qiskit_liegen.algebra.closure.bounds import refusal
 from qiskit_liegen.algebra.conversion import Conversion
 from qiskit_liegen.algebra.decomposition import decompose
 from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_generators
-from qiskit_liegen.algebra.ideal import Ideal
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.circuits.frame import Tableau
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.algebra.structure.ideal import Ideal
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.passes.frame import Tableau
 from qiskit_liegen.operators.convert import Generators, OperatorLike, as_generators
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import IDENTITY
+from qiskit_liegen.operators.pauli.strings import IDENTITY
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array, positive_number, whole_number
 from qiskit_liegen.support.errors import AccuracyError, AtLeastError, InputError, LimitError
 from qiskit_liegen.support.formatting import approximately

@@ -7,9 +7,9 @@ from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_liegen.algebra.from_circuit import pulled
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.circuits.steps import Rotation
+from qiskit_liegen.circuits.ir import Rotation
 from qiskit_liegen.operators.convert import OperatorLike, as_operator
-from qiskit_liegen.operators.pauli_sum import PauliSum, to_qiskit_list
+from qiskit_liegen.operators.pauli.sums import PauliSum, to_qiskit_list
 
 
 @dataclass(frozen=True)

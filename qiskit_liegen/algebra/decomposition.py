@@ -14,22 +14,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from qiskit_liegen.algebra.block_algebra import BlockAlgebra, free_sectors
-from qiskit_liegen.algebra.bounds import (
+from qiskit_liegen.algebra.classification.splitting import Splitter
+from qiskit_liegen.algebra.classification.string_algebras import classify, holds
+from qiskit_liegen.algebra.closure.bounds import (
     limits_for_bounds,
     lower_bound,
     refusal,
     string_dimension,
     upper_bound,
 )
-from qiskit_liegen.algebra.closed_algebra import ClosedAlgebra, is_dense
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.algebra.part import Part
-from qiskit_liegen.algebra.splitting import Splitter
-from qiskit_liegen.algebra.string_algebras import classify, holds
-from qiskit_liegen.operators import strings
-from qiskit_liegen.operators.pauli_sum import PauliSum, joint_qubits
-from qiskit_liegen.operators.strings import String
+from qiskit_liegen.algebra.structure.block_algebra import BlockAlgebra, free_sectors
+from qiskit_liegen.algebra.structure.closed_algebra import ClosedAlgebra, is_dense
+from qiskit_liegen.algebra.structure.part import Part
+from qiskit_liegen.operators.pauli import strings
+from qiskit_liegen.operators.pauli.strings import String
+from qiskit_liegen.operators.pauli.sums import PauliSum, joint_qubits
 from qiskit_liegen.support.errors import AccuracyError, AtLeastError, LimitError
 from qiskit_liegen.support.limits import MAX_MATRIX_QUBITS
 

@@ -7,15 +7,15 @@ from functools import partial
 
 import numpy as np
 
+from qiskit_liegen.algebra.classification.string_algebras import classify, holds
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.algebra.part import Part
-from qiskit_liegen.algebra.string_algebras import classify, holds
+from qiskit_liegen.algebra.structure.part import Part
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.frame import Tableau, initial_frame
-from qiskit_liegen.circuits.steps import Reading, Rotation, unitary
-from qiskit_liegen.operators import strings
-from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum, joint_qubits
+from qiskit_liegen.circuits.ir import Reading, Rotation, unitary
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.frame import Tableau, initial_frame
+from qiskit_liegen.operators.pauli import strings
+from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum, joint_qubits
 from qiskit_liegen.support.arguments import generic_row
 from qiskit_liegen.support.errors import InputError
 

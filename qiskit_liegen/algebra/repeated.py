@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from qiskit_liegen.algebra.algebra import SYNTHESIS_NOISE, LieAlgebra
 from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_generators, pulled
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.circuits.frame import Tableau, initial_frame
-from qiskit_liegen.circuits.steps import Reading, Rotation
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.passes.frame import Tableau, initial_frame
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import MAX_REPEATED_TERMS
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from qiskit_liegen.circuits.steps import Rotation
+from qiskit_liegen.circuits.ir import Rotation
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_PHASE

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
 
-from qiskit_liegen.circuits.evolution import evolution_gate
+from qiskit_liegen.circuits.synthesis.evolution import evolution_gate
 from qiskit_liegen.operators.convert import Generators, as_generators
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array, real_array, whole_number
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.formatting import approximately

@@ -7,8 +7,8 @@ import textwrap
 from collections.abc import Sequence
 
 from qiskit_liegen.operators.convert import OperatorLike, as_operator, with_own_width
-from qiskit_liegen.operators.loaded import LoadedObservable, split_numbering
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.text.loaded import LoadedObservable, split_numbering
 from qiskit_liegen.support.errors import InputError
 
 _NAME = "The observable"

@@ -6,11 +6,11 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
-from qiskit_liegen.circuits.template import Template
+from qiskit_liegen.circuits.synthesis.template import Template
+from qiskit_liegen.devices.compiling.placement import Placement, own_qubits
+from qiskit_liegen.devices.compiling.target import two_qubit_gates
 from qiskit_liegen.devices.ibm.options import Mitigation
-from qiskit_liegen.devices.isa import Placement, own_qubits
-from qiskit_liegen.devices.packing import Load, Packer
-from qiskit_liegen.devices.target import two_qubit_gates
+from qiskit_liegen.devices.prices.packing import Load, Packer
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.shifts.executor import Batch, Executor, Readout
 from qiskit_liegen.support.errors import BackendError

@@ -17,20 +17,20 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from qiskit_liegen.algebra.exponential import apply_exponential, norm_bound
+from qiskit_liegen.algebra.closure.exponential import apply_exponential, norm_bound
+from qiskit_liegen.algebra.closure.orbit_space import OrbitSpace
+from qiskit_liegen.algebra.closure.symmetry import Symmetry
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.algebra.orbit_space import OrbitSpace
-from qiskit_liegen.algebra.symmetry import Symmetry
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.cone import light_cone, narrowed
-from qiskit_liegen.circuits.frame import initial_frame
-from qiskit_liegen.circuits.preparation import ProductStart, product_expectations, product_slopes
-from qiskit_liegen.circuits.steps import Reading, Rotation
+from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.cone import light_cone, narrowed
+from qiskit_liegen.circuits.passes.frame import initial_frame
+from qiskit_liegen.circuits.states import ProductStart, product_expectations, product_slopes
 from qiskit_liegen.engines.engine import GRADIENT_COST, ExactEngine, Task
-from qiskit_liegen.operators.letters import to_letters
-from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
+from qiskit_liegen.operators.pauli.letters import to_letters
+from qiskit_liegen.operators.pauli.sums import PauliSum, every_string
 from qiskit_liegen.support import progress
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError

@@ -1,9 +1,9 @@
 """An observable cut into parts that each see a narrow light cone."""
 
-from qiskit_liegen.circuits.cone import active_qubits, light_cone, narrowed
-from qiskit_liegen.circuits.steps import Reading
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import support
+from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone, narrowed
+from qiskit_liegen.operators.pauli.strings import support
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SIMULATED_QUBITS
 

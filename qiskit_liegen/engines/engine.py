@@ -11,9 +11,9 @@ from typing import Protocol
 import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.circuits.ir import Reading
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.estimate import Estimate

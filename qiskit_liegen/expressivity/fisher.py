@@ -9,12 +9,12 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qiskit_liegen.algebra.limits import clear_rank
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.generic import parameter_ranges
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import Reading, Rotation
 from qiskit_liegen.circuits.parameters import Values, as_values
-from qiskit_liegen.circuits.preparation import StateLike, state_before
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.steps import Reading, Rotation
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.generic import parameter_ranges
+from qiskit_liegen.circuits.states import StateLike, state_before
 from qiskit_liegen.engines.statevector.sweep import SECONDS_FOR_AN_AMPLITUDE
 from qiskit_liegen.engines.statevector.tangents import Stepper
 from qiskit_liegen.support.arguments import Array, check_size

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qiskit_liegen.expressivity.nodes import triangular_factor
+from qiskit_liegen.expressivity.fourier.nodes import triangular_factor
 from qiskit_liegen.learning.model import Model
 from qiskit_liegen.support.arguments import Array
 

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_liegen.operators.convert import Generators, as_generators
-from qiskit_liegen.operators.pauli_sum import PauliSum, to_qiskit_list
-from qiskit_liegen.operators.strings import IDENTITY
+from qiskit_liegen.operators.pauli.strings import IDENTITY
+from qiskit_liegen.operators.pauli.sums import PauliSum, to_qiskit_list
 from qiskit_liegen.support.arguments import Array, positive_number, real_array
 from qiskit_liegen.support.errors import InputError
 

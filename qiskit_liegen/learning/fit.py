@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values, as_some_weights, split_inputs
-from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.devices.ibm.request import Request
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
@@ -26,9 +26,9 @@ from qiskit_liegen.learning.optimisers import (
     as_steps,
 )
 from qiskit_liegen.learning.trained import Fit
-from qiskit_liegen.measuring.backends import BackendLike, connect
-from qiskit_liegen.measuring.measure import as_shots
 from qiskit_liegen.operators.convert import Generators, is_one_operator
+from qiskit_liegen.running.backends import BackendLike, connect
+from qiskit_liegen.running.expectations import as_shots
 from qiskit_liegen.support.arguments import Array, Seed, flag, random_generator
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.progress import progress_bar

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.quick import quick_extremes
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.spectra.quick import quick_extremes
 from qiskit_liegen.support.arguments import Array, real_array, regular_array
 from qiskit_liegen.support.errors import InputError
 

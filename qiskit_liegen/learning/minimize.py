@@ -6,8 +6,8 @@ from typing import Any, Literal, Unpack, overload
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.parameters import Values, as_some_weights
-from qiskit_liegen.circuits.reading import read_circuit
 from qiskit_liegen.devices.ibm.request import Request
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
@@ -21,9 +21,9 @@ from qiskit_liegen.learning.optimisers import (
     as_optimiser,
     as_steps,
 )
-from qiskit_liegen.measuring.backends import BackendLike, connect
-from qiskit_liegen.measuring.measure import as_shots
 from qiskit_liegen.operators.convert import OperatorLike
+from qiskit_liegen.running.backends import BackendLike, connect
+from qiskit_liegen.running.expectations import as_shots
 from qiskit_liegen.support.arguments import (
     Array,
     Seed,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qiskit_liegen.circuits.steps import Reading
-from qiskit_liegen.expressivity.envelope import NonlinearError, frequency_axes
-from qiskit_liegen.expressivity.nodes import Interpolation, largest_phase
-from qiskit_liegen.expressivity.series import visible_blocks
-from qiskit_liegen.measuring.backends import Backend
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.expressivity.fourier.envelope import NonlinearError, frequency_axes
+from qiskit_liegen.expressivity.fourier.nodes import Interpolation, largest_phase
+from qiskit_liegen.expressivity.fourier.series import visible_blocks
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.running.backends import Backend
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_NODES

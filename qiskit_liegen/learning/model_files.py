@@ -11,13 +11,13 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from qiskit import QiskitError, qpy
 from qiskit.quantum_info import SparsePauliOp
 
-from qiskit_liegen.circuits.circuit_files import load_qpy
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import Reading
 from qiskit_liegen.circuits.parameters import split_inputs
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.files.circuits import load_qpy
 from qiskit_liegen.operators.convert import as_operator
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import bits, letter, support
+from qiskit_liegen.operators.pauli.strings import bits, letter, support
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.errors import InputError
 
 MODEL_FORMAT = "qiskit-liegen model"

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.circuits.ir import Reading
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs
 from qiskit_liegen.support.arguments import Array, real_array
 from qiskit_liegen.support.errors import InputError

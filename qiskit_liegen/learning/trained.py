@@ -14,11 +14,11 @@ from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.learning import model_files
 from qiskit_liegen.learning.losses import log_probabilities
 from qiskit_liegen.learning.model import Model
-from qiskit_liegen.measuring.backends import Backend, BackendLike, connect
-from qiskit_liegen.measuring.measure import measure
+from qiskit_liegen.running.backends import Backend, BackendLike, connect
+from qiskit_liegen.running.expectations import measure
 from qiskit_liegen.support.arguments import Array, Seed, flag
 from qiskit_liegen.support.errors import InputError
-from qiskit_liegen.support.files import write_whole
+from qiskit_liegen.support.saving import write_whole
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
 
-from qiskit_liegen.operators import strings
-from qiskit_liegen.operators.levels import RESOLUTION, snapped
-from qiskit_liegen.operators.loaded import LoadedObservable
-from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum
-from qiskit_liegen.operators.sum_text import inline_sum
-from qiskit_liegen.operators.text import ParsedSum, Terms
+from qiskit_liegen.operators.pauli import strings
+from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
+from qiskit_liegen.operators.spectra.levels import RESOLUTION, snapped
+from qiskit_liegen.operators.text.expressions import ParsedSum, Terms
+from qiskit_liegen.operators.text.loaded import LoadedObservable
+from qiskit_liegen.operators.text.sums import inline_sum
 from qiskit_liegen.support.arguments import Array, check_ordered, whole_number
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import (

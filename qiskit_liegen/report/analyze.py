@@ -5,18 +5,18 @@ import re
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.free_angles import with_free_angles
+from qiskit_liegen.circuits.from_qiskit.free_angles import with_free_angles
+from qiskit_liegen.circuits.from_qiskit.reader import read
+from qiskit_liegen.circuits.ir import Reading
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values
-from qiskit_liegen.circuits.preparation import StateLike, state_before
-from qiskit_liegen.circuits.reading import read
-from qiskit_liegen.circuits.steps import Reading
-from qiskit_liegen.measuring.backends import BackendLike, device_of
+from qiskit_liegen.circuits.states import StateLike, state_before
 from qiskit_liegen.operators.convert import Generators, OperatorLike
-from qiskit_liegen.operators.loaded import LoadedGenerators
+from qiskit_liegen.operators.text.loaded import LoadedGenerators
 from qiskit_liegen.report.advice import advice_for
+from qiskit_liegen.report.problem import Subject
 from qiskit_liegen.report.report import Report
 from qiskit_liegen.report.sections import sections_of
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.running.backends import BackendLike, device_of
 from qiskit_liegen.support.arguments import Seed, positive_number, random_generator, time_budget
 from qiskit_liegen.support.formatting import counted
 from qiskit_liegen.support.process_state import ONE_BLAS_THREAD

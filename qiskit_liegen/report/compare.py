@@ -15,7 +15,7 @@ from qiskit_liegen.report.records import ReportRecord
 from qiskit_liegen.report.report import Report
 from qiskit_liegen.report.tables import Table, as_text
 from qiskit_liegen.support.errors import InputError, LiegenError
-from qiskit_liegen.support.files import write_whole
+from qiskit_liegen.support.saving import write_whole
 
 _TITLE = "Comparison"
 _NOTE = "≤ and ≥ mark bounds, ± a standard error, and – a figure that is missing from the report."

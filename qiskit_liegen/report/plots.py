@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qiskit_liegen.expressivity.bounds import Bounds
-from qiskit_liegen.expressivity.frequency_set import FrequencySet
-from qiskit_liegen.expressivity.series import FourierSeries
-from qiskit_liegen.operators.levels import symmetric
-from qiskit_liegen.operators.spectrum import Spectrum
+from qiskit_liegen.expressivity.fourier.bounds import Bounds
+from qiskit_liegen.expressivity.fourier.frequency_set import FrequencySet
+from qiskit_liegen.expressivity.fourier.series import FourierSeries
+from qiskit_liegen.operators.spectra.levels import symmetric
+from qiskit_liegen.operators.spectra.spectrum import Spectrum
 from qiskit_liegen.report.style import BLUE, COLOURS, GREEN, GREY, RED, label, new_figure, plain
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError, LimitError

@@ -15,7 +15,7 @@ from qiskit_liegen.report.records import ReportRecord
 from qiskit_liegen.report.style import png
 from qiskit_liegen.report.tables import as_text
 from qiskit_liegen.support.errors import LimitError
-from qiskit_liegen.support.files import write_whole
+from qiskit_liegen.support.saving import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

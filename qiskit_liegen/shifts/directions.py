@@ -18,12 +18,12 @@ from typing import TypeAlias
 import numpy as np
 
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.cartan import cartan_form
-from qiskit_liegen.circuits.template import Slots, Template
-from qiskit_liegen.operators.levels import positive_differences, sumset, symmetric
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.quick import is_small
-from qiskit_liegen.operators.spectrum import extremes, spectrum_of
+from qiskit_liegen.circuits.synthesis.cartan import cartan_form
+from qiskit_liegen.circuits.synthesis.template import Slots, Template
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.spectra.levels import positive_differences, sumset, symmetric
+from qiskit_liegen.operators.spectra.quick import is_small
+from qiskit_liegen.operators.spectra.spectrum import extremes, spectrum_of
 from qiskit_liegen.shifts.shift_rules import (
     MAX_FITTED_GAPS,
     MAX_SHIFTS,

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from qiskit_liegen.circuits.template import Template
+from qiskit_liegen.circuits.synthesis.template import Template
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs, Task
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.shifts.directions import Expansions
 from qiskit_liegen.shifts.executor import Batch, Executor
 from qiskit_liegen.shifts.table import VALUE, ShiftTable, shift_table

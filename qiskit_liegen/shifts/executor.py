@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.steps import Reading
-from qiskit_liegen.circuits.synthesis import with_standard_gates
-from qiskit_liegen.circuits.template import Template, exact_template
+from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
+from qiskit_liegen.circuits.synthesis.template import Template, exact_template
 from qiskit_liegen.engines.cones import split_by_cones
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.operators.bases import measurement_bases
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli.bases import measurement_bases
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 
 _RUNS_AT_ONCE = 20_000

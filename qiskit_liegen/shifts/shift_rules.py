@@ -22,7 +22,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qiskit_liegen.operators.levels import distinct
+from qiskit_liegen.operators.spectra.levels import distinct
 from qiskit_liegen.support.arguments import Array, real_array
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MIN_COEFFICIENT

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from qiskit_liegen.circuits.template import Template
+from qiskit_liegen.circuits.synthesis.template import Template
 from qiskit_liegen.shifts.allocation import choose_rows, repeats_for
 from qiskit_liegen.shifts.directions import Direction, Expansion, Expansions
 from qiskit_liegen.shifts.executor import Readout

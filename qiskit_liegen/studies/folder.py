@@ -14,7 +14,7 @@ from qiskit_liegen.report.tables import Table, as_csv
 from qiskit_liegen.studies.specification import as_specification
 from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import InputError
-from qiskit_liegen.support.files import write_whole
+from qiskit_liegen.support.saving import write_whole
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("qiskit-liegen", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scipy")

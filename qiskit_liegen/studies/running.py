@@ -21,8 +21,8 @@ from qiskit_liegen.devices.ibm.connection import IBMConnection, Share
 from qiskit_liegen.devices.ibm.executor import Detached, JobEndedError
 from qiskit_liegen.devices.ibm.sending import Pub
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.measuring.backends import Backend
 from qiskit_liegen.report.tables import Table, as_text
+from qiskit_liegen.running.backends import Backend
 from qiskit_liegen.studies.folder import ResultFolder
 from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import BackendError, InputError

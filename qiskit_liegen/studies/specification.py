@@ -9,21 +9,21 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from qiskit_liegen.circuits.files import observable_file
-from qiskit_liegen.studies.approximation_rate import ApproximationRate
-from qiskit_liegen.studies.eta_regularisation import EtaRegularisation
-from qiskit_liegen.studies.eta_threshold import EtaThreshold
-from qiskit_liegen.studies.generator_selection import GeneratorSelection
-from qiskit_liegen.studies.gradient_variance import GradientVariance
-from qiskit_liegen.studies.model_on_device import ModelOnDevice
-from qiskit_liegen.studies.overparameterisation import Overparameterisation
-from qiskit_liegen.studies.own_circuit import OwnCircuit
-from qiskit_liegen.studies.plateau_classes import PlateauClasses
-from qiskit_liegen.studies.spectrum_matching import SpectrumMatching
+from qiskit_liegen.files.operators import observable_file
+from qiskit_liegen.files.text import decoded, read_bytes
+from qiskit_liegen.studies.experiments.approximation_rate import ApproximationRate
+from qiskit_liegen.studies.experiments.eta_regularisation import EtaRegularisation
+from qiskit_liegen.studies.experiments.eta_threshold import EtaThreshold
+from qiskit_liegen.studies.experiments.generator_selection import GeneratorSelection
+from qiskit_liegen.studies.experiments.gradient_variance import GradientVariance
+from qiskit_liegen.studies.experiments.model_on_device import ModelOnDevice
+from qiskit_liegen.studies.experiments.overparameterisation import Overparameterisation
+from qiskit_liegen.studies.experiments.own_circuit import OwnCircuit
+from qiskit_liegen.studies.experiments.plateau_classes import PlateauClasses
+from qiskit_liegen.studies.experiments.spectrum_matching import SpectrumMatching
+from qiskit_liegen.studies.experiments.verdict_check import VerdictCheck
 from qiskit_liegen.studies.study import Study
-from qiskit_liegen.studies.verdict_check import VerdictCheck
 from qiskit_liegen.support.errors import InputError
-from qiskit_liegen.support.user_files import decoded, read_bytes
 
 PAPER_STUDIES = (SpectrumMatching, GradientVariance)
 STUDIES: dict[str, type[Study]] = {

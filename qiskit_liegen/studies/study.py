@@ -16,8 +16,8 @@ from pydantic import (
 )
 
 from qiskit_liegen.devices.settings import FREE_BUDGET
-from qiskit_liegen.measuring.backends import Backend, BackendLike, connect
 from qiskit_liegen.report.tables import Row, Table, column, levels_of
+from qiskit_liegen.running.backends import Backend, BackendLike, connect
 from qiskit_liegen.support.estimate import Estimate
 
 if TYPE_CHECKING:

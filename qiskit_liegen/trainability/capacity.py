@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.parameters import ParameterChoice
-from qiskit_liegen.circuits.preparation import StateLike, state_before
-from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.states import StateLike, state_before
 from qiskit_liegen.expressivity.fisher import fisher_rank
 from qiskit_liegen.expressivity.reach.reachable import Reach, reach_of
 from qiskit_liegen.support.arguments import Seed, random_generator, time_budget

@@ -6,21 +6,21 @@ from contextlib import suppress
 import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.steps import Reading, Rotation
+from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.engines.choice import ASSUMED_CORES, exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.engines.statevector.layers import layered
 from qiskit_liegen.engines.statevector.sweep import StateSimulation
-from qiskit_liegen.measuring.choice import ASSUMED_CORES, exact_engine
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.trainability.ensemble import Ensemble
-from qiskit_liegen.trainability.path_sum import summed_letters
+from qiskit_liegen.trainability.monte_carlo.sampler import LEAST_POINTS
+from qiskit_liegen.trainability.pauli_paths.exact_sum import summed_letters
+from qiskit_liegen.trainability.pauli_paths.walk import NotAWalk, check_angles, data_rows, walk_of
 from qiskit_liegen.trainability.results import ROUND_OFF_SHARE
-from qiskit_liegen.trainability.sampling import LEAST_POINTS
-from qiskit_liegen.trainability.walk import NotAWalk, check_angles, data_rows, walk_of
 
 BINS = 75
 """The number that Sim et al. use, so that the figures compare with theirs."""

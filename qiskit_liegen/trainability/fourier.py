@@ -10,13 +10,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qiskit_liegen.circuits.cone import active_qubits, light_cone
-from qiskit_liegen.circuits.steps import Reading
-from qiskit_liegen.expressivity.envelope import NonlinearError, frequency_axes, input_blocks
-from qiskit_liegen.expressivity.series import FourierSeries, series_of
-from qiskit_liegen.measuring.backends import connect
-from qiskit_liegen.operators.levels import row_labels
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone
+from qiskit_liegen.expressivity.fourier.envelope import NonlinearError, frequency_axes, input_blocks
+from qiskit_liegen.expressivity.fourier.series import FourierSeries, series_of
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.spectra.levels import row_labels
+from qiskit_liegen.running.backends import connect
 from qiskit_liegen.shifts.executor import simulation_seconds
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, LimitError

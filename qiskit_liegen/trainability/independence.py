@@ -10,15 +10,15 @@ from functools import cached_property
 
 import numpy as np
 
-from qiskit_liegen.circuits.generic import generic_rows, with_linear_angles
+from qiskit_liegen.circuits.passes.generic import generic_rows, with_linear_angles
+from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Engine, Outputs, Task
-from qiskit_liegen.measuring.choice import exact_engine
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.trainability.ensemble import Ensemble
 from qiskit_liegen.trainability.landscape import Landscape
+from qiskit_liegen.trainability.monte_carlo.sampler import TimeLimit
 from qiskit_liegen.trainability.results import ROUND_OFF_SHARE
-from qiskit_liegen.trainability.sampling import TimeLimit
 
 MOST_PROBED_QUBITS = 24
 """On more, a derivative that is exponentially small can be mistaken for round-off."""

@@ -10,24 +10,24 @@ from operator import or_
 import numpy as np
 from qiskit.providers import BackendV2
 
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.cone import light_cone, narrowed
-from qiskit_liegen.circuits.frame import rotations_in_initial_frame
-from qiskit_liegen.circuits.steps import Reading, Rotation
+from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.cone import light_cone, narrowed
+from qiskit_liegen.circuits.passes.frame import rotations_in_initial_frame
+from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Engine, Task
-from qiskit_liegen.measuring.choice import exact_engine
-from qiskit_liegen.operators.bases import measurement_bases
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.quick import quick_width
+from qiskit_liegen.operators.pauli.bases import measurement_bases
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.spectra.quick import quick_width
 from qiskit_liegen.shifts.allocation import LEAST_SHOTS
 from qiskit_liegen.shifts.directions import enough_circuits
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import MAX_SCALE
 from qiskit_liegen.trainability.ensemble import Ensemble
-from qiskit_liegen.trainability.noise import NoisyReading
-from qiskit_liegen.trainability.points import Ranges
-from qiskit_liegen.trainability.sampling import GRADIENT_POINTS, TimeLimit
+from qiskit_liegen.trainability.monte_carlo.moments import Ranges
+from qiskit_liegen.trainability.monte_carlo.sampler import GRADIENT_POINTS, TimeLimit
+from qiskit_liegen.trainability.noise.channels import NoisyReading
 from qiskit_liegen.trainability.shot_noise import ShotModel
 
 _RATE_PROBES = 64

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from qiskit_liegen.devices.aer import AerExecutor
-from qiskit_liegen.measuring.choice import EXACT_ENGINES
+from qiskit_liegen.devices.simulators.aer import AerExecutor
+from qiskit_liegen.engines.choice import EXACT_ENGINES
 from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
 from qiskit_liegen.support.arguments import Array
@@ -16,25 +16,31 @@ from qiskit_liegen.trainability.ensemble import WHOLE_TURN, Ensemble
 from qiskit_liegen.trainability.fourier import fourier_moments
 from qiskit_liegen.trainability.independence import MOST_PROBED_QUBITS, dead_weights
 from qiskit_liegen.trainability.landscape import Landscape
-from qiskit_liegen.trainability.medians import sampled_medians
-from qiskit_liegen.trainability.noise import TwirledNoiseExecutor
-from qiskit_liegen.trainability.path_sampling import sampled_paths, seconds_for_a_path
-from qiskit_liegen.trainability.path_sum import summed_paths
-from qiskit_liegen.trainability.points import Ranges
+from qiskit_liegen.trainability.monte_carlo.medians import sampled_medians
+from qiskit_liegen.trainability.monte_carlo.moments import Ranges
+from qiskit_liegen.trainability.monte_carlo.sampler import (
+    EngineSource,
+    PointSource,
+    TimeLimit,
+    sampled_moments,
+)
+from qiskit_liegen.trainability.noise.channels import TwirledNoiseExecutor
+from qiskit_liegen.trainability.noise.trajectories import Trajectories
+from qiskit_liegen.trainability.pauli_paths.exact_sum import summed_paths
+from qiskit_liegen.trainability.pauli_paths.random_paths import sampled_paths, seconds_for_a_path
+from qiskit_liegen.trainability.pauli_paths.walk import (
+    NotAWalk,
+    Walk,
+    check_angles,
+    data_rows,
+    walk_of,
+)
 from qiskit_liegen.trainability.results import (
     ROUND_OFF_SHARE,
     Moments,
     SampledVariance,
     bounded_where,
 )
-from qiskit_liegen.trainability.sampling import (
-    EngineSource,
-    PointSource,
-    TimeLimit,
-    sampled_moments,
-)
-from qiskit_liegen.trainability.trajectories import Trajectories
-from qiskit_liegen.trainability.walk import NotAWalk, Walk, check_angles, data_rows, walk_of
 
 IN_TURN = ("path-sum", "paths", "fourier", "auto")
 """Without a named method, the first of these that applies is used."""

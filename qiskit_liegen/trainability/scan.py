@@ -14,7 +14,7 @@ from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.limits import MAX_REPEATS
 from qiskit_liegen.trainability.ensemble import Angles
-from qiskit_liegen.trainability.sampled import sampled_variance
+from qiskit_liegen.trainability.finite_depth import sampled_variance
 
 # These thresholds are empirical, and lean towards "undecided".
 

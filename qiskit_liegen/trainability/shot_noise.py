@@ -13,11 +13,11 @@ from typing import TypeAlias
 import numpy as np
 
 from qiskit_liegen.circuits.angle import DomainError
-from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
-from qiskit_liegen.measuring.choice import exact_engine
-from qiskit_liegen.operators.bases import measurement_bases
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli.bases import measurement_bases
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.trainability.ensemble import Ensemble

@@ -8,10 +8,10 @@ from qiskit.quantum_info import SparsePauliOp
 
 import qiskit_liegen as lg
 from qiskit_liegen.algebra.algebra import algebra_from, algebra_of
-from qiskit_liegen.algebra.bounds import upper_bound
-from qiskit_liegen.algebra.leading_terms import leading_dimension
+from qiskit_liegen.algebra.closure.bounds import upper_bound
+from qiskit_liegen.algebra.closure.leading_terms import leading_dimension
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.operators.convert import as_generators
 from qiskit_liegen.support.errors import AtLeastError
 from tests.twins import reference_rows

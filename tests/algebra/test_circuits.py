@@ -8,7 +8,7 @@ from qiskit.transpiler import CouplingMap
 import qiskit_liegen as lg
 from qiskit_liegen.algebra import from_circuit
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.operators.convert import as_operator
 from tests.twins import dense_closure, paper_model, random_circuit, ring_cost
 

@@ -5,10 +5,10 @@ import pytest
 from qiskit.quantum_info import SparsePauliOp, random_hermitian, random_unitary
 
 import qiskit_liegen as lg
-from qiskit_liegen.algebra.closed_algebra import ClosedAlgebra
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.operators import strings
+from qiskit_liegen.algebra.structure.closed_algebra import ClosedAlgebra
 from qiskit_liegen.operators.convert import as_generators
+from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.support.errors import AccuracyError
 from tests.twins import (
     chain,

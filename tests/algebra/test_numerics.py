@@ -8,11 +8,11 @@ from scipy.linalg import expm
 from scipy.sparse import csr_array
 
 import qiskit_liegen as lg
-from qiskit_liegen.algebra.block_algebra import free_sectors
-from qiskit_liegen.algebra.exponential import apply_exponential, norm_bound
+from qiskit_liegen.algebra.closure.exponential import apply_exponential, norm_bound
 from qiskit_liegen.algebra.limits import Limits, clear_rank
-from qiskit_liegen.algebra.roots import simple_ideals
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.algebra.structure.block_algebra import free_sectors
+from qiskit_liegen.algebra.structure.roots import simple_ideals
+from qiskit_liegen.operators.pauli.sums import PauliSum
 
 
 def test_the_chebyshev_series_is_the_exponential():

@@ -7,9 +7,9 @@ from qiskit.circuit.library import qaoa_ansatz
 from qiskit.quantum_info import SparsePauliOp
 
 import qiskit_liegen as lg
-from qiskit_liegen.algebra.closed_algebra import ClosedAlgebra
+from qiskit_liegen.algebra.classification.splitting import Splitter
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.algebra.splitting import Splitter
+from qiskit_liegen.algebra.structure.closed_algebra import ClosedAlgebra
 from qiskit_liegen.operators.convert import as_generators
 from tests.twins import dense_closure, random_label
 from tests.workloads import Graph, erdos_renyi, qaoa, regular, ring

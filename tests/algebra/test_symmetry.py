@@ -6,10 +6,10 @@ from itertools import combinations, permutations, product
 import numpy as np
 import pytest
 
-from qiskit_liegen.algebra import symmetry
-from qiskit_liegen.algebra.symmetry import Symmetry
+from qiskit_liegen.algebra.closure import symmetry
+from qiskit_liegen.algebra.closure.symmetry import Symmetry
 from qiskit_liegen.operators.convert import as_generators
-from qiskit_liegen.operators.gf2 import Span
+from qiskit_liegen.operators.pauli.gf2 import Span
 from tests import workloads as w
 
 

@@ -8,11 +8,11 @@ from qiskit.quantum_info import Operator, SparsePauliOp, Statevector, random_her
 from scipy.linalg import expm
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits import synthesis
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.steps import phase_distance
-from qiskit_liegen.circuits.synthesis import with_standard_gates
-from qiskit_liegen.circuits.template import exact_template
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import phase_distance
+from qiskit_liegen.circuits.synthesis import dense as synthesis
+from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
+from qiskit_liegen.circuits.synthesis.template import exact_template
 from qiskit_liegen.operators.convert import as_generators
 from tests.twins import chain
 

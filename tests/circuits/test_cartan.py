@@ -18,15 +18,15 @@ from qiskit.quantum_info import (
 from scipy.sparse.linalg import expm_multiply
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits.cartan import CartanForm, cartan_form
-from qiskit_liegen.circuits.evolution import in_dense_form
-from qiskit_liegen.circuits.gate_lists import write
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.template import exact_template
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.synthesis.cartan import CartanForm, cartan_form
+from qiskit_liegen.circuits.synthesis.evolution import in_dense_form
+from qiskit_liegen.circuits.synthesis.gate_lists import write
+from qiskit_liegen.circuits.synthesis.template import exact_template
 from qiskit_liegen.operators.convert import as_operator
-from qiskit_liegen.operators.fermion_levels import fermion_extremes, fermion_levels
-from qiskit_liegen.operators.fermions import as_chain, as_line_graphs
-from qiskit_liegen.operators.spectrum import extremes
+from qiskit_liegen.operators.fermions.levels import fermion_extremes, fermion_levels
+from qiskit_liegen.operators.fermions.majorana import as_chain, as_line_graphs
+from qiskit_liegen.operators.spectra.spectrum import extremes
 
 MODELS = {
     "ising": ["ZZ", "X"],

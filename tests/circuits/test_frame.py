@@ -5,8 +5,8 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Pauli, pauli_basis
 
-from qiskit_liegen.circuits.frame import initial_frame
-from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.passes.frame import initial_frame
 from qiskit_liegen.operators.convert import as_operator
 
 

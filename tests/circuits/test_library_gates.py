@@ -12,9 +12,9 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.standard import STANDARD_GATES
-from qiskit_liegen.circuits.steps import phase_distance, unitary
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES
+from qiskit_liegen.circuits.ir import phase_distance, unitary
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 

@@ -7,10 +7,10 @@ from qiskit.quantum_info import Operator, SparseObservable, SparsePauliOp, rando
 
 import qiskit_liegen as lg
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.cone import active_qubits, light_cone
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.steps import Rotation, phase_distance, unitary
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import Rotation, phase_distance, unitary
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone
 from tests.twins import STANDARD_GATES, random_circuit, random_sum, ring_cost, true_value
 
 A, B = Parameter("a"), Parameter("b")

@@ -13,12 +13,13 @@ from qiskit_ibm_runtime import Estimator
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.template import exact_template
-from qiskit_liegen.devices import isa, simulated
-from qiskit_liegen.devices.target import widened
-from qiskit_liegen.measuring.backends import connect
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.synthesis.template import exact_template
+from qiskit_liegen.devices.compiling import placement as isa
+from qiskit_liegen.devices.compiling.target import widened
+from qiskit_liegen.devices.simulators import fake as simulated
 from qiskit_liegen.operators.convert import as_operator
+from qiskit_liegen.running.backends import connect
 from qiskit_liegen.support.errors import AccuracyError, BackendError
 from tests.twins import paper_model, random_circuit, random_sum, true_gradient, true_value
 

@@ -6,8 +6,8 @@ from qiskit.transpiler import Target
 from qiskit_aer.noise import ReadoutError
 from scipy.stats import sem
 
-from qiskit_liegen.devices.noise import Noise
-from qiskit_liegen.devices.sampling import sampled
+from qiskit_liegen.devices.simulators.noise import Noise
+from qiskit_liegen.devices.simulators.sampling import sampled
 from qiskit_liegen.operators.convert import as_operator
 
 

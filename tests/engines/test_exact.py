@@ -11,7 +11,7 @@ from qiskit.circuit import Parameter, ParameterVector, library
 from qiskit.quantum_info import Statevector
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.engines.contraction import program
 from qiskit_liegen.engines.contraction.engine import contraction_engine
 from qiskit_liegen.engines.engine import Task

@@ -7,8 +7,8 @@ from qiskit.circuit import Parameter
 from scipy.special import i0, iv, zeta
 
 import qiskit_liegen as lg
-from qiskit_liegen.expressivity import floor
-from qiskit_liegen.expressivity.bounds import next_norm_squared
+from qiskit_liegen.expressivity.fourier import floor
+from qiskit_liegen.expressivity.fourier.bounds import next_norm_squared
 from qiskit_liegen.support.errors import AccuracyError
 from tests.twins import chain, random_circuit, random_label
 

@@ -3,9 +3,9 @@ import pytest
 from qiskit.quantum_info import SparsePauliOp, random_clifford, random_hermitian, random_unitary
 
 import qiskit_liegen as lg
-from qiskit_liegen.operators import commuting
 from qiskit_liegen.operators.convert import as_operator
-from qiskit_liegen.operators.levels import common_divisor, sumset
+from qiskit_liegen.operators.spectra import commuting
+from qiskit_liegen.operators.spectra.levels import common_divisor, sumset
 from tests.twins import chain, random_sum
 
 

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from distributed import LocalCluster
 
+from qiskit_liegen.studies.experiments.spectrum_matching import SpectrumMatching
 from qiskit_liegen.studies.running import run_study
-from qiskit_liegen.studies.spectrum_matching import SpectrumMatching
 
 STUDY = SpectrumMatching(qubits=2, layers=2, steps=30, repeats=3, points=40, shots=200)
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from qiskit_liegen.report.tables import as_csv, column
-from qiskit_liegen.studies.gradient_variance import GradientVariance
+from qiskit_liegen.studies.experiments.gradient_variance import GradientVariance
 from qiskit_liegen.studies.running import run_study
 from qiskit_liegen.studies.specification import PAPER_STUDIES, load_specification
 

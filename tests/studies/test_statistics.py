@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from qiskit_liegen.studies.experiments.gradient_variance import GradientVariance
 from qiskit_liegen.studies.folder import ResultFolder, ResultsRecord
-from qiskit_liegen.studies.gradient_variance import GradientVariance
 from qiskit_liegen.studies.study import (
     agreeing,
     compare_errors,

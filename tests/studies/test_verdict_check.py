@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from qiskit_liegen.circuits.building import evolution_circuit
-from qiskit_liegen.measuring.measure import gradient
+from qiskit_liegen.running.expectations import gradient
+from qiskit_liegen.studies.experiments.verdict_check import least_shots, one_shot_errors
+from qiskit_liegen.studies.experiments.verdict_problems import PROBLEMS, TrialProblem
 from qiskit_liegen.studies.running import run_part, run_study
 from qiskit_liegen.studies.specification import as_specification
-from qiskit_liegen.studies.verdict_check import least_shots, one_shot_errors
-from qiskit_liegen.studies.verdict_problems import PROBLEMS, TrialProblem
 from qiskit_liegen.trainability.results import SampledVariance
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import qiskit_liegen as lg
-from qiskit_liegen.support.files import write_whole
+from qiskit_liegen.support.saving import write_whole
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="It tests POSIX files.")
 
@@ -63,7 +63,7 @@ def test_threads_leave_one_whole_file(tmp_path):
 
 
 def run(code, **how):
-    script = f"import os; from qiskit_liegen.support.files import write_whole\n{code}"
+    script = f"import os; from qiskit_liegen.support.saving import write_whole\n{code}"
     return subprocess.run([sys.executable, "-c", script], check=False, **how)
 
 

@@ -12,11 +12,11 @@ from qiskit.quantum_info import (
 )
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits.preparation import read_state
+from qiskit_liegen.circuits.states import read_state
 from qiskit_liegen.operators.convert import as_generators, as_operator
-from qiskit_liegen.operators.strings import from_label
-from qiskit_liegen.trainability.orbits import orbit_mean
-from qiskit_liegen.trainability.states import State
+from qiskit_liegen.operators.pauli.strings import from_label
+from qiskit_liegen.trainability.deep.orbits import orbit_mean
+from qiskit_liegen.trainability.deep.states import State
 from tests.twins import (
     chain,
     qaoa_generators,

@@ -10,7 +10,7 @@ from qiskit.transpiler import CouplingMap, InstructionProperties
 
 import qiskit_liegen as lg
 from qiskit_liegen.support.estimate import Estimate
-from qiskit_liegen.trainability import sampling
+from qiskit_liegen.trainability.monte_carlo import sampler as sampling
 from qiskit_liegen.trainability.scan import fit_decay
 from tests.twins import (
     chain,

@@ -7,12 +7,12 @@ from qiskit.circuit import ParameterVector, library
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_liegen as lg
-from qiskit_liegen.circuits.reading import read_circuit
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.operators.convert import as_operator
 from qiskit_liegen.shifts.engine import ShiftEngine
-from qiskit_liegen.trainability.noise import NoisyReading, TwirledNoiseExecutor
-from qiskit_liegen.trainability.trajectories import Trajectories
+from qiskit_liegen.trainability.noise.channels import NoisyReading, TwirledNoiseExecutor
+from qiskit_liegen.trainability.noise.trajectories import Trajectories
 from tests import workloads
 from tests.twins import random_sum
 
@@ -48,7 +48,9 @@ def share_covered(runs, truth):
 @pytest.mark.parametrize("max_seconds", [0.003, 0.03])
 @pytest.mark.parametrize(("width", "reach"), [(2, 0.05), (3, 1.0), (6, 2.5), (10, 3.0)])
 def test_intervals_cover_at_the_counts_that_we_choose(width, reach, max_seconds, monkeypatch):
-    monkeypatch.setattr("qiskit_liegen.trainability.sampling.TimeLimit.has_passed", False)
+    monkeypatch.setattr(
+        "qiskit_liegen.trainability.monte_carlo.sampler.TimeLimit.has_passed", False
+    )
     circuit = lg.evolution_circuit([f"Y{q} / 2" for q in range(width)])
     low, high = np.full(width, -reach), np.linspace(reach / 2, reach, width)
     options = {"angles": (low, high), "method": "statevector", "max_seconds": width * max_seconds}

@@ -17,7 +17,7 @@ from qiskit_liegen.devices.ibm.options import Mitigation
 from qiskit_liegen.devices.ibm.request import Request
 from qiskit_liegen.devices.ibm.sending import Pub, Sender, check_not_a_session
 from qiskit_liegen.devices.ibm.service import RequestError, Service
-from qiskit_liegen.devices.pricing import Budget
+from qiskit_liegen.devices.prices.budget import Budget
 from qiskit_liegen.devices.settings import FREE_BUDGET, Settings
 from qiskit_liegen.shifts.executor import Executor
 from qiskit_liegen.support.arguments import Seed, random_generator

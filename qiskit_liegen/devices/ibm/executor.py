@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qiskit_liegen.devices.compiling.target import widened
 from qiskit_liegen.devices.device import DeviceExecutor
 from qiskit_liegen.devices.ibm.jobs import KEPT, TIMED_OUT, logger
 from qiskit_liegen.devices.ibm.journal import (
@@ -19,10 +20,9 @@ from qiskit_liegen.devices.ibm.journal import (
     PubRecord,
 )
 from qiskit_liegen.devices.ibm.sending import Pub, Sender
-from qiskit_liegen.devices.packing import Load, Packer
-from qiskit_liegen.devices.target import widened
+from qiskit_liegen.devices.prices.packing import Load, Packer
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.operators.bases import measurement_bases
+from qiskit_liegen.operators.pauli.bases import measurement_bases
 from qiskit_liegen.shifts.executor import Batch, Readout
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import BackendError, LiegenError

@@ -25,9 +25,9 @@ from qiskit_liegen.devices.ibm.journal import (
 )
 from qiskit_liegen.devices.ibm.results import read_result
 from qiskit_liegen.devices.ibm.service import RequestError, Service, scrubbed
-from qiskit_liegen.devices.pricing import Budget
+from qiskit_liegen.devices.prices.budget import Budget
 from qiskit_liegen.support.errors import BackendError
-from qiskit_liegen.support.files import write_whole
+from qiskit_liegen.support.saving import write_whole
 
 logger = logging.getLogger("qiskit_liegen")
 

@@ -20,7 +20,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
-from qiskit_liegen.devices.pricing import reservation
+from qiskit_liegen.devices.prices.budget import reservation
 from qiskit_liegen.support.errors import BackendError, InputError
 
 FORMAT_VERSION = 2

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from qiskit_liegen.devices.ibm.client import internals
-from qiskit_liegen.devices.pricing import SECONDS_FOR_A_SHOT
+from qiskit_liegen.devices.prices.budget import SECONDS_FOR_A_SHOT
 from qiskit_liegen.support.errors import InputError
 
 _USUAL_DELAY = 250e-6

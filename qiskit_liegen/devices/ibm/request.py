@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from qiskit_liegen.circuits.steps import digest
+from qiskit_liegen.circuits.ir import digest
 from qiskit_liegen.engines.engine import Task
 
 

@@ -12,12 +12,12 @@ from qiskit_liegen.devices.ibm.client import instance_of
 from qiskit_liegen.devices.ibm.jobs import Jobs, logger
 from qiskit_liegen.devices.ibm.journal import CallStep, Job, PubRecord
 from qiskit_liegen.devices.ibm.options import Mitigation
-from qiskit_liegen.devices.packing import JobPlan, Load, Packer
-from qiskit_liegen.devices.pricing import Budget
+from qiskit_liegen.devices.prices.budget import Budget
+from qiskit_liegen.devices.prices.packing import JobPlan, Load, Packer
 from qiskit_liegen.devices.pubs import make_pub, precision_for
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import bits
+from qiskit_liegen.operators.pauli.strings import bits
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError
 

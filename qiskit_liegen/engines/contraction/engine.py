@@ -15,15 +15,15 @@ from functools import partial
 import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.cone import cones_of_terms, reaching_steps
-from qiskit_liegen.circuits.steps import Reading, Step
+from qiskit_liegen.circuits.ir import Reading, Step
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.cone import cones_of_terms, reaching_steps
 from qiskit_liegen.engines.contraction.network import Network, network_of
 from qiskit_liegen.engines.contraction.order import Path, by_greedy_pairs, by_least_fill
 from qiskit_liegen.engines.contraction.program import SECONDS_FOR_A_PRODUCT, Program, program_of
 from qiskit_liegen.engines.contraction.tensors import TensorTable, local_steps
 from qiskit_liegen.engines.engine import Allowance, ExactEngine, Task
-from qiskit_liegen.operators.strings import String
+from qiskit_liegen.operators.pauli.strings import String
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_CONTRACTION_BYTES

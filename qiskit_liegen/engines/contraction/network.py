@@ -13,8 +13,8 @@ from typing import TypeAlias
 import numpy as np
 
 from qiskit_liegen.engines.contraction.tensors import OUT, SELECTOR, Tensor, TensorTable
-from qiskit_liegen.operators.letters import to_letters
-from qiskit_liegen.operators.strings import String, bits, support
+from qiskit_liegen.operators.pauli.letters import to_letters
+from qiskit_liegen.operators.pauli.strings import String, bits, support
 from qiskit_liegen.support.arguments import Array
 
 Node: TypeAlias = tuple[Tensor, tuple[int, ...]]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from qiskit_liegen.operators.strings import bits, mask_of
+from qiskit_liegen.operators.pauli.strings import bits, mask_of
 
 Path: TypeAlias = list[tuple[int, ...]]
 """Pairs of tensors to multiply. The k-th product is numbered after the inputs and k − 1 others."""

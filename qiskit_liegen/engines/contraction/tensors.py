@@ -14,10 +14,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
-from qiskit_liegen.circuits.steps import FixedGate, Rotation, Step
-from qiskit_liegen.operators.letters import LETTER_MATRICES, to_letters
-from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum
-from qiskit_liegen.operators.strings import String, support
+from qiskit_liegen.circuits.ir import FixedGate, Rotation, Step
+from qiskit_liegen.operators.pauli.letters import LETTER_MATRICES, to_letters
+from qiskit_liegen.operators.pauli.strings import String, support
+from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 

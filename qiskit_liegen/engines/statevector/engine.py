@@ -8,16 +8,16 @@ from functools import cache
 import psutil
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.cone import active_qubits, light_cone, narrowed
-from qiskit_liegen.circuits.steps import Reading, Rotation
+from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone, narrowed
 from qiskit_liegen.engines.cones import COMFORTABLE_WIDTH, check_statevector_width, split_by_cones
 from qiskit_liegen.engines.engine import ExactEngine, Task
 from qiskit_liegen.engines.statevector.layers import layered
 from qiskit_liegen.engines.statevector.operations import PauliOperator
 from qiskit_liegen.engines.statevector.sector import MAX_SECTOR_QUBITS, sector_simulation
 from qiskit_liegen.engines.statevector.sweep import Series, StateSimulation
-from qiskit_liegen.operators.pauli_sum import PauliSum, every_string
+from qiskit_liegen.operators.pauli.sums import PauliSum, every_string
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_STATE_BYTES
 

@@ -11,10 +11,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from qiskit_liegen.operators.commuting import walsh_transform
-from qiskit_liegen.operators.flips import Flip, flips_of
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import bits
+from qiskit_liegen.operators.pauli.flips import Flip, flips_of
+from qiskit_liegen.operators.pauli.strings import bits
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.spectra.commuting import walsh_transform
 from qiskit_liegen.support.arguments import Array
 
 BLOCK_BITS = 10

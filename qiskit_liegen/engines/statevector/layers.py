@@ -13,9 +13,9 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from qiskit_liegen.circuits.eigenbasis import eigenbasis
-from qiskit_liegen.circuits.standard import STANDARD_GATES
-from qiskit_liegen.circuits.steps import FixedGate, Step
+from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES
+from qiskit_liegen.circuits.ir import FixedGate, Step
+from qiskit_liegen.circuits.synthesis.eigenbasis import eigenbasis
 from qiskit_liegen.engines.statevector.indices import linear_table, tabulated_flips
 from qiskit_liegen.engines.statevector.operations import (
     CONSTANT,
@@ -27,9 +27,9 @@ from qiskit_liegen.engines.statevector.operations import (
     Permutation,
 )
 from qiskit_liegen.engines.statevector.sweep import Operation, Series
-from qiskit_liegen.operators.commuting import walsh_transform
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import bits, mask_of
+from qiskit_liegen.operators.pauli.strings import bits, mask_of
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.spectra.commuting import walsh_transform
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.limits import MAX_MATRIX_QUBITS
 

@@ -21,8 +21,8 @@ from qiskit_liegen.engines.statevector.indices import (
     tabulated_flips,
 )
 from qiskit_liegen.engines.statevector.sweep import Sweep, both_states, moved_states, run_kernel
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.strings import bits
+from qiskit_liegen.operators.pauli.strings import bits
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 
 CONSTANT = -1

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from qiskit_liegen.algebra.exponential import norm_bound
+from qiskit_liegen.algebra.closure.exponential import norm_bound
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.preparation import ProductStart
-from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.circuits.states import ProductStart
 from qiskit_liegen.engines.statevector import kernels
 from qiskit_liegen.engines.statevector.indices import BLOCK
 from qiskit_liegen.engines.statevector.operations import CONSTANT, UPDATES_FOR_A_SINE
@@ -28,9 +28,9 @@ from qiskit_liegen.engines.statevector.sweep import (
     moved_states,
     run_kernel,
 )
-from qiskit_liegen.operators.flips import Flip, flips_of
-from qiskit_liegen.operators.pauli_sum import ROUND_OFF, PauliSum
-from qiskit_liegen.operators.strings import bits, mask_of
+from qiskit_liegen.operators.pauli.flips import Flip, flips_of
+from qiskit_liegen.operators.pauli.strings import bits, mask_of
+from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SECTOR_ENTRIES

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from qiskit_liegen.algebra.exponential import apply_exponential, series_length
+from qiskit_liegen.algebra.closure.exponential import apply_exponential, series_length
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.engines.engine import GRADIENT_COST
 from qiskit_liegen.engines.statevector.kernels import inner_products

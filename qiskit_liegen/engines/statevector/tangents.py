@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.steps import FixedGate, Reading, Rotation
+from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation
 from qiskit_liegen.engines.statevector.sector import MAX_SECTOR_QUBITS, Sector, SparseOperator
 from qiskit_liegen.engines.statevector.sweep import SECONDS_FOR_AN_AMPLITUDE, Sweep
-from qiskit_liegen.operators.flips import flips_of
+from qiskit_liegen.operators.pauli.flips import flips_of
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 

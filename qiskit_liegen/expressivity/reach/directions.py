@@ -5,15 +5,15 @@ A string (x, z) takes it to i^|x∧z| |x⟩. So a direction is a pair of an x �
 
 from collections.abc import Iterator, Sequence
 
-from qiskit_liegen.algebra.part import Part
-from qiskit_liegen.algebra.string_algebras import (
+from qiskit_liegen.algebra.classification.string_algebras import (
     QuadraticForm,
     StringAlgebra,
     gauss_sum,
     generators_of,
 )
-from qiskit_liegen.operators.gf2 import Span, combinations, dependent_groups, kernel
-from qiskit_liegen.operators.strings import String, anticommutation_rows, anticommute
+from qiskit_liegen.algebra.structure.part import Part
+from qiskit_liegen.operators.pauli.gf2 import Span, combinations, dependent_groups, kernel
+from qiskit_liegen.operators.pauli.strings import String, anticommutation_rows, anticommute
 from qiskit_liegen.support.errors import LimitError
 
 _MOST_LISTED_STRINGS = 3_000_000

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from qiskit_liegen.circuits.generic import parameter_ranges
-from qiskit_liegen.circuits.steps import Reading
+from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.passes.generic import parameter_ranges
 from qiskit_liegen.engines.statevector.tangents import Stepper
-from qiskit_liegen.operators.pauli_sum import ROUND_OFF
+from qiskit_liegen.operators.pauli.sums import ROUND_OFF
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_TANGENT_AMPLITUDES

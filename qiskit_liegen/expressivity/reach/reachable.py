@@ -10,17 +10,17 @@ from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_genera
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.repeated import repeated_layer
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.blocks import merge_shared
-from qiskit_liegen.circuits.generic import with_linear_angles
-from qiskit_liegen.circuits.layers import has_fixed_gates, split_layer
-from qiskit_liegen.circuits.preparation import StateLike, state_before
-from qiskit_liegen.circuits.reading import read, read_generators
-from qiskit_liegen.circuits.steps import Reading
-from qiskit_liegen.expressivity.reach.sampled import SampledSubspace
+from qiskit_liegen.circuits.from_qiskit.reader import read, read_generators
+from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.generic import with_linear_angles
+from qiskit_liegen.circuits.passes.layers import has_fixed_gates, split_layer
+from qiskit_liegen.circuits.states import StateLike, state_before
+from qiskit_liegen.expressivity.reach.random_states import SampledSubspace
 from qiskit_liegen.expressivity.reach.strings import StringSubspace
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.convert import Generators, OperatorLike
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import generic_row
 from qiskit_liegen.support.errors import AccuracyError, InputError, LiegenError, LimitError
 from qiskit_liegen.support.estimate import LOWER

@@ -10,18 +10,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from qiskit_liegen.algebra.part import CentralString
+from qiskit_liegen.algebra.classification.string_algebras import StringAlgebra, generators_of
 from qiskit_liegen.algebra.repeated import RepeatedLayer
-from qiskit_liegen.algebra.string_algebras import StringAlgebra, generators_of
+from qiskit_liegen.algebra.structure.part import CentralString
 from qiskit_liegen.engines.statevector.sector import Sector
 from qiskit_liegen.expressivity.reach.directions import count_directions
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
-from qiskit_liegen.operators.flips import flips_of
-from qiskit_liegen.operators.gf2 import Span, kernel
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.quick import has_quick_spectrum
-from qiskit_liegen.operators.spectrum import spectrum_of
-from qiskit_liegen.operators.strings import (
+from qiskit_liegen.operators.pauli.flips import flips_of
+from qiskit_liegen.operators.pauli.gf2 import Span, kernel
+from qiskit_liegen.operators.pauli.strings import (
     String,
     anticommutation_rows,
     as_vector,
@@ -30,6 +27,9 @@ from qiskit_liegen.operators.strings import (
     mask_of,
     x_and_z,
 )
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.spectra.quick import has_quick_spectrum
+from qiskit_liegen.operators.spectra.spectrum import spectrum_of
 from qiskit_liegen.support.errors import LimitError
 
 _MOST_LANCZOS_QUBITS = 16

@@ -5,7 +5,7 @@ No advice drops an input, breaks a symmetry of the generators, or replaces a Ham
 
 from qiskit_liegen.report.advice import generators, training
 from qiskit_liegen.report.facts import Advice
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
 
 _KINDS = (
     training.other_state,

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_liegen.circuits.reading import read_circuit
-from qiskit_liegen.circuits.steps import Reading, Step
-from qiskit_liegen.circuits.writing import written_circuit
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import Reading, Step
+from qiskit_liegen.circuits.synthesis.writing import written_circuit
 from qiskit_liegen.report.facts import Advice, Fact
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
 from qiskit_liegen.trainability.ensemble import WHOLE_TURN, Ensemble
 
 TRIAL_SHARE = 0.25

@@ -4,18 +4,18 @@ from functools import partial
 
 from qiskit_liegen.algebra.algebra import LieAlgebra
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.reading import read_generators
-from qiskit_liegen.circuits.steps import Rotation
-from qiskit_liegen.circuits.writing import written_circuit
-from qiskit_liegen.expressivity.selection import encoding_factors
-from qiskit_liegen.expressivity.series import attained_frequencies
-from qiskit_liegen.operators.gf2 import Span
-from qiskit_liegen.operators.pauli_sum import PauliSum, joint_qubits
-from qiskit_liegen.operators.spectrum import eta_of
-from qiskit_liegen.operators.strings import as_vector, mask_of
+from qiskit_liegen.circuits.from_qiskit.reader import read_generators
+from qiskit_liegen.circuits.ir import Rotation
+from qiskit_liegen.circuits.synthesis.writing import written_circuit
+from qiskit_liegen.designing.selection import encoding_factors
+from qiskit_liegen.expressivity.fourier.series import attained_frequencies
+from qiskit_liegen.operators.pauli.gf2 import Span
+from qiskit_liegen.operators.pauli.strings import as_vector, mask_of
+from qiskit_liegen.operators.pauli.sums import PauliSum, joint_qubits
+from qiskit_liegen.operators.spectra.spectrum import eta_of
 from qiskit_liegen.report.advice.changes import advise, with_reading, with_steps
 from qiskit_liegen.report.facts import Advice, Fact, shown
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.estimate import EXACT, UPPER
 from qiskit_liegen.trainability.ensemble import as_ensemble

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from qiskit_liegen.circuits.layers import with_half_the_layers
-from qiskit_liegen.circuits.preparation import read_state
-from qiskit_liegen.circuits.steps import Rotation
-from qiskit_liegen.operators.pauli_sum import PauliSum
+from qiskit_liegen.circuits.ir import Rotation
+from qiskit_liegen.circuits.passes.layers import with_half_the_layers
+from qiskit_liegen.circuits.states import read_state
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.report.advice.changes import (
     TRIAL_SHARE,
     advise,
@@ -15,7 +15,7 @@ from qiskit_liegen.report.advice.changes import (
 )
 from qiskit_liegen.report.facts import Advice, Fact, shown
 from qiskit_liegen.report.outlook import RANKS, loss_fact, share_fact, shots_text
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
 from qiskit_liegen.support.estimate import EXACT
 from qiskit_liegen.support.formatting import counted
 from qiskit_liegen.trainability.results import SampledVariance

@@ -8,7 +8,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from qiskit_liegen.report.facts import Section
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
 
 
 def sections_of(subject: Subject) -> list[Section]:

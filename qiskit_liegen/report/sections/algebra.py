@@ -2,7 +2,7 @@
 
 from qiskit_liegen.algebra.algebra import LieAlgebra
 from qiskit_liegen.report.facts import Fact, Section
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
 from qiskit_liegen.support.attempts import CUT_SHORT, Attempt, attempt
 from qiskit_liegen.support.errors import AccuracyError, AtLeastError
 from qiskit_liegen.support.estimate import EXACT, LOWER, UPPER

@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 
 from qiskit_liegen.devices.device import DEFAULT_SHOTS
+from qiskit_liegen.devices.prices.unrouted import UnroutedExecutor
 from qiskit_liegen.devices.settings import Settings
-from qiskit_liegen.devices.simulated import SimulatedExecutor
-from qiskit_liegen.devices.unrouted import UnroutedExecutor
+from qiskit_liegen.devices.simulators.fake import SimulatedExecutor
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.learning.model import Model
-from qiskit_liegen.measuring.backends import connect
 from qiskit_liegen.report.facts import Fact, Section, shown
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.running.backends import connect
 from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
 from qiskit_liegen.support.arguments import generic_row

@@ -3,17 +3,17 @@
 import math
 from functools import partial
 
-from qiskit_liegen.circuits.steps import Rotation
-from qiskit_liegen.expressivity.bounds import approximation_bounds
-from qiskit_liegen.expressivity.envelope import NonlinearError
-from qiskit_liegen.expressivity.frequency_set import (
+from qiskit_liegen.circuits.ir import Rotation
+from qiskit_liegen.expressivity.fourier.bounds import approximation_bounds
+from qiskit_liegen.expressivity.fourier.envelope import NonlinearError
+from qiskit_liegen.expressivity.fourier.frequency_set import (
     FrequencySet,
     angles_as_inputs,
     frequency_set_of,
 )
 from qiskit_liegen.report import plots
 from qiskit_liegen.report.facts import Fact, Section, shown
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.estimate import EXACT, LOWER, UPPER
 from qiskit_liegen.support.formatting import counted

@@ -5,12 +5,12 @@ from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from qiskit_liegen.circuits.steps import Rotation
-from qiskit_liegen.operators.pauli_sum import PauliSum
-from qiskit_liegen.operators.spectrum import eta_of, spectrum_of
+from qiskit_liegen.circuits.ir import Rotation
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.spectra.spectrum import eta_of, spectrum_of
 from qiskit_liegen.report import plots
 from qiskit_liegen.report.facts import Fact, Section, shown
-from qiskit_liegen.report.subject import SLOW_SPECTRUM, Subject, is_quick
+from qiskit_liegen.report.problem import SLOW_SPECTRUM, Subject, is_quick
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.estimate import EXACT
 

@@ -7,7 +7,7 @@ import numpy as np
 from qiskit_liegen.expressivity.fisher import fisher_rank
 from qiskit_liegen.expressivity.reach.reachable import Reachable
 from qiskit_liegen.report.facts import Fact, Section, shown, under_assumption
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import AccuracyError
 from qiskit_liegen.support.estimate import EXACT, LOWER, UPPER

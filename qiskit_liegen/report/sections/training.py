@@ -10,13 +10,13 @@ from qiskit_liegen.circuits.angle import DomainError
 from qiskit_liegen.report import plots
 from qiskit_liegen.report.facts import Fact, Section, under_assumption
 from qiskit_liegen.report.outlook import loss_fact, outlook_sentence, share_fact, shots_fact
-from qiskit_liegen.report.subject import Subject
+from qiskit_liegen.report.problem import Subject
 from qiskit_liegen.support.attempts import CUT_SHORT, Attempt, attempt
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, LOWER, UPPER, Estimate
 from qiskit_liegen.support.formatting import counted
-from qiskit_liegen.trainability.deep_limit import DeepLimit
-from qiskit_liegen.trainability.noise import NoisyReading
+from qiskit_liegen.trainability.deep.repeated_layer import DeepLimit
+from qiskit_liegen.trainability.noise.channels import NoisyReading
 from qiskit_liegen.trainability.results import SampledVariance
 
 PLACE = 10

@@ -17,9 +17,9 @@ from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_ibm_runtime import Batch, Estimator, QiskitRuntimeService, Session
 
 import qiskit_liegen as lg
-from qiskit_liegen.devices import packing
 from qiskit_liegen.devices.ibm import client, jobs, results
 from qiskit_liegen.devices.ibm.journal import Journal
+from qiskit_liegen.devices.prices import packing
 from tests.devices.ibm.test_recovery import assert_fails, first, measure
 from tests.stand_in import CRN, HANG_UP, PAID_CRN, TIMED_OUT, executions
 from tests.twins import RecordingEstimator

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 
 import qiskit_liegen as lg
-from qiskit_liegen.devices import packing
 from qiskit_liegen.devices.ibm import service
 from qiskit_liegen.devices.ibm.journal import Journal
+from qiskit_liegen.devices.prices import packing
 from tests import loopback
 from tests.stand_in import HANG_UP, TOKEN
 

@@ -12,8 +12,8 @@ from qiskit_ibm_runtime import Estimator, QiskitRuntimeService
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_liegen as lg
-from qiskit_liegen.devices import packing
 from qiskit_liegen.devices.ibm.journal import Journal
+from qiskit_liegen.devices.prices import packing
 from qiskit_liegen.studies.running import price
 from qiskit_liegen.studies.specification import load_specification
 from tests.stand_in import executions

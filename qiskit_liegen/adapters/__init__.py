@@ -1,0 +1,1 @@
+"""The package in the interfaces of other libraries."""

@@ -1,0 +1,1 @@
+"""Algebras of Pauli strings, named without listing their elements."""

@@ -1,0 +1,1 @@
+"""Algebras of Pauli sums, closed numerically."""

@@ -1,0 +1,1 @@
+"""The centre and the simple ideals of an algebra."""

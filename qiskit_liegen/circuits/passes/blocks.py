@@ -1,0 +1,97 @@
+"""Rotations that commute with each other and with all between, brought together."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeAlias
+
+from qiskit_liegen.circuits.ir import Reading, Rotation, Step
+from qiskit_liegen.operators.pauli.sums import PauliSum
+
+Commute: TypeAlias = Callable[[PauliSum, PauliSum], bool]
+
+_History: TypeAlias = dict[Hashable, tuple[int, PauliSum | None]]
+"""On one qubit, the last position of each distinct generator, and of a fixed gate (None).
+
+Keeping only the last of equal generators makes a long run of them linear work, and not quadratic.
+"""
+
+
+def commuting_blocks(
+    steps: Sequence[Step],
+    key: Callable[[Rotation], Hashable | None],
+    commute: Commute = PauliSum.commutes_termwise,
+) -> list[list[Step]]:
+    """Move each rotation back to the earliest block of its key that it can reach.
+
+    The blocks, in order, are the same unitary as the steps. A key of None joins no block.
+    """
+    blocks: list[list[Step]] = []
+    hosts: dict[Hashable, list[int]] = defaultdict(list)
+    history: dict[int, _History] = defaultdict(dict)
+    for step in steps:
+        position = len(blocks)
+        if isinstance(step, Rotation) and (name := key(step)) is not None:
+            places = hosts[name]
+            host = _earliest_host(step, places, history, commute)
+            if host is None:
+                places.append(position)
+            else:
+                position = host
+        if position == len(blocks):
+            blocks.append([])
+        blocks[position].append(step)
+        _record(step, position, history)
+    return blocks
+
+
+def merge_shared(reading: Reading, commute: Commute = PauliSum.commutes_termwise) -> Reading:
+    """Join the rotations of proportional angles that can be brought together."""
+    uses = Counter(column for step in reading.rotations for column in step.angle.slopes)
+    if max(uses.values(), default=0) < 2:
+        return reading
+    steps = []
+    for first, *others in commuting_blocks(
+        reading.steps, lambda step: step.angle.direction, commute
+    ):
+        if others and isinstance(first, Rotation):
+            rotations = [step for step in (first, *others) if isinstance(step, Rotation)]
+            parts = [step.generator * step.angle.ratio(first.angle) for step in rotations]
+            first = Rotation(PauliSum.total(parts, reading.num_qubits), first.angle)
+        steps.append(first)
+    return reading.with_steps(steps)
+
+
+def _record(step: Step, position: int, history: dict[int, _History]) -> None:
+    if not isinstance(step, Rotation):
+        for qubit in step.qubits:  # Nothing passes it, so what lies before it no longer matters.
+            history[qubit] = {None: (position, None)}
+        return
+    terms = step.generator.terms
+    key = next(iter(terms)) if len(terms) == 1 else step.generator
+    for qubit in step.qubits:
+        earlier, _ = history[qubit].get(key, (-1, None))
+        if position > earlier:
+            history[qubit][key] = position, step.generator
+
+
+def _earliest_host(
+    step: Rotation, places: list[int], history: dict[int, _History], commute: Commute
+) -> int | None:
+    """Return the first of these ascending positions that the step can move back to, if any."""
+    if not places:
+        return None
+    first_in_reach = bisect_right(places, _last_obstacle(step, history, places[0], commute))
+    return places[first_in_reach] if first_in_reach < len(places) else None
+
+
+def _last_obstacle(
+    step: Rotation, history: dict[int, _History], start: int, commute: Commute
+) -> int:
+    """Return the last position, from `start` on, with something that the step cannot pass."""
+    barrier = start - 1
+    for qubit in step.qubits:
+        for position, other in reversed(history[qubit].values()):
+            if position > barrier and (other is None or not commute(step.generator, other)):
+                barrier = position
+    return barrier

@@ -1,0 +1,177 @@
+"""Initial states, and the one-qubit gates at a circuit's start that make a product state."""
+
+from collections import defaultdict
+from collections.abc import Container, Hashable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TypeAlias
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.operators.pauli.letters import LETTER_MATRICES
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.errors import InputError
+
+StateLike: TypeAlias = str | QuantumCircuit | None
+
+_GATES_FOR = {"0": "", "1": "x", "+": "h", "-": "xh", "r": "hs", "l": "xhs"}
+
+_BLOCH_ROUND_OFF = 1e-15
+"""A smaller entry of a Bloch vector is round-off, as cos(π/2) is, and is made exactly 0."""
+
+
+def state_circuit(label: str) -> QuantumCircuit:
+    """Return the gates that prepare a label such as "++0", in which qubit 0 comes last."""
+    if not label or not set(label) <= _GATES_FOR.keys():
+        raise InputError(f"The state {label!r} is not a label of the letters 0 1 + - r l.")
+    circuit = QuantumCircuit(len(label))
+    for qubit, letter in enumerate(reversed(label)):
+        for name in _GATES_FOR[letter]:
+            getattr(circuit, name)(qubit)
+    return circuit
+
+
+def read_state(state: StateLike, num_qubits: int) -> Reading:
+    """Read a label or a circuit as the gates that prepare the state."""
+    state = state_circuit(state) if isinstance(state, str) else state
+    reading = Reading(num_qubits, (), ()) if state is None else read_circuit(state)
+    if reading.parameters:
+        raise InputError("The state's circuit has unbound parameters; bind them.")
+    if reading.num_qubits != num_qubits:
+        raise InputError(f"The state has width {reading.num_qubits}, but {num_qubits} is expected.")
+    return reading
+
+
+def state_before(reading: Reading, state: StateLike) -> Reading:
+    """Read the state that a circuit starts from, unless the circuit would erase it."""
+    start = read_state(state, reading.num_qubits)
+    if erased := reading.reset_qubits & {qubit for step in start.steps for qubit in step.qubits}:
+        raise InputError(
+            f"The circuit resets or initialises qubit {min(erased)}, which would erase the state "
+            "that is given; leave out one of the two."
+        )
+    return start
+
+
+@dataclass(frozen=True, eq=False)
+class ProductStart:
+    """For each qubit, the one-qubit steps that act on it before anything else does."""
+
+    num_qubits: int
+    steps: dict[int, list[Step]]
+
+    @classmethod
+    def split(
+        cls, reading: Reading, columns: Container[int] = ()
+    ) -> tuple["ProductStart", list[Step]]:
+        """Return the start of a circuit, which may depend on these parameters, and the rest."""
+        own: dict[int, list[Step]] = defaultdict(list)
+        rest = []
+        entangled: set[int] = set()
+        for step in reading.steps:
+            pieces: Sequence[Step] = [step]
+            is_at_start = not entangled.intersection(step.qubits)
+            if is_at_start and isinstance(step, Rotation):
+                is_one_piece = len(step.qubits) == 1 and not step.generator.identity_part
+                if not is_one_piece:
+                    pieces = [Rotation(block, step.angle) for block in step.generator.blocks()]
+            is_local = is_at_start and all(len(piece.qubits) == 1 for piece in pieces)
+            own_columns = step.angle.slopes if isinstance(step, Rotation) else ()
+            if is_local and all(column in columns for column in own_columns):
+                for piece in pieces:
+                    own[piece.qubits[0]].append(piece)
+            else:
+                rest.append(step)
+                entangled.update(step.qubits)
+        return cls(reading.num_qubits, dict(own)), rest
+
+    @property
+    def columns(self) -> list[int]:
+        """The parameters that the state depends on."""
+        return sorted({column for step in self.rotations for column in step.angle.slopes})
+
+    def mark(self, qubit: int) -> Hashable:
+        """Return a key that qubits share only if they are always in the same state."""
+        return tuple(
+            step.matrix.tobytes()
+            if isinstance(step, FixedGate)
+            else (step.generator.restricted(), repr(step.angle))
+            for step in self.steps.get(qubit, [])
+        )
+
+    @property
+    def rotations(self) -> list[Rotation]:
+        """The rotations, qubit by qubit and in the order in which they act."""
+        return [s for steps in self.steps.values() for s in steps if isinstance(s, Rotation)]
+
+    def states(self, rows: Array) -> Array:
+        """Return each qubit's two amplitudes, shaped (qubits, rows, 2)."""
+        states = np.zeros((self.num_qubits, len(rows), 2), complex)
+        states[..., 0] = 1
+        for qubit, steps in self.steps.items():
+            for step in steps:
+                states[qubit] = applied(step, rows, states[qubit])
+        return states
+
+    def bloch(self, rows: Array) -> Array:
+        """Return ⟨I⟩, ⟨X⟩, ⟨Z⟩ and ⟨Y⟩, shaped (rows, qubits, 4)."""
+        up, down = self.states(rows).T
+        cross = 2 * up.conj() * down
+        vectors = np.stack(
+            [np.ones(up.shape), cross.real, abs(up) ** 2 - abs(down) ** 2, cross.imag], axis=-1
+        )
+        return np.where(np.abs(vectors) < _BLOCH_ROUND_OFF, 0.0, vectors)
+
+    def slopes(self, rows: Array, by_bloch: Array) -> Array:
+        """Turn derivatives by the entries of `bloch` into those by the angles of `rotations`.
+
+        On each qubit they are the coefficients of an observable, so this is the adjoint method.
+        """
+        found = []
+        states = self.states(rows)
+        for qubit, steps in self.steps.items():
+            state, own = states[qubit], []
+            costate = np.einsum("rk,kij,rj->ri", by_bloch[:, qubit], LETTER_MATRICES, state)
+            for step in reversed(steps):
+                if isinstance(step, Rotation):
+                    turned = state @ step.generator.restricted().matrix().T
+                    own.append(2 * (costate.conj() * turned).sum(axis=1).imag)
+                state, costate = applied(step.inverse(), rows, np.stack([state, costate]))
+            found += reversed(own)
+        return np.reshape(found, (len(found), len(rows))).T
+
+
+def applied(step: Step, rows: Array, states: Array) -> Array:
+    """Apply a traceless one-qubit step to states shaped (…, rows, 2)."""
+    if isinstance(step, FixedGate):
+        return states @ step.matrix.T
+    # G/‖G‖ squares to 1, so exp(−iaG) = cos(a‖G‖) − i·sin(a‖G‖)·G/‖G‖.
+    size = step.generator.norm
+    phases = size * step.angle.at(rows)[:, None]
+    turned = states @ step.generator.restricted().matrix().T / size
+    rotated: Array = np.cos(phases) * states - 1j * np.sin(phases) * turned
+    return rotated
+
+
+def product_expectations(bloch: Array, letters: Array) -> Array:
+    """Return ⟨P⟩ for rows of letters in each product state, shaped (strings, states)."""
+    values = np.ones((len(letters), len(bloch)))
+    for qubit in np.flatnonzero(letters.any(axis=0)):
+        values *= bloch[:, qubit].T[letters[:, qubit]]
+    return values
+
+
+def product_slopes(bloch: Array, letters: Array, coefficients: Array) -> Array:
+    """Return the derivative of Σ c⟨P⟩ by each entry of `bloch`, for c shaped (strings, states)."""
+    factors = [bloch[:, qubit].T[column] for qubit, column in enumerate(letters.T)]
+    # The derivative by one factor is the product of those before it and those beyond it.
+    up_to = list(accumulate(factors[:-1], np.multiply, initial=coefficients))
+    slopes, beyond = np.zeros(bloch.shape), np.ones(coefficients.shape)
+    for qubit in reversed(range(len(factors))):
+        has_letter = letters[:, qubit] == np.arange(4)[:, None]
+        slopes[:, qubit] = (has_letter @ (up_to[qubit] * beyond)).T
+        beyond *= factors[qubit]
+    return slopes

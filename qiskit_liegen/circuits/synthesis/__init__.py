@@ -1,0 +1,1 @@
+"""From the circuit IR to gates that Qiskit runs with no Trotter error."""

@@ -1,0 +1,184 @@
+"""A reading compiled once, to a circuit in which each Pauli rotation has an angle of its own.
+
+These angles, the slots, are computed from the caller's parameters outside the circuit. That makes
+shared and nonlinear parameters ordinary, and lets a shift rule move any single rotation.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterVector, library
+
+from qiskit_liegen.circuits.angle_map import AngleMap
+from qiskit_liegen.circuits.ir import FixedGate, Origin, Reading, Rotation
+from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis
+from qiskit_liegen.circuits.synthesis.gate_lists import Listed, inverted, write
+from qiskit_liegen.operators.pauli import strings
+from qiskit_liegen.operators.pauli.strings import String
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.errors import LimitError
+from qiskit_liegen.support.limits import MAX_GATES
+
+NATIVE_ROTATIONS = {
+    "X": library.RXGate,
+    "Y": library.RYGate,
+    "Z": library.RZGate,
+    "XX": library.RXXGate,
+    "YY": library.RYYGate,
+    "ZZ": library.RZZGate,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Slots:
+    """The slots of one rotation: slot `start + j` is `rates[j]` times the rotation's angle.
+
+    Attributes:
+        are_paulis: Whether each slot turns one Pauli string, as exp(−i·slot·P/2).
+    """
+
+    rotation: Rotation
+    start: int
+    rates: Array
+    are_paulis: bool
+
+    @property
+    def turns(self) -> list[Rotation]:
+        """For each slot, a rotation with its frequencies, as noise between them would leave."""
+        if not self.are_paulis:
+            return [self.rotation]
+        return [
+            Rotation(PauliSum({(0, 1): rate / 2}, 1), self.rotation.angle)
+            for rate in self.rates.tolist()
+        ]
+
+    @property
+    def columns(self) -> Array:
+        """The indices of the slots."""
+        return self.start + np.arange(len(self.rates))
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A circuit whose parameters are slots, and the rotations that they belong to."""
+
+    circuit: QuantumCircuit
+    slots: tuple[Slots, ...]
+    origin: Origin | None = None
+
+    def angles(self, rows: Array) -> Array:
+        """Return the slots' values for rows of the caller's parameter values."""
+        angles = AngleMap([group.rotation for group in self.slots], rows.shape[1]).at(rows)
+        counts = np.array([len(group.rates) for group in self.slots], int)
+        rates = np.concatenate([np.zeros(0), *(group.rates for group in self.slots)])
+        values: Array = np.repeat(angles, counts, axis=1) * rates
+        return values
+
+
+def exact_template(reading: Reading, *, dense_qubits: int = 1) -> Template:
+    """Compile to standard gates and dense unitaries, with no Trotter error.
+
+    With G = V·D·V† and D a sum of commuting strings, exp(−iaG) is V†, one rotation for each string
+    of D, and V.
+
+    Args:
+        reading: The circuit.
+        dense_qubits: A generator on at most so many qubits is dense, even where it is free
+            fermions.
+    """
+    bases = {
+        step: cheapest_eigenbasis(step.generator, dense_qubits=dense_qubits)
+        for step in reading.steps
+        if isinstance(step, Rotation)
+    }
+    runs = (run for step in reading.steps if isinstance(step, Rotation) for run in bases[step].runs)
+    if (size := sum(2 * len(gates) for gates, _ in runs)) > MAX_GATES:
+        raise LimitError(
+            f"The circuit's free-fermion evolutions compile to {size:,} gates, and the limit is "
+            f"{MAX_GATES:,}; use fewer layers, or an exact engine."
+        )
+    count = sum(len(bases[step].commuting.traceless().terms) for step in reading.rotations)
+    angles = ParameterVector("slot", count)
+    start = 0
+    writer = _Writer(reading.num_qubits)
+    slots = []
+    for step in reading.steps:
+        if isinstance(step, FixedGate):
+            writer.fixed(step)
+            continue
+        terms = bases[step].commuting.traceless().terms
+        for change in bases[step].changes:
+            writer.fixed(change.inverse())
+        for gates, qubits in bases[step].runs:
+            writer.run(gates, qubits)
+        for k, (string, coefficient) in enumerate(terms.items()):
+            angle = 2 * coefficient * step.angle.offset if step.is_fixed else angles[start + k]
+            writer.pauli_rotation(string, angle)
+        for change in bases[step].changes:
+            writer.fixed(change)
+        for gates, qubits in bases[step].runs:
+            writer.run(inverted(gates), qubits)
+        if terms and not step.is_fixed:
+            slots.append(Slots(step, start, 2 * np.array(list(terms.values())), are_paulis=True))
+            start += len(terms)
+    return Template(writer.circuit, tuple(slots), reading.origin)
+
+
+def _append_basis_change(circuit: QuantumCircuit, string: String, *, back: bool = False) -> None:
+    """Append the gates that turn each letter of a string into Z, or Z back into it."""
+    for qubit in strings.bits(string[0]):
+        if strings.letter(string, qubit) == "X":
+            circuit.h(qubit)
+        elif back:
+            circuit.sxdg(qubit)
+        else:
+            circuit.sx(qubit)
+
+
+class _Writer:
+    def __init__(self, num_qubits: int) -> None:
+        self.circuit = QuantumCircuit(num_qubits)
+        self.open_dense: dict[int, tuple[int, FixedGate]] = {}
+
+    def fixed(self, step: FixedGate) -> None:
+        """Append a gate. A dense gate merges into one just before it on the same qubits."""
+        position, last = self.open_dense.get(step.qubits[0], (0, None))
+        if step.kind is None and last is not None and last.qubits == step.qubits:
+            step = FixedGate.from_matrix(step.matrix @ last.matrix, step.qubits)
+            self.circuit.data[position] = self.circuit.data[position].replace(operation=step.gate)
+        else:
+            self.close(step.qubits)
+            position = len(self.circuit.data)
+            self.circuit.append(step.gate, step.qubits, copy=False)
+        if step.kind is None:
+            self.open_dense.update(dict.fromkeys(step.qubits, (position, step)))
+
+    def run(self, gates: list[Listed], qubits: tuple[int, ...]) -> None:
+        self.close(qubits)
+        write(self.circuit, gates, qubits)
+
+    def close(self, qubits: tuple[int, ...]) -> None:
+        for qubit in qubits:
+            if qubit in self.open_dense:
+                for other in self.open_dense[qubit][1].qubits:
+                    del self.open_dense[other]
+
+    def pauli_rotation(self, string: String, angle: Parameter | float) -> None:
+        qubits = tuple(strings.bits(strings.support(string)))
+        self.close(qubits)
+        letters = "".join(strings.letter(string, qubit) for qubit in qubits)
+        if native := NATIVE_ROTATIONS.get(letters):
+            self.circuit.append(native(angle), qubits, copy=False)
+            return
+        # The CX gates gather the parity of all but the last qubit, and RZZ takes in that one.
+        ladder = list(pairwise(qubits[:-1]))
+        _append_basis_change(self.circuit, string)
+        for pair in ladder:
+            self.circuit.cx(*pair)
+        self.circuit.rzz(angle, *qubits[-2:])
+        for pair in reversed(ladder):
+            self.circuit.cx(*pair)
+        _append_basis_change(self.circuit, string, back=True)

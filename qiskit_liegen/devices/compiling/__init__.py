@@ -1,0 +1,1 @@
+"""Placing and compiling a circuit for a device."""

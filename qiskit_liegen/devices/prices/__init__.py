@@ -1,0 +1,1 @@
+"""What jobs cost, and the budget that must cover them."""

@@ -1,0 +1,1 @@
+"""Aer, fake devices and a caller's own backends."""

@@ -1,0 +1,1 @@
+"""The output as a Fourier series in the inputs, and what that can fit."""

@@ -1,0 +1,1 @@
+"""All that users bring as a file: circuits, operators and tables of data."""

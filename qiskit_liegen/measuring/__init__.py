@@ -1,1 +1,0 @@
-"""Expectation values, gradients and prices, and the choice of engine."""

@@ -1,0 +1,1 @@
+"""Pauli sums that are free fermions."""

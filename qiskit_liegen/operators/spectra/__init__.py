@@ -1,0 +1,1 @@
+"""The eigenvalues of a Pauli sum, and their gaps."""

@@ -1,0 +1,1 @@
+"""Pauli sums written as text."""

@@ -1,0 +1,241 @@
+"""A problem under analysis, with each shared result worked out once or refused with its reason."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit.providers import BackendV2
+
+from qiskit_liegen.algebra.algebra import LieAlgebra, algebra_of
+from qiskit_liegen.algebra.limits import Limits
+from qiskit_liegen.circuits.angle import Angle
+from qiskit_liegen.circuits.ir import Reading, Rotation, Step
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.cone import light_cone
+from qiskit_liegen.circuits.passes.layers import Split, has_weight, split_layer
+from qiskit_liegen.expressivity.fourier.frequency_set import FrequencySet, frequency_set_of
+from qiskit_liegen.expressivity.reach.reachable import Reach, reach_of
+from qiskit_liegen.operators.pauli.strings import x_and_z
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.spectra.quick import has_quick_spectrum
+from qiskit_liegen.support.attempts import Attempt, attempt
+from qiskit_liegen.support.errors import AtLeastError, LimitError
+from qiskit_liegen.support.limits import MAX_ALGEBRA_BYTES
+from qiskit_liegen.trainability.deep.repeated_layer import DeepLimit, deep_limit
+from qiskit_liegen.trainability.ensemble import Ensemble
+from qiskit_liegen.trainability.independence import ignores_inputs
+from qiskit_liegen.trainability.landscape import Landscape
+from qiskit_liegen.trainability.methods import variance_of
+from qiskit_liegen.trainability.noise.survival import is_lost_in_noise
+from qiskit_liegen.trainability.results import SampledVariance
+
+_DEADLINE_FOR_VARIANCES = 12
+_DEADLINE_FOR_AN_ALGEBRA = 8
+"""The clock ends a part after so many times `max_seconds`. Its counted work should end it first."""
+
+_DIMENSION_FOR_A_SECOND = 800
+_BYTES_FOR_A_SECOND = 6e7
+_WORK_FOR_A_SECOND = 0.5
+"""The counted limits of an algebra's closure, for each second that it is given."""
+
+_LONGEST_SHORT_CHAIN = 4
+"""On up to so many qubits, the assumed observable is on the first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """What `analyze` was asked about.
+
+    Attributes:
+        given: The caller's observable. Without one, a simple one that varies is assumed.
+        ensemble: The inputs with their data, and the weights with their start.
+        seconds: The caller's `max_seconds`.
+        options: The caller's keywords that still hold when the circuit changes.
+    """
+
+    reading: Reading
+    state: Reading
+    given: PauliSum | None
+    ensemble: Ensemble
+    device: BackendV2 | None
+    is_circuit: bool
+    has_freed_angles: bool
+    smoothness: float
+    seconds: float
+    seed: int
+    options: dict[str, Any]
+
+    @property
+    def inputs(self) -> list[int]:
+        """The columns of the parameters that carry data."""
+        return self.ensemble.inputs
+
+    @property
+    def weights(self) -> list[int]:
+        """The columns of the other parameters."""
+        return self.ensemble.weights
+
+    def names(self, columns: list[int]) -> list[str]:
+        """Return the names of some parameters."""
+        return [self.reading.parameters[column].name for column in columns]
+
+    @cached_property
+    def whole(self) -> Reading:
+        """The circuit with the preparation of its state."""
+        return self.reading.with_steps(self.state.steps + self.reading.steps)
+
+    @cached_property
+    def trained(self) -> Reading:
+        """What the algebra and the generators are about. With data, the encoding is the state."""
+        if self.ensemble.data is None:
+            return self.reading
+        weights = set(self.weights)
+        kept = (s for s in self.reading.steps if s.is_fixed or has_weight(s, weights))
+        return self.reading.with_steps([_without_inputs(step, weights) for step in kept])
+
+    @cached_property
+    def rotations(self) -> list[Rotation]:
+        """The rotations of `trained`, joined where they share a parameter."""
+        return merge_shared(self.trained).rotations
+
+    def limits(self, share: float = 1.0) -> Limits:
+        """Return the limits for one algebra."""
+        seconds = share * self.seconds
+        return Limits(
+            max_dimension=max(int(_DIMENSION_FOR_A_SECOND * seconds), 1),
+            max_memory=min(_BYTES_FOR_A_SECOND * seconds, MAX_ALGEBRA_BYTES),
+            max_work=_WORK_FOR_A_SECOND * seconds,
+            max_seconds=_DEADLINE_FOR_AN_ALGEBRA * self.seconds,
+            progress=False,
+        )
+
+    @cached_property
+    def algebra(self) -> Attempt[LieAlgebra]:
+        """The algebra of `trained`."""
+        return attempt(lambda: algebra_of(self.trained, self.limits()))
+
+    @property
+    def observable(self) -> PauliSum:
+        """The caller's observable, or the first simple one whose loss is not constant."""
+        return self.given if self.given is not None else self._assumed.observable
+
+    @cached_property
+    def _assumed(self) -> "Subject":
+        candidates = [replace(self, given=simple) for simple in self._simple_observables()]
+        for candidate in candidates:
+            found = candidate.variance.value
+            if found is None or not found.is_dead.all():
+                return candidate
+        return candidates[0]
+
+    def _simple_observables(self) -> list[PauliSum]:
+        width = self.reading.num_qubits
+        ends = self.reading.layout or range(width)
+        # The end of a long chain is often a special case, so take its middle.
+        qubit = ends[len(ends) // 2] if len(ends) > _LONGEST_SHORT_CHAIN else ends[0]
+        one_x, one_z = x_and_z(qubit)
+        _, last_z = x_and_z(ends[-1])
+        terms = (string for step in self.rotations for string in step.generator.terms)
+        own_zz = next(((x, z) for x, z in terms if not x and z.bit_count() == 2), one_z)
+        strings = [one_z, own_zz, one_x, last_z]
+        return [PauliSum({string: 1.0}, width) for string in dict.fromkeys(strings)]
+
+    @cached_property
+    def landscape(self) -> Landscape:
+        """The loss as a function of the weights, with the device's noise if there is one."""
+        if self.given is None:
+            return self._assumed.landscape
+        deadline = _DEADLINE_FOR_VARIANCES * self.seconds
+        if self.device is not None:  # The time is shared with the variances without noise.
+            deadline /= 2
+        return Landscape(self.whole, self.given, self.weights, deadline, self.device)
+
+    def variance_on(
+        self, landscape: Landscape, ensemble: Ensemble, share: float = 1.0
+    ) -> Attempt[SampledVariance]:
+        """Return the variances for some start, with a share of the usual work."""
+        rng = np.random.default_rng(self.seed)
+        seconds = share * landscape.max_seconds
+        return attempt(lambda: variance_of(landscape, ensemble, rng, max_seconds=seconds))
+
+    @cached_property
+    def variance(self) -> Attempt[SampledVariance]:
+        """The variances at the circuit's own depth."""
+        if self.given is None:
+            return self._assumed.variance
+        if self.is_lost_in_noise:
+            return Attempt(error=LimitError("No signal is left to simulate."))
+        return self.variance_on(self.landscape, self.ensemble)
+
+    @cached_property
+    def is_lost_in_noise(self) -> bool:
+        """Whether the device's error rates alone show that no signal survives."""
+        if self.device is None or not self.landscape.reading.rotations:
+            return False
+        return bool(attempt(lambda: is_lost_in_noise(self.landscape.noisy, self.ensemble)).value)
+
+    @cached_property
+    def ignores_inputs(self) -> bool:
+        """Whether the output is shown to be the same for all the data."""
+        if not self.inputs:
+            return False
+        return bool(attempt(lambda: ignores_inputs(self.landscape, self.ensemble)).value)
+
+    @cached_property
+    def reach(self) -> Attempt[Reach]:
+        """The states that the repeated layer reaches. With inputs there is no one such set."""
+        if self.inputs:
+            return Attempt()
+        return attempt(lambda: reach_of(self.reading, self.state, 2 * self.seconds))
+
+    @cached_property
+    def split(self) -> Split:
+        """The preparation, which includes the data's first encoding, and the layer."""
+        split = split_layer(self.reading, set(self.weights), self.state)
+        if (reach := self.reach.value) is not None:  # It may have settled the doubt.
+            return replace(split, assumption=reach.assumption)
+        return split
+
+    @cached_property
+    def deep(self) -> Attempt[DeepLimit]:
+        """The limit of many layers, without noise."""
+        space = None if self.reach.value is None else self.reach.value.space
+        is_complete = space is not None and space.is_complete
+        if not is_complete and isinstance(self.algebra.error, AtLeastError) and not self.inputs:
+            return Attempt(error=self.algebra.error)  # More layers cannot make it smaller.
+        return attempt(
+            lambda: deep_limit(self.split, self.observable, self.ensemble, self.limits(), space)
+        )
+
+    @cached_property
+    def reaching(self) -> Reading:
+        """The part of the circuit that can reach the caller's observable."""
+        return self.reading if self.given is None else light_cone(self.reading, self.given)
+
+    @cached_property
+    def frequencies(self) -> Attempt[FrequencySet]:
+        """The frequencies in the inputs or, if there are none, in all the parameters."""
+        columns = self.inputs or self.weights
+        if not self.inputs and not all(is_quick(step.generator) for step in self.rotations):
+            return Attempt(error=LimitError(SLOW_SPECTRUM))
+        is_free = not self.is_circuit and self.given is None
+        return attempt(
+            lambda: frequency_set_of(self.reaching, columns, self.names(columns), is_free=is_free)
+        )
+
+
+SLOW_SPECTRUM = "The eigenvalues of a generator on many connected qubits are left to lg.spectrum."
+
+
+def is_quick(generator: PauliSum) -> bool:
+    """Return whether a generator's eigenvalues take only a moment."""
+    return len(generator.terms) == 1 or all(map(has_quick_spectrum, generator.blocks()))
+
+
+def _without_inputs(step: Step, weights: set[int]) -> Step:
+    """Drop the inputs from an angle such as x + w. One such as x·w stays as it is."""
+    if not isinstance(step, Rotation) or not step.angle.linear:
+        return step
+    slopes = {k: slope for k, slope in step.angle.linear.items() if k in weights}
+    return Rotation(step.generator, Angle(slopes, step.angle.offset))

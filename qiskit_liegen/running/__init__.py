@@ -1,0 +1,1 @@
+"""A prepared circuit, and the functions that are one use of it."""

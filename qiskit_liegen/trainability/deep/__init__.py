@@ -1,0 +1,1 @@
+"""The variance in the deep limit."""

@@ -1,0 +1,1 @@
+"""Variances from random initial parameters."""

@@ -1,0 +1,1 @@
+"""Variances under a device's noise."""

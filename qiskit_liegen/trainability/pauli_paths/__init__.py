@@ -1,0 +1,1 @@
+"""Variances from Pauli paths, at any width."""

@@ -1,0 +1,259 @@
+"""The sum over all of a walk's paths, exactly, where the circuit is narrow in some direction.
+
+The walk is a product of small tables over bits. Summing the bits out one at a time gives E[f²], and
+going back through those sums gives every parameter's share. No term is negative, so the smallest
+variance keeps all its digits.
+"""
+
+import heapq
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from qiskit_liegen.operators.pauli.strings import IDENTITY, String, interleaved_bits
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.trainability.pauli_paths.walk import Branch, Mix, Move, Survive, Walk
+
+MAX_BITS = 20_000
+MAX_ENTRIES = 20_000_000
+"""The variables, and the entries of all the tables together, which then take up to 160 MB."""
+
+_BITS_IN_A_SECOND = 4000
+_FEW_BITS = 2000
+"""An empirical rate of work, and the bits that are allowed however short the time is."""
+
+_NEAR_UNDERFLOW = 1e-280
+"""Floats end near 1e-308, so some terms of a sum this small may have been lost."""
+
+_SAFE_FACTORS = 400
+"""A product of so few chances cannot underflow."""
+
+_Table: TypeAlias = tuple[tuple[int, ...], Array]
+"""Some bits, and an array with an axis for each and a last one over the rows of data, or of 1."""
+
+_ZERO, _ONE = -1, -2
+"""Bits whose values are known. Variables are numbered from 0."""
+
+_COIN = np.array([[1.0, 0.0], [0.5, 0.5]])[..., None]
+"""By (anticommutes, flips): a string that commutes never flips, and another half the time."""
+
+_XOR = np.array([[[1.0, 0.0], [0.0, 1.0]], [[0.0, 1.0], [1.0, 0.0]]])[..., None]
+
+_ONE_LETTER = np.zeros((2, 2, 2, 2, 1))
+"""By (before, x, z, after): a letter may come only if none has, and I changes nothing."""
+_ONE_LETTER[0, :, :, 1] = 1
+_ONE_LETTER[:, 0, 0, :, 0] = np.eye(2)
+
+
+def summed_paths(walk: Walk, count: int, seconds: float) -> tuple[float, Array] | None:
+    """Return the variances of the loss and its `count` derivatives, or None if that is slow."""
+    graphs = []
+    bits = entries = 0
+    most_bits = min(MAX_BITS, max(_BITS_IN_A_SECOND * seconds, _FEW_BITS))
+    most_entries = MAX_ENTRIES // walk.data_rows
+    for string, weight in walk.starts:
+        graph = _Graph(walk, string, most_bits - bits)
+        bits += graph.count
+        if bits > most_bits:
+            return None
+        order = graph.order(most_entries - entries)
+        if order is None:
+            return None
+        sequence, size = order
+        entries += size
+        graphs.append((graph, sequence, weight))
+    loss, gradient = 0.0, np.zeros(count)
+    for graph, sequence, weight in graphs:
+        total, slopes = _contract(graph.tables, sequence)
+        if total < _NEAR_UNDERFLOW and len(graph.coins) + walk.num_qubits > _SAFE_FACTORS:
+            return None
+        loss += weight * total
+        for index, move in graph.coins:
+            shares = slopes[index] * graph.tables[index][1]
+            anticommuting = shares[1] if shares.ndim == 3 else shares
+            gradient[move.column] += (
+                weight * move.rate**2 * anticommuting.sum() / anticommuting.shape[-1]
+            )
+    if ((gradient > 0) & (gradient < _NEAR_UNDERFLOW)).any():  # Then a 0 need not be exact.
+        return None
+    return loss, gradient
+
+
+def summed_letters(walk: Walk, seconds: float) -> float | None:
+    """Return the sum of E[⟨P⟩²] over all strings of one letter, or None if that is slow."""
+    most_bits = min(MAX_BITS, max(_BITS_IN_A_SECOND * seconds, _FEW_BITS))
+    graph = _Graph(walk, None, most_bits)
+    if graph.count > most_bits or (order := graph.order(MAX_ENTRIES // walk.data_rows)) is None:
+        return None
+    return _contract(graph.tables, order[0])[0]
+
+
+class _Graph:
+    """The tables of one string's walk, or with None of all the strings of one letter together.
+
+    A bit is a variable's number, `_ZERO` or `_ONE`.
+    """
+
+    def __init__(self, walk: Walk, string: String | None, most_bits: float) -> None:
+        self.tables: list[_Table] = []
+        self.coins: list[tuple[int, Branch]] = []
+        self.count = 0
+        state = [_ZERO] * (2 * walk.num_qubits)
+        if string is None:
+            state = self._any_one_letter(walk.num_qubits)
+        for bit in interleaved_bits(string or IDENTITY):
+            state[bit] = _ONE
+        for move in _moves_in_reach(walk, state):
+            if self.count > most_bits:  # The caller sees that, and gives up.
+                break
+            if isinstance(move, Mix):
+                mixed = [
+                    (bit, self._parity([state[source] for source in sources]))
+                    for bit, sources in move.sources.items()
+                ]
+                for bit, value in mixed:
+                    state[bit] = value
+            elif isinstance(move, Survive):
+                own = [state[2 * qubit + side] for qubit in move.qubits for side in (1, 0)]
+                self._add(own, move.chances.reshape(*(2,) * len(own), -1))
+            elif (odd := self._parity([state[bit] for bit in move.tested])) != _ZERO:
+                self.coins.append((len(self.tables), move))
+                coin = self._new()
+                self._add([odd, coin], _COIN)
+                for bit in move.flipped:
+                    state[bit] = self._parity([state[bit], coin])
+
+    def _any_one_letter(self, width: int) -> list[int]:
+        """Return free bits, tied by a chain that records whether the letter has come yet."""
+        state, has_come = [self._new() for _ in range(2 * width)], _ZERO
+        for qubit in range(width):
+            after = self._new() if qubit + 1 < width else _ONE
+            self._add([has_come, *state[2 * qubit : 2 * qubit + 2], after], _ONE_LETTER)
+            has_come = after
+        return state
+
+    def _new(self) -> int:
+        self.count += 1
+        return self.count - 1
+
+    def _add(self, bits: Sequence[int], table: Array) -> None:
+        table = table[tuple({_ZERO: 0, _ONE: 1}.get(bit, slice(None)) for bit in bits)]
+        free = [bit for bit in bits if bit >= 0]
+        distinct = tuple(dict.fromkeys(free))
+        if len(distinct) < len(free):
+            table = np.einsum(
+                table, [*map(distinct.index, free), ...], [*range(len(distinct)), ...]
+            )
+        self.tables.append((distinct, np.asarray(table)))
+
+    def _parity(self, bits: Sequence[int]) -> int:
+        total = _ZERO
+        for bit in bits:
+            if total == bit:
+                total = _ZERO
+            elif total == _ZERO:
+                total = bit
+            elif bit != _ZERO:
+                result = self._new()
+                self._add([total, bit, result], _XOR)
+                total = result
+        return total
+
+    def order(self, budget: int) -> tuple[list[int], int] | None:
+        """Return an order of the bits, fewest new links first, and the size of its tables."""
+        neighbours: list[set[int]] = [set() for _ in range(self.count)]
+        for bits, _ in self.tables:
+            for bit in bits:
+                neighbours[bit].update(bits)
+
+        def cost(bit: int) -> float:
+            if len(neighbours[bit]) > MAX_ENTRIES.bit_length():  # Its table would be too large.
+                return math.inf
+            return sum(len(neighbours[bit] - neighbours[other]) for other in neighbours[bit])
+
+        heap = sorted((cost(bit), bit) for bit in range(self.count))
+        order, entries = [], 0
+        while heap:
+            stale, bit = heapq.heappop(heap)
+            if not neighbours[bit]:
+                continue
+            if (now := cost(bit)) > stale:
+                heapq.heappush(heap, (now, bit))
+                continue
+            entries += 2 ** len(neighbours[bit])
+            if entries > budget:
+                return None
+            others = neighbours[bit] - {bit}
+            neighbours[bit] = set()
+            order.append(bit)
+            for other in others:
+                neighbours[other] |= others
+                neighbours[other].discard(bit)
+            for other in others:
+                heapq.heappush(heap, (cost(other), other))
+        return order, entries
+
+
+def _moves_in_reach(walk: Walk, state: list[int]) -> Iterator[Move]:
+    """Yield, in order, the moves on qubits where the caller's `state` has had a letter so far.
+
+    The others do nothing, and on a wide circuit they are nearly all.
+    """
+    waiting: list[int] = []
+    reached: set[int] = set()
+    last = -1
+    qubits: Iterable[int] = {bit // 2 for bit, value in enumerate(state) if value != _ZERO}
+    while True:
+        for qubit in qubits:
+            if qubit not in reached and state[2 * qubit : 2 * qubit + 2] != [_ZERO, _ZERO]:
+                reached.add(qubit)
+                for place in walk.places_by_qubit[qubit]:
+                    heapq.heappush(waiting, place)
+        while waiting and waiting[0] <= last:
+            heapq.heappop(waiting)
+        if not waiting:
+            return
+        last = heapq.heappop(waiting)
+        yield walk.moves[last]
+        qubits = walk.moves[last].qubits
+
+
+def _contract(given: Sequence[_Table], order: Sequence[int]) -> tuple[float, list[Array]]:
+    """Return the sum of the tables' product, averaged over the data, and each row's derivatives."""
+    tables = list(given)
+    rank = {bit: k for k, bit in enumerate(order)}
+    buckets: list[list[int]] = [[] for _ in range(len(order) + 1)]
+
+    def file(index: int) -> None:
+        """Put a table with the first of its bits to be summed, or last if it has none."""
+        buckets[min((rank[bit] for bit in tables[index][0]), default=-1)].append(index)
+
+    for index in range(len(tables)):
+        file(index)
+    for bit, bucket in zip(order, buckets, strict=False):
+        kept = tuple({other for index in bucket for other in tables[index][0]} - {bit})
+        tables.append((kept, _sum_of_products([tables[index] for index in bucket], kept)))
+        file(len(tables) - 1)
+    numbers = np.array(np.broadcast_arrays(*(tables[index][1] for index in buckets[-1])))
+    slopes = [np.zeros(())] * len(tables)
+    for index, number in zip(buckets[-1], numbers, strict=True):
+        slopes[index] = numbers.prod(axis=0) / np.where(number, number, 1)
+    for made, bucket in reversed(list(enumerate(buckets[:-1], len(given)))):
+        for index in bucket:
+            others = [(tables[made][0], slopes[made]), *(tables[k] for k in bucket if k != index)]
+            slopes[index] = _sum_of_products(others, tables[index][0])
+    return float(numbers.prod(axis=0).mean()), slopes
+
+
+def _sum_of_products(tables: Sequence[_Table], kept: tuple[int, ...]) -> Array:
+    axes = list(dict.fromkeys([*kept, *(bit for bits, _ in tables for bit in bits)]))
+    total = np.ones((2,) * len(axes) + (max(table.shape[-1] for _, table in tables),))
+    for bits, table in tables:
+        places = list(map(axes.index, bits))
+        shape = [2 if axis in places else 1 for axis in range(len(axes))]
+        order = sorted(range(len(bits)), key=places.__getitem__)
+        total *= table.transpose(*order, len(bits)).reshape(*shape, -1)
+    by_kept: Array = total.reshape(2 ** len(kept), -1, total.shape[-1]).sum(axis=1)
+    return by_kept.reshape(*(2,) * len(kept), -1)

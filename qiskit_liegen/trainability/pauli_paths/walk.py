@@ -1,0 +1,295 @@
+"""A circuit as a random walk of Pauli strings, which gives its variances at finite depth.
+
+The observable goes backwards through the circuit. A Clifford gate maps a string P to one string. A
+rotation exp(−iφG/2) leaves P alone if the two commute, and otherwise gives cos φ·P + sin φ·iGP. So
+the loss f is a sum over paths, each with a product of cosines and sines, times ⟨P⟩ for the string
+that it has become at the start.
+
+Let the angles be independent, and uniform over whole periods. Two paths from one string part at a
+rotation where one takes the cosine and the other the sine, so their product has the mean 0. Only
+the squares remain, and cos² and sin² both have the mean ½. E[f²] is therefore the mean of ⟨P⟩² over
+a walk that, at each anticommuting rotation, multiplies by G with probability ½. A derivative swaps
+that rotation's cosine and sine, so E[(∂_k f)²] is (dφ/dθ_k)² times the same mean, with 0 for the
+paths that commuted at rotation k. `_independent_terms` deals with paths from different strings.
+
+Angrisani et al. (2024, arXiv:2409.01706) rest on the same orthogonality of Pauli paths, and Heyraud
+et al. (2023, arXiv:2302.04649) get such variances from random Clifford circuits.
+
+Signs drop out of a square, so a string is just its bits: 2q for X on qubit q, and 2q + 1 for Z.
+This module builds the walk. `path_sum` sums it exactly, and `path_sampling` draws paths from it.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import TypeAlias
+
+import numpy as np
+
+from qiskit_liegen.circuits.ir import Reading, Rotation, Step
+from qiskit_liegen.circuits.passes.frame import Images, Tableau, cliffords_and_rotations
+from qiskit_liegen.circuits.states import ProductStart, applied, product_expectations
+from qiskit_liegen.operators.pauli import strings
+from qiskit_liegen.operators.pauli.letters import LETTER_MATRICES, to_letters
+from qiskit_liegen.operators.pauli.strings import String, interleaved_bits
+from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.limits import MAX_SAMPLED_NUMBERS
+from qiskit_liegen.trainability.ensemble import Ensemble
+
+_PERIOD_TOLERANCE = 1e-9
+"""A range counts as whole periods within this relative error, since π is rounded."""
+
+
+_MOST_DATA_NUMBERS = MAX_SAMPLED_NUMBERS / 10
+"""The rows of data times all the parameters, which are held as one array of up to 40 MB."""
+
+
+class NotAWalk(Exception):
+    """The circuit or its angles do not meet the conditions. The message says which."""
+
+
+@dataclass(frozen=True)
+class Mix:
+    """A Clifford gate: each of some bits becomes the XOR of others."""
+
+    sources: dict[int, list[int]]
+
+    @property
+    def qubits(self) -> set[int]:
+        """The qubits whose bits it reads or changes."""
+        return {bit // 2 for bit in chain(self.sources, *self.sources.values())}
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A rotation by one parameter: if `tested` have odd parity, `flipped` flip half the time.
+
+    Attributes:
+        tested: The generator's bits with X and Z swapped. Odd parity there means anticommuting.
+        flipped: The generator's bits, since multiplying strings is the XOR of their bits.
+        column: The parameter's index.
+        rate: dφ/dθ, for the rotation exp(−iφG/2) and its parameter θ.
+    """
+
+    tested: list[int]
+    flipped: list[int]
+    column: int
+    rate: float
+
+    @property
+    def qubits(self) -> set[int]:
+        """The qubits of the generator."""
+        return {bit // 2 for bit in self.flipped}
+
+
+@dataclass(frozen=True, eq=False)
+class Survive:
+    """A path goes on with the chance that its letters on these qubits have, coded as x + 2z.
+
+    The chance is the square of a factor on the path: noise's damping, or at the start a component
+    of the qubit's Bloch vector. The last axis of `chances` runs over the rows of data, or has the
+    length 1.
+    """
+
+    qubits: tuple[int, ...]
+    chances: Array
+
+
+Move: TypeAlias = Mix | Branch | Survive
+Channel: TypeAlias = tuple[tuple[int, ...], Array]
+"""Pauli noise: some qubits, and the factor for each string on them, shaped (4, …, 4)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    """Strings with their squared coefficients, and the moves from the last gate to the start."""
+
+    num_qubits: int
+    starts: list[tuple[String, float]]
+    moves: list[Move]
+    data_rows: int
+
+    @cached_property
+    def places_by_qubit(self) -> list[list[int]]:
+        """For each qubit, the places of the moves that read or change its bits, ascending."""
+        places: list[list[int]] = [[] for _ in range(self.num_qubits)]
+        for place, move in enumerate(self.moves):
+            for qubit in move.qubits:
+                places[qubit].append(place)
+        return places
+
+
+def check_angles(reading: Reading, spans: Array, data_columns: Container[int]) -> None:
+    """Refuse rotations whose angles, but for data, are not independent and over whole periods."""
+    uses = Counter(column for step in reading.rotations for column in step.angle.slopes)
+    for step in reading.rotations:
+        if all(column in data_columns for column in step.angle.slopes):
+            continue
+        slopes = step.angle.linear or {}
+        terms = step.generator.traceless().terms
+        if len(slopes) != 1 or len(terms) != 1 or uses[next(iter(slopes))] > 1:
+            raise NotAWalk("each parameter must turn one Pauli string, linearly")
+        ((column, slope),) = slopes.items()
+        (coefficient,) = terms.values()
+        periods = abs(slope * coefficient) * spans[column] / math.pi
+        if not periods or not math.isclose(periods, round(periods), rel_tol=_PERIOD_TOLERANCE):
+            raise NotAWalk("the angles must cover whole periods of each rotation")
+
+
+def data_rows(ensemble: Ensemble) -> tuple[set[int], Array]:
+    """Return the columns and the rows of data, as `walk_of` takes them."""
+    count = len(ensemble.weights + ensemble.inputs)
+    if ensemble.data is None:
+        return set(), np.zeros((1, count))
+    if len(ensemble.data) * count > _MOST_DATA_NUMBERS:
+        raise NotAWalk("there is too much data")
+    rows = np.zeros((len(ensemble.data), count))
+    rows[:, ensemble.inputs] = ensemble.data
+    return set(ensemble.inputs), rows
+
+
+def walk_of(
+    reading: Reading,
+    observable: PauliSum,
+    data_columns: Container[int],
+    rows: Array,
+    noise: dict[Step, Channel],
+) -> Walk:
+    """Return the walk of a circuit whose angles have been checked.
+
+    Args:
+        reading: The circuit.
+        observable: What is measured.
+        data_columns: The parameters that carry data, which must only prepare a product state.
+        rows: Rows of all the parameters, one for each data point, or a single one without data.
+        noise: The channels that come after some of the steps.
+
+    Raises:
+        NotAWalk: If data, or a fixed gate that is not Clifford, comes after the product state.
+    """
+    width = reading.num_qubits
+    start, rest = ProductStart.split(reading, data_columns)
+    later_rotations = reading.with_steps(rest).rotations
+    if any(column in data_columns for step in later_rotations for column in step.angle.slopes):
+        raise NotAWalk("the data must only prepare a product state")
+    bloch = _noisy_start(start, rows, noise)
+    moves: list[Move] = [Survive((q,), bloch[:, q].T ** 2) for q in range(width)]
+    frame = Tableau()  # The Clifford gates so far.
+    axes = []  # Each rotation's string, taken back through them to the start.
+    for step in rest:
+        for piece in cliffords_and_rotations(Reading(width, (), (step,))):
+            if not isinstance(piece, Rotation):
+                frame.append(piece)
+                moves.append(mix_of(piece))
+            elif piece.is_fixed:
+                raise NotAWalk("fixed gates after the start must be Clifford gates")
+            else:
+                ((axis, coefficient),) = piece.generator.traceless().terms.items()
+                ((column, slope),) = (piece.angle.linear or {}).items()
+                axes.append(frame.pull_string(axis)[0])
+                x, z = axis
+                tested = interleaved_bits((z, x))
+                rate = 2 * coefficient * slope
+                moves.append(Branch(tested, interleaved_bits(axis), column, rate))
+        if step in noise:
+            qubits, factors = noise[step]
+            moves.append(Survive(qubits, factors[..., None] ** 2))
+    starts = _independent_terms(observable.traceless(), frame, axes, bloch, is_noisy=bool(noise))
+    return Walk(width, starts, moves[::-1], len(rows))
+
+
+def _noisy_start(start: ProductStart, rows: Array, noise: dict[Step, Channel]) -> Array:
+    """Return the Bloch vectors for each row, where a qubit's steps may have noise between them."""
+    bloch = start.bloch(rows)
+    redone = start.steps if noise else {}
+    for qubit, steps in redone.items():
+        bloch[:, qubit] = [1, 0, 1, 0]  # ⟨I⟩, ⟨X⟩, ⟨Z⟩ and ⟨Y⟩ in |0⟩.
+        for step in steps:
+            # Row j of each is where the step takes basis state j.
+            images = applied(step, rows, np.repeat(np.eye(2)[:, None], len(rows), axis=1))
+            before = np.tensordot(bloch[:, qubit], LETTER_MATRICES, 1) / 2
+            after = np.einsum("jri,rjk,krl->ril", images, before, images.conj())
+            bloch[:, qubit] = np.einsum("pli,ril->rp", LETTER_MATRICES, after).real
+            if step in noise:
+                bloch[:, qubit] *= noise[step][1]
+    return np.where(np.abs(bloch) < ROUND_OFF, 0.0, bloch.clip(-1, 1))
+
+
+def mix_of(images: Images) -> Mix:
+    """Turn where each bit goes into where each comes from, for the bits that change."""
+    changed = {
+        interleaved_bits(source)[0]: interleaved_bits(image)
+        for source, (image, _) in images.items()
+    }
+    involved = chain(changed, *changed.values())
+    # A bit with no image of its own keeps its value, besides what others add to it.
+    sources = {bit: [] if bit in changed else [bit] for bit in involved}
+    for source, targets in changed.items():
+        for bit in targets:
+            sources[bit].append(source)
+    return Mix({bit: own for bit, own in sources.items() if own != [bit]})
+
+
+@dataclass
+class _Term:
+    """A term of the observable, which others may be merged into.
+
+    Attributes:
+        string: Its string at the end of the circuit.
+        pulled: That string, taken back through the Clifford gates to the start.
+        coefficient: The coefficient of `pulled`.
+    """
+
+    string: String
+    pulled: String
+    coefficient: float
+
+
+def _independent_terms(
+    observable: PauliSum, frame: Tableau, axes: Sequence[String], bloch: Array, *, is_noisy: bool
+) -> list[tuple[String, float]]:
+    """Drop the terms that nothing moves, and merge those whose paths always agree.
+
+    Two terms have a cross term only if every rotation treats them alike. In a stabiliser state it
+    is then non-zero only if their product is a stabiliser, and they act as one term.
+    """
+    terms = []
+    for string, coefficient in observable.terms.items():
+        pulled, power = frame.pull_string(string)
+        terms.append(_Term(string, pulled, coefficient * (1 - power)))  # i^power, for 0 or 2.
+    # A term's signature is the mask of the rotations that it anticommutes with.
+    signatures = strings.anticommutation_rows([term.pulled for term in terms], axes)
+    # A qubit in a stabiliser state has ⟨I⟩ and one other component.
+    is_stabiliser = len(bloch) == 1 and bool(((bloch != 0).sum(axis=2) <= 2).all())
+    by_signature: dict[int, list[_Term]] = {}
+    for term, signature in zip(terms, signatures, strict=True):
+        if not signature:
+            continue
+        alike = by_signature.setdefault(signature, [])
+        for earlier in alike:
+            overlap = _overlap(earlier.pulled, term.pulled, bloch)
+            if not is_stabiliser or (overlap and is_noisy):
+                raise NotAWalk("terms that move together need a stabiliser start and no noise")
+            if overlap:
+                earlier.coefficient += term.coefficient * round(overlap)
+                break
+        else:
+            alike.append(term)
+    cancelled = ROUND_OFF * observable.norm
+    kept = chain.from_iterable(by_signature.values())
+    return [
+        (term.string, term.coefficient**2) for term in kept if abs(term.coefficient) > cancelled
+    ]
+
+
+def _overlap(first: String, second: String, bloch: Array) -> float:
+    """Return the real part of ⟨first·second⟩ in the first row's product state."""
+    product, power = strings.product(first, second)
+    if power & 1:
+        return 0.0
+    letters = to_letters([product], bloch.shape[1])
+    return (1 - power) * float(product_expectations(bloch[:1], letters).item())
