@@ -68,7 +68,7 @@ class EstimatorGradient(BaseEstimatorGradient):
         alike = defaultdict(list)
         for index, (circuit, observable) in enumerate(zip(circuits, observables, strict=True)):
             alike[id(circuit), id(observable), tuple(parameters[index])].append(index)
-        slopes: dict[int, Array] = {}
+        derivatives: dict[int, Array] = {}
         for (*_, wrt), indices in alike.items():
             found = gradient(
                 circuits[indices[0]],
@@ -79,9 +79,9 @@ class EstimatorGradient(BaseEstimatorGradient):
                 shots=self._shots,
                 seed=self._rng,
             )
-            slopes |= dict(zip(indices, found.value, strict=True))
+            derivatives |= dict(zip(indices, found.value, strict=True))
         return EstimatorGradientResult(
-            gradients=[slopes[index] for index in range(len(circuits))],
+            gradients=[derivatives[index] for index in range(len(circuits))],
             metadata=[{"parameters": own} for own in parameters],
             options=options,
         )

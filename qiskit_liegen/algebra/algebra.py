@@ -19,7 +19,7 @@ from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_genera
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.structure.ideal import Ideal
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.frame import Tableau
 from qiskit_liegen.operators.convert import Generators, OperatorLike, as_generators
 from qiskit_liegen.operators.pauli.strings import IDENTITY
@@ -427,13 +427,13 @@ def lie_algebra(
 
 def algebra_from(generators: list[PauliSum], limits: Limits) -> LieAlgebra:
     """Return the algebra of a list of generators."""
-    source = CircuitGenerators(generators, False, False, Tableau().pull)
+    source = CircuitGenerators(generators, False, False, Tableau().conjugate)
     return LieAlgebra(source, generators[0].num_qubits, limits)
 
 
-def algebra_of(reading: Reading, limits: Limits, *, keep_tolerance: bool = False) -> LieAlgebra:
+def algebra_of(ir: CircuitIR, limits: Limits, *, keep_tolerance: bool = False) -> LieAlgebra:
     """Return the algebra of a circuit's reading."""
-    source = circuit_generators(reading, limits)
+    source = circuit_generators(ir, limits)
     if source.is_rounded and not keep_tolerance:
         limits = replace(limits, tolerance=SYNTHESIS_NOISE)
-    return LieAlgebra(source, reading.num_qubits, limits)
+    return LieAlgebra(source, ir.num_qubits, limits)

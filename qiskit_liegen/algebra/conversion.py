@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from qiskit.quantum_info import SparsePauliOp
 
-from qiskit_liegen.algebra.from_circuit import pulled
+from qiskit_liegen.algebra.from_circuit import conjugated
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.circuits.ir import Rotation
 from qiskit_liegen.operators.convert import OperatorLike, as_operator
@@ -23,8 +23,10 @@ class Conversion:
     def read(self, operator: OperatorLike) -> PauliSum:
         """Return LOL†."""
         given = as_operator(operator, num_qubits=self.num_qubits, name="The operator")
-        return pulled([given], [step.inverse() for step in reversed(self.leading)], self.limits)[0]
+        return conjugated(
+            [given], [step.inverse() for step in reversed(self.leading)], self.limits
+        )[0]
 
     def write(self, operators: list[PauliSum]) -> list[SparsePauliOp]:
         """Return L†OL for each operator."""
-        return to_qiskit_list(pulled(operators, self.leading, self.limits))
+        return to_qiskit_list(conjugated(operators, self.leading, self.limits))

@@ -11,7 +11,7 @@ from qiskit_liegen.algebra.classification.string_algebras import classify, holds
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.structure.part import Part
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.ir import Reading, Rotation, unitary
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation, unitary
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.frame import Tableau, initial_frame
 from qiskit_liegen.operators.pauli import strings
@@ -36,7 +36,7 @@ class CircuitGenerators:
     Attributes:
         is_upper_bound: Whether shared parameters tie the rotations' angles to each other.
         is_rounded: Whether non-Clifford gates, which synthesis may have rounded, went into them.
-        pull: The map O → F†OF, up to an element of the algebra's own group.
+        conjugate: The map O → F†OF, up to an element of the algebra's own group.
         angles: Each generator's angle.
         leading: L, such as bound data, if the generators are simple only after it.
         as_written: A conjugation that makes sums of the generators' terms as local as it can.
@@ -45,16 +45,16 @@ class CircuitGenerators:
     generators: list[PauliSum]
     is_upper_bound: bool
     is_rounded: bool
-    pull: Callable[[PauliSum], PauliSum]
+    conjugate: Callable[[PauliSum], PauliSum]
     angles: Sequence[Angle] = ()
     leading: Sequence[Rotation] = ()
     as_written: Callable[[list[PauliSum]], list[PauliSum]] = list
 
 
-def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
+def circuit_generators(ir: CircuitIR, limits: Limits) -> CircuitGenerators:
     """Move the fixed gates to the end, and join the rotations that share a parameter."""
-    frame = initial_frame(reading)
-    rotations = _merged(reading, frame.rotations)
+    frame = initial_frame(ir)
+    rotations = _merged(ir, frame.rotations)
     moving = [step for step in rotations if not step.is_fixed]
     fixed = [step for step in rotations if step.is_fixed]
     leading, rest = _split_leading(rotations)
@@ -67,17 +67,17 @@ def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
     else:
         leading = []
     if fixed:
-        moving = _merged(reading, _through_fixed(rotations, limits))
+        moving = _merged(ir, _through_fixed(rotations, limits))
     is_exact = _are_independent(moving)
     if not is_exact and all(step.angle.linear for step in moving):
         # A rotation by a sum of parameters is one rotation by each, and those may join others.
         apart = [
-            Rotation(step.generator * slope, Angle({column: 1.0}))
+            Rotation(step.generator * derivative, Angle({column: 1.0}))
             for step in moving
-            for column, slope in (step.angle.linear or {}).items()
+            for column, derivative in (step.angle.linear or {}).items()
         ]
         if len(apart) > len(moving):
-            apart = _merged(reading, apart)
+            apart = _merged(ir, apart)
             if _are_independent(apart):
                 moving = apart
                 is_exact = True
@@ -86,10 +86,10 @@ def circuit_generators(reading: Reading, limits: Limits) -> CircuitGenerators:
         [step.generator for step in moving],
         not is_exact,
         bool(fixed),
-        partial(_pull, frame.clifford, fixed, limits),
+        partial(_conjugate, frame.clifford, fixed, limits),
         [step.angle for step in moving],
         leading,
-        partial(_as_written, frame.clifford, [step.generator for step in reading.rotations]),
+        partial(_as_written, frame.clifford, [step.generator for step in ir.rotations]),
     )
 
 
@@ -103,7 +103,7 @@ def _as_written(
     width = operators[0].num_qubits
     origins = {}
     for string in {string for generator in written for string in generator.terms}:
-        ((image, sign),) = clifford.pull(PauliSum({string: 1.0}, width)).terms.items()
+        ((image, sign),) = clifford.conjugate(PauliSum({string: 1.0}, width)).terms.items()
         origins[image] = string, sign
     if any(operator.terms.keys() - origins.keys() for operator in operators):
         return operators
@@ -113,13 +113,15 @@ def _as_written(
     ]
 
 
-def _pull(
+def _conjugate(
     clifford: Tableau, fixed: Sequence[Rotation], limits: Limits, operator: PauliSum
 ) -> PauliSum:
-    return pulled([clifford.pull(operator)], fixed, limits)[0]
+    return conjugated([clifford.conjugate(operator)], fixed, limits)[0]
 
 
-def pulled(operators: list[PauliSum], fixed: Sequence[Rotation], limits: Limits) -> list[PauliSum]:
+def conjugated(
+    operators: list[PauliSum], fixed: Sequence[Rotation], limits: Limits
+) -> list[PauliSum]:
     """Return F†OF for each operator, where F is the product of the constant rotations."""
     if not fixed:
         return operators
@@ -140,8 +142,8 @@ def _split_leading(rotations: Sequence[Rotation]) -> tuple[list[Rotation], list[
     return leading, rest
 
 
-def _merged(reading: Reading, rotations: Sequence[Rotation]) -> list[Rotation]:
-    steps = merge_shared(reading.with_steps(rotations), _commute).steps
+def _merged(ir: CircuitIR, rotations: Sequence[Rotation]) -> list[Rotation]:
+    steps = merge_shared(ir.with_steps(rotations), _commute).steps
     return [step for step in steps if isinstance(step, Rotation) and step.generator.terms]
 
 
@@ -154,9 +156,9 @@ def _commute(first: PauliSum, second: PauliSum) -> bool:
 
 def _are_independent(rotations: Sequence[Rotation]) -> bool:
     """Return whether the angles can be varied one at a time: their Jacobian has full rank."""
-    uses = Counter(column for step in rotations for column in step.angle.slopes)
-    angles = [step.angle for step in rotations if all(uses[k] > 1 for k in step.angle.slopes)]
-    columns = sorted({column for angle in angles for column in angle.slopes})
+    uses = Counter(column for step in rotations for column in step.angle.derivatives)
+    angles = [step.angle for step in rotations if all(uses[k] > 1 for k in step.angle.derivatives)]
+    columns = sorted({column for angle in angles for column in angle.derivatives})
     if not angles or len(angles) > len(columns):
         return not angles
     last = max([*columns, *(column for angle in angles for column in angle.columns.values())])
@@ -227,7 +229,7 @@ def _conjugated(operator: PauliSum, gate: Rotation, limits: Limits) -> PauliSum:
             across = PauliSum({axis: -np.sin(phase) / 2}, width).bracket(turned)
             operator = PauliSum.total([operator, turned * (np.cos(phase) - 1), across], width)
     else:
-        steps = int(abs(time) * gate.generator.traceless().weight) + 1
+        steps = int(abs(time) * gate.generator.traceless().one_norm) + 1
         for _ in range(steps):
             series = [operator]
             while series[-1].norm > ROUND_OFF / 100 * operator.traceless().norm:

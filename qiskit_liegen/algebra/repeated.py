@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from qiskit_liegen.algebra.algebra import SYNTHESIS_NOISE, LieAlgebra
-from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_generators, pulled
+from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_generators, conjugated
 from qiskit_liegen.algebra.limits import Limits
-from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.passes.frame import Tableau, initial_frame
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.errors import InputError, LimitError
@@ -24,13 +24,13 @@ class RepeatedLayer:
 
     Attributes:
         preparation: The rest of the preparation, as rotations that act on |0…0⟩.
-        pulls: The maps O → F†OF through one layer and through two.
+        conjugations: The maps O → F†OF through one layer and through two.
         frame: The Clifford gates that prepare the state.
     """
 
     algebra: LieAlgebra
     preparation: list[Rotation]
-    pulls: tuple[Callable[[PauliSum], PauliSum], ...]
+    conjugations: tuple[Callable[[PauliSum], PauliSum], ...]
     frame: Tableau
 
     @property
@@ -46,7 +46,7 @@ class RepeatedLayer:
         return kept[::-1]
 
 
-def repeated_layer(preparation: Reading, layer: Reading, limits: Limits) -> RepeatedLayer:
+def repeated_layer(preparation: CircuitIR, layer: CircuitIR, limits: Limits) -> RepeatedLayer:
     """Close a layer's generators under its fixed gates.
 
     Raises:
@@ -59,13 +59,17 @@ def repeated_layer(preparation: Reading, layer: Reading, limits: Limits) -> Repe
         limits = replace(limits, tolerance=SYNTHESIS_NOISE)
     frame = initial_frame(preparation)
     closed = _closed_algebra(source, frame.clifford, layer.num_qubits, limits)
-    leading = [Rotation(frame.clifford.pull(step.generator), step.angle) for step in source.leading]
+    leading = [
+        Rotation(frame.clifford.conjugate(step.generator), step.angle) for step in source.leading
+    ]
 
     def once(operator: PauliSum) -> PauliSum:
-        return frame.clifford.pull(source.pull(operator))
+        return frame.clifford.conjugate(source.conjugate(operator))
 
     def twice(operator: PauliSum) -> PauliSum:
-        return frame.clifford.pull(_conjugated(source, [source.pull(operator)], limits)[0])
+        return frame.clifford.conjugate(
+            _conjugated(source, [source.conjugate(operator)], limits)[0]
+        )
 
     return RepeatedLayer(closed, frame.rotations + leading, (once, twice), frame.clifford)
 
@@ -77,7 +81,9 @@ def _closed_algebra(
     generators = list(dict.fromkeys(generator.traceless() for generator in source.generators))
     newest, layers = generators, 1
     while True:
-        seen = CircuitGenerators([before.pull(g) for g in generators], False, False, Tableau().pull)
+        seen = CircuitGenerators(
+            [before.conjugate(g) for g in generators], False, False, Tableau().conjugate
+        )
         algebra = LieAlgebra(seen, width, limits)
         if algebra.dimension == 4**width - 1:
             return algebra
@@ -85,7 +91,7 @@ def _closed_algebra(
         newest = [
             generator
             for generator in _conjugated(source, newest, limits)
-            if generator not in known and not algebra.holds_traceless(before.pull(generator))
+            if generator not in known and not algebra.holds_traceless(before.conjugate(generator))
         ]
         if not newest:
             return algebra
@@ -103,9 +109,9 @@ def _conjugated(
 ) -> list[PauliSum]:
     """Move operators from the start of one layer's rotations to that of the layer before."""
     moved = []
-    for operator in pulled(operators, source.leading, limits):
+    for operator in conjugated(operators, source.leading, limits):
         limits.check("The repeated layer is not closed yet")
-        moved.append(source.pull(operator))
+        moved.append(source.conjugate(operator))
     return moved
 
 

@@ -32,14 +32,14 @@ class Angle:
     """offset + Σ slopes[k]·θ_k, or any other expression. k counts in `circuit.parameters`.
 
     Attributes:
-        slopes: The derivative by each parameter that the angle depends on, or None where that
+        derivatives: The derivative by each parameter that the angle depends on, or None where that
             derivative is not a constant.
         offset: The constant part of a linear angle.
         expression: The angle, if it is not linear.
         columns: The expression's parameters and their indices.
     """
 
-    slopes: Mapping[int, float | None] = field(default_factory=dict)
+    derivatives: Mapping[int, float | None] = field(default_factory=dict)
     offset: float = 0.0
     expression: ParameterExpression | None = None
     columns: Mapping[Parameter, int] = field(default_factory=dict)
@@ -52,44 +52,56 @@ class Angle:
         if not isinstance(value, ParameterExpression):
             return cls(offset=_real(value))
         columns = {parameter: index[parameter] for parameter in value.parameters}
-        slopes = {column: _slope(value, parameter) for parameter, column in columns.items()}
-        slopes = {column: slope for column, slope in sorted(slopes.items()) if slope != 0}
-        if None in slopes.values():
-            return cls(slopes, expression=value, columns=columns)
-        return cls(slopes, _real(value.bind_all(dict.fromkeys(columns, 0.0))))
+        derivatives = {
+            column: _constant_derivative(value, parameter) for parameter, column in columns.items()
+        }
+        derivatives = {
+            column: derivative
+            for column, derivative in sorted(derivatives.items())
+            if derivative != 0
+        }
+        if None in derivatives.values():
+            return cls(derivatives, expression=value, columns=columns)
+        return cls(derivatives, _real(value.bind_all(dict.fromkeys(columns, 0.0))))
 
     @property
     def is_constant(self) -> bool:
         """Whether the angle depends on no parameter."""
-        return not self.slopes
+        return not self.derivatives
 
     @property
     def linear(self) -> dict[int, float] | None:
         """The slopes if the angle is linear, and otherwise None."""
         if self.expression is not None:
             return None
-        return {column: slope for column, slope in self.slopes.items() if slope is not None}
+        return {
+            column: derivative
+            for column, derivative in self.derivatives.items()
+            if derivative is not None
+        }
 
     @property
     def is_unrounded(self) -> bool:
         """Whether evaluating it involves no rounding: a constant, or 2^k times one parameter."""
         if self.is_constant:
             return True
-        slopes = list((self.linear or {}).values())
-        return len(slopes) == 1 and not self.offset and is_power_of_two(slopes[0])
+        derivatives = list((self.linear or {}).values())
+        return len(derivatives) == 1 and not self.offset and is_power_of_two(derivatives[0])
 
     def at(self, rows: Array) -> Array:
         """Return the angle for each row of parameter values."""
-        if (slopes := self.linear) is None:
+        if (derivatives := self.linear) is None:
             return self._evaluate(self.expression, rows, f"The angle {self.expression}")
-        angles: Array = self.offset + rows[:, list(slopes)] @ np.array(list(slopes.values()))
+        angles: Array = self.offset + rows[:, list(derivatives)] @ np.array(
+            list(derivatives.values())
+        )
         return angles
 
     def derivative(self, column: int, rows: Array) -> Array:
         """Return ∂angle/∂θ_column for each row."""
-        slope = self.slopes.get(column, 0.0)
-        if slope is not None or self.expression is None:
-            return np.full(len(rows), slope)
+        constant = self.derivatives.get(column, 0.0)
+        if constant is not None or self.expression is None:
+            return np.full(len(rows), constant)
         parameter = next(p for p, k in self.columns.items() if k == column)
         try:
             derivative = self.expression.gradient(parameter)
@@ -100,32 +112,34 @@ class Angle:
     @cached_property
     def direction(self) -> Hashable | None:
         """A key that proportional linear angles share, as do equal ones; None for a constant."""
-        if not (slopes := self.linear):
+        if not (derivatives := self.linear):
             return self.expression
-        first = next(iter(slopes.values()))
-        parts = [*slopes.items(), (-1, self.offset)]
+        first = next(iter(derivatives.values()))
+        parts = [*derivatives.items(), (-1, self.offset)]
         # Fifteen digits hide the round-off of the division, and adding 0.0 turns −0.0 into 0.0.
         return tuple((column, f"{value / first + 0.0:.14e}") for column, value in parts)
 
     def ratio(self, other: "Angle") -> float:
         """Return r with self = r·other, for angles of one direction."""
-        first = next(iter(self.slopes))
-        return (self.slopes[first] or 1.0) / (other.slopes[first] or 1.0)
+        first = next(iter(self.derivatives))
+        return (self.derivatives[first] or 1.0) / (other.derivatives[first] or 1.0)
 
     def in_terms_of(self, parameters: Sequence[Parameter]) -> ParameterExpression | float:
         """Return the angle as a gate takes it."""
-        if (slopes := self.linear) is None:
+        if (derivatives := self.linear) is None:
             return self.expression
-        terms = [parameters[k] if s == 1 else s * parameters[k] for k, s in slopes.items()]
+        terms = [parameters[k] if s == 1 else s * parameters[k] for k, s in derivatives.items()]
         if self.offset != 0 or not terms:
             terms.append(self.offset)
         return reduce(add, terms)
 
     def text(self, parameters: Sequence[Parameter]) -> str:
         """Return the angle as a formula."""
-        if (slopes := self.linear) is None:
+        if (derivatives := self.linear) is None:
             return _LONG_NUMBER.sub(lambda found: f"{float(found[0]):.6g}", str(self.expression))
-        terms = [("" if s == 1 else f"{s:.6g}*") + parameters[k].name for k, s in slopes.items()]
+        terms = [
+            ("" if s == 1 else f"{s:.6g}*") + parameters[k].name for k, s in derivatives.items()
+        ]
         return " + ".join(terms + ([f"{self.offset:.6g}"] if self.offset else []))
 
     def _evaluate(self, expression: ParameterExpression, rows: Array, name: str) -> Array:
@@ -152,14 +166,14 @@ def is_power_of_two(number: float) -> bool:
     return abs(math.frexp(number)[0]) == 0.5
 
 
-def _slope(expression: ParameterExpression, parameter: Parameter) -> float | None:
+def _constant_derivative(expression: ParameterExpression, parameter: Parameter) -> float | None:
     try:
-        slope = expression.gradient(parameter)
-        if isinstance(slope, ParameterExpression):
-            slope = slope.numeric(strict=False)
+        derivative = expression.gradient(parameter)
+        if isinstance(derivative, ParameterExpression):
+            derivative = derivative.numeric(strict=False)
     except (RuntimeError, TypeError):  # It has no derivative, or one that varies.
         return None
-    return _real(slope)
+    return _real(derivative)
 
 
 def _real(value: complex) -> float:

@@ -26,17 +26,19 @@ class AngleMap:
     ) -> None:
         self.rotations, self.wrt = rotations, list(wrt)
         self._offsets = np.array([step.angle.offset for step in rotations])
-        self._rates = np.array([step.generator.traceless().weight for step in rotations])
+        self._rates = np.array([step.generator.traceless().one_norm for step in rotations])
         self._nonlinear = [k for k, step in enumerate(rotations) if step.angle.linear is None]
         linear = [step.angle.linear or {} for step in rotations]
-        slopes = np.array([slope for own in linear for slope in own.values()], float)
+        derivatives = np.array([derivative for own in linear for derivative in own.values()], float)
         columns = np.array([column for own in linear for column in own], int)
         starts = np.cumsum([0, *map(len, linear)])
-        self._slopes = csr_array((slopes, columns, starts), (len(rotations), num_parameters))
+        self._derivatives = csr_array(
+            (derivatives, columns, starts), (len(rotations), num_parameters)
+        )
 
     def at(self, rows: Array) -> Array:
         """Return the angles, shaped (rows, rotations)."""
-        angles: Array = np.ascontiguousarray((self._slopes @ rows.T).T) + self._offsets
+        angles: Array = np.ascontiguousarray((self._derivatives @ rows.T).T) + self._offsets
         for index in self._nonlinear:
             angles[:, index] = self.rotations[index].angle.at(rows)
         if not np.isfinite(angles).all():
@@ -49,10 +51,10 @@ class AngleMap:
 
     def chain(self, by_angle: Array, rows: Array) -> Array:
         """Turn derivatives by the angles, shaped (rows, rotations), into those by `wrt`."""
-        by_parameter: Array = (self._wanted_slopes @ by_angle.T).T
+        by_parameter: Array = (self._wanted_derivatives @ by_angle.T).T
         for index in self._nonlinear:
             angle = self.rotations[index].angle
-            for column in angle.slopes.keys() & self._places.keys():
+            for column in angle.derivatives.keys() & self._places.keys():
                 share = by_angle[:, index] * angle.derivative(column, rows)
                 by_parameter[:, self._places[column]] += share[:, None]
         return by_parameter
@@ -60,11 +62,11 @@ class AngleMap:
     @cached_property
     def is_wanted(self) -> list[bool]:
         """For each rotation, whether its angle depends on one of `wrt`."""
-        return [not self._places.keys().isdisjoint(s.angle.slopes) for s in self.rotations]
+        return [not self._places.keys().isdisjoint(s.angle.derivatives) for s in self.rotations]
 
     @cached_property
-    def _wanted_slopes(self) -> csr_array:
-        return self._slopes.T.tocsr()[np.array(self.wrt, int)]
+    def _wanted_derivatives(self) -> csr_array:
+        return self._derivatives.T.tocsr()[np.array(self.wrt, int)]
 
     @cached_property
     def _places(self) -> dict[int, list[int]]:

@@ -137,7 +137,7 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class CircuitIR:
     """A circuit as steps, first to last, up to a global phase.
 
     Attributes:
@@ -160,7 +160,7 @@ class Reading:
         """The rotations that depend on a parameter."""
         return [step for step in self.steps if isinstance(step, Rotation) and not step.is_fixed]
 
-    def with_steps(self, steps: Sequence[Step]) -> "Reading":
+    def with_steps(self, steps: Sequence[Step]) -> "CircuitIR":
         """Return a reading of the same qubits and parameters."""
         return replace(self, steps=tuple(steps), source=None)
 
@@ -175,7 +175,7 @@ class Reading:
             names = sorted((parameter.name, column) for parameter, column in angle.columns.items())
             items += [
                 step.generator,
-                dict(angle.slopes),
+                dict(angle.derivatives),
                 angle.offset,
                 str(angle.expression),
                 names,

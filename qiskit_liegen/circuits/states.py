@@ -10,7 +10,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
-from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
 from qiskit_liegen.operators.pauli.letters import LETTER_MATRICES
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError
@@ -34,21 +34,21 @@ def state_circuit(label: str) -> QuantumCircuit:
     return circuit
 
 
-def read_state(state: StateLike, num_qubits: int) -> Reading:
+def read_state(state: StateLike, num_qubits: int) -> CircuitIR:
     """Read a label or a circuit as the gates that prepare the state."""
     state = state_circuit(state) if isinstance(state, str) else state
-    reading = Reading(num_qubits, (), ()) if state is None else read_circuit(state)
-    if reading.parameters:
+    ir = CircuitIR(num_qubits, (), ()) if state is None else read_circuit(state)
+    if ir.parameters:
         raise InputError("The state's circuit has unbound parameters; bind them.")
-    if reading.num_qubits != num_qubits:
-        raise InputError(f"The state has width {reading.num_qubits}, but {num_qubits} is expected.")
-    return reading
+    if ir.num_qubits != num_qubits:
+        raise InputError(f"The state has width {ir.num_qubits}, but {num_qubits} is expected.")
+    return ir
 
 
-def state_before(reading: Reading, state: StateLike) -> Reading:
+def state_before(ir: CircuitIR, state: StateLike) -> CircuitIR:
     """Read the state that a circuit starts from, unless the circuit would erase it."""
-    start = read_state(state, reading.num_qubits)
-    if erased := reading.reset_qubits & {qubit for step in start.steps for qubit in step.qubits}:
+    start = read_state(state, ir.num_qubits)
+    if erased := ir.reset_qubits & {qubit for step in start.steps for qubit in step.qubits}:
         raise InputError(
             f"The circuit resets or initialises qubit {min(erased)}, which would erase the state "
             "that is given; leave out one of the two."
@@ -65,13 +65,13 @@ class ProductStart:
 
     @classmethod
     def split(
-        cls, reading: Reading, columns: Container[int] = ()
+        cls, ir: CircuitIR, columns: Container[int] = ()
     ) -> tuple["ProductStart", list[Step]]:
         """Return the start of a circuit, which may depend on these parameters, and the rest."""
         own: dict[int, list[Step]] = defaultdict(list)
         rest = []
         entangled: set[int] = set()
-        for step in reading.steps:
+        for step in ir.steps:
             pieces: Sequence[Step] = [step]
             is_at_start = not entangled.intersection(step.qubits)
             if is_at_start and isinstance(step, Rotation):
@@ -79,19 +79,19 @@ class ProductStart:
                 if not is_one_piece:
                     pieces = [Rotation(block, step.angle) for block in step.generator.blocks()]
             is_local = is_at_start and all(len(piece.qubits) == 1 for piece in pieces)
-            own_columns = step.angle.slopes if isinstance(step, Rotation) else ()
+            own_columns = step.angle.derivatives if isinstance(step, Rotation) else ()
             if is_local and all(column in columns for column in own_columns):
                 for piece in pieces:
                     own[piece.qubits[0]].append(piece)
             else:
                 rest.append(step)
                 entangled.update(step.qubits)
-        return cls(reading.num_qubits, dict(own)), rest
+        return cls(ir.num_qubits, dict(own)), rest
 
     @property
     def columns(self) -> list[int]:
         """The parameters that the state depends on."""
-        return sorted({column for step in self.rotations for column in step.angle.slopes})
+        return sorted({column for step in self.rotations for column in step.angle.derivatives})
 
     def mark(self, qubit: int) -> Hashable:
         """Return a key that qubits share only if they are always in the same state."""
@@ -125,7 +125,7 @@ class ProductStart:
         )
         return np.where(np.abs(vectors) < _BLOCH_ROUND_OFF, 0.0, vectors)
 
-    def slopes(self, rows: Array, by_bloch: Array) -> Array:
+    def derivatives(self, rows: Array, by_bloch: Array) -> Array:
         """Turn derivatives by the entries of `bloch` into those by the angles of `rotations`.
 
         On each qubit they are the coefficients of an observable, so this is the adjoint method.
@@ -164,14 +164,14 @@ def product_expectations(bloch: Array, letters: Array) -> Array:
     return values
 
 
-def product_slopes(bloch: Array, letters: Array, coefficients: Array) -> Array:
+def product_derivatives(bloch: Array, letters: Array, coefficients: Array) -> Array:
     """Return the derivative of Σ c⟨P⟩ by each entry of `bloch`, for c shaped (strings, states)."""
     factors = [bloch[:, qubit].T[column] for qubit, column in enumerate(letters.T)]
     # The derivative by one factor is the product of those before it and those beyond it.
     up_to = list(accumulate(factors[:-1], np.multiply, initial=coefficients))
-    slopes, beyond = np.zeros(bloch.shape), np.ones(coefficients.shape)
+    derivatives, beyond = np.zeros(bloch.shape), np.ones(coefficients.shape)
     for qubit in reversed(range(len(factors))):
         has_letter = letters[:, qubit] == np.arange(4)[:, None]
-        slopes[:, qubit] = (has_letter @ (up_to[qubit] * beyond)).T
+        derivatives[:, qubit] = (has_letter @ (up_to[qubit] * beyond)).T
         beyond *= factors[qubit]
-    return slopes
+    return derivatives

@@ -12,7 +12,7 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_liegen.algebra.algebra import LieAlgebra, algebra_from
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.circuits.from_qiskit.reader import read_generators
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.states import StateLike, read_state
 from qiskit_liegen.designing.subsets import Score, Subset, best_subset
 from qiskit_liegen.expressivity.fourier.frequency_set import as_frequency_set
@@ -93,7 +93,7 @@ class Pool:
         self,
         generators: Sequence[PauliSum],
         period: float | None = None,
-        start: Reading | None = None,
+        start: CircuitIR | None = None,
     ) -> None:
         self.generators, self.period, self.start = generators, period, start
         self._gaps = cache(lambda k: symmetric(spectrum_of(generators[k]).gaps))

@@ -23,11 +23,11 @@ from qiskit_liegen.algebra.closure.symmetry import Symmetry
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import light_cone, narrowed
 from qiskit_liegen.circuits.passes.frame import initial_frame
-from qiskit_liegen.circuits.states import ProductStart, product_expectations, product_slopes
+from qiskit_liegen.circuits.states import ProductStart, product_derivatives, product_expectations
 from qiskit_liegen.engines.engine import GRADIENT_COST, ExactEngine, Task
 from qiskit_liegen.operators.pauli.letters import to_letters
 from qiskit_liegen.operators.pauli.sums import PauliSum, every_string
@@ -73,10 +73,10 @@ class SubspaceError(LimitError):
 
 def algebra_engine(task: Task, *, max_dimension: int = MAX_SUBSPACE_DIMENSION) -> ExactEngine:
     """Prepare a task whose observables each stay among at most `max_dimension` strings."""
-    if len(task.reading.steps) > 3 * _TRIAL_STEPS:
+    if len(task.ir.steps) > 3 * _TRIAL_STEPS:
         _check_last_steps(task, max_dimension)
     parts = [
-        (AlgebraSimulation(task.reading, observable.traceless(), task.wrt, max_dimension), [index])
+        (AlgebraSimulation(task.ir, observable.traceless(), task.wrt, max_dimension), [index])
         for index, observable in enumerate(task.observables)
         if observable.traceless().terms
     ]
@@ -88,17 +88,17 @@ def _check_last_steps(task: Task, max_dimension: int) -> None:
 
     Sums and shared parameters are left out, since a part of the circuit may lack their symmetry.
     """
-    reading = task.reading
-    term = every_string(task.observables, reading.num_qubits).traceless().middle_term()
-    uses = Counter(column for step in reading.rotations for column in step.angle.slopes)
+    ir = task.ir
+    term = every_string(task.observables, ir.num_qubits).traceless().middle_term()
+    uses = Counter(column for step in ir.rotations for column in step.angle.derivatives)
     last = [
         step
-        for step in light_cone(reading, term).steps[-_TRIAL_STEPS:]
+        for step in light_cone(ir, term).steps[-_TRIAL_STEPS:]
         if not isinstance(step, Rotation)
-        or (len(step.generator.terms) == 1 and all(uses[k] == 1 for k in step.angle.slopes))
+        or (len(step.generator.terms) == 1 and all(uses[k] == 1 for k in step.angle.derivatives))
     ]
     if last:
-        AlgebraSimulation(reading.with_steps(last), term, (), max_dimension)
+        AlgebraSimulation(ir.with_steps(last), term, (), max_dimension)
 
 
 class AlgebraSimulation:
@@ -118,20 +118,20 @@ class AlgebraSimulation:
     needs_all_cores = False
 
     def __init__(
-        self, reading: Reading, observable: PauliSum, wrt: Sequence[int], max_dimension: int
+        self, ir: CircuitIR, observable: PauliSum, wrt: Sequence[int], max_dimension: int
     ) -> None:
-        reading, observable = narrowed(light_cone(reading, observable), observable)
-        self.start, rest = ProductStart.split(merge_shared(reading), range(len(reading.parameters)))
-        frame = initial_frame(reading.with_steps(rest))
-        steps = merge_shared(reading.with_steps(frame.rotations)).steps
+        ir, observable = narrowed(light_cone(ir, observable), observable)
+        self.start, rest = ProductStart.split(merge_shared(ir), range(len(ir.parameters)))
+        frame = initial_frame(ir.with_steps(rest))
+        steps = merge_shared(ir.with_steps(frame.rotations)).steps
         rotations = [s for s in steps if isinstance(s, Rotation) and s.generator.traceless().terms]
-        self.angles = AngleMap([*rotations, *self.start.rotations], len(reading.parameters), wrt)
+        self.angles = AngleMap([*rotations, *self.start.rotations], len(ir.parameters), wrt)
         self.flows: list[tuple[float, _Flow]] = []
-        observable = frame.clifford.pull(observable)
+        observable = frame.clifford.conjugate(observable)
         if rotations:
             self._close(rotations, observable, max_dimension)
         else:
-            self.letters = to_letters(list(observable.terms), reading.num_qubits)
+            self.letters = to_letters(list(observable.terms), ir.num_qubits)
             self.vector = np.array(list(observable.terms.values()))
             self.roots = np.ones(len(self.letters))
         entries = self.letters.size / _LETTERS_IN_AN_ENTRY + sum(
@@ -164,7 +164,9 @@ class AlgebraSimulation:
         }
         self.flows = [(scale, flows[unit]) for scale, unit in zip(scales, units, strict=True)]
 
-    def run(self, rows: Array, angles: Array, *, with_slopes: bool) -> tuple[Array, Array | None]:
+    def run(
+        self, rows: Array, angles: Array, *, with_derivatives: bool
+    ) -> tuple[Array, Array | None]:
         """Carry the observable back to the start. For slopes, carry it and the state forth.
 
         The flows are orthogonal, so f = state·operator at any place in the circuit. The slope by
@@ -177,20 +179,20 @@ class AlgebraSimulation:
             progress.advance(for_a_flow)
         state = self._state(rows)
         values = np.einsum("ij,ij->j", operator, state)[:, None]
-        if not with_slopes:
+        if not with_derivatives:
             return values, None
-        slopes = np.zeros(angles.shape)
+        derivatives = np.zeros(angles.shape)
         if any(self.angles.is_wanted[len(self.flows) :]):
             coefficients = self.roots[:, None] * operator
-            by_bloch = product_slopes(self.start.bloch(rows), self.letters, coefficients)
-            slopes[:, len(self.flows) :] = self.start.slopes(rows, by_bloch)
+            by_bloch = product_derivatives(self.start.bloch(rows), self.letters, coefficients)
+            derivatives[:, len(self.flows) :] = self.start.derivatives(rows, by_bloch)
         for index, (scale, flow) in enumerate(self.flows):
             if self.angles.is_wanted[index]:
-                slopes[:, index] = -scale * flow.overlap(state, operator)
+                derivatives[:, index] = -scale * flow.overlap(state, operator)
             flow.advance(scale * angles[:, index], operator)
             flow.advance(scale * angles[:, index], state)
             progress.advance((GRADIENT_COST - 1) * for_a_flow)
-        return values, slopes[:, None]
+        return values, derivatives[:, None]
 
     def _state(self, rows: Array) -> Array:
         """Return the start's expectation of each orbit. Rows often share their start."""

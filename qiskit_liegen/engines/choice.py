@@ -8,7 +8,7 @@ rough and empirical. They decide which exact engine runs, and when a task is ref
 import math
 from collections.abc import Callable
 
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.engines.algebra import algebra_engine
 from qiskit_liegen.engines.engine import GRADIENT_COST, Allowance, Engine, Outputs, Task
 from qiskit_liegen.operators.pauli.strings import support
@@ -82,7 +82,7 @@ def _quickest(task: Task, rows: int, patience: float) -> Engine:
     from qiskit_liegen.engines.statevector.engine import engine_by_cones, joint_engine
 
     contest = _Contest(rows)
-    is_narrow = task.reading.num_qubits <= MAX_SIMULATED_QUBITS
+    is_narrow = task.ir.num_qubits <= MAX_SIMULATED_QUBITS
     most_states = int(min(MAX_SECTOR_STATES, _STATES_IN_A_SECOND * patience))
     # On a wide circuit, a long listing of states is the last resort and not the first try.
     states_at_first = most_states if is_narrow else _FEW_STATES
@@ -95,7 +95,7 @@ def _quickest(task: Task, rows: int, patience: float) -> Engine:
         contest.enter("statevector", lambda: engine_by_cones(task, _FEW_STATES))
     if contest.seconds > _WORTH_SEARCHING:
         seconds_to_close = _SEARCH_SHARE * min(contest.seconds, _SEARCH_PATIENCES * patience)
-        most = _affordable_dimension(task.reading, seconds_to_close)
+        most = _affordable_dimension(task.ir, seconds_to_close)
         contest.enter("algebra", lambda: algebra_engine(task, max_dimension=most))
     if contest.best is None and not is_narrow:
         contest.enter("statevector", lambda: joint_engine(task, most_states))
@@ -137,14 +137,14 @@ def _passes(task: Task, rows: int) -> float:
 def _can_split_terms(task: Task, seconds: float) -> bool:
     """Return whether there are terms to split into cones, and few enough to do it in time."""
     terms = sum(len(observable.traceless().terms) for observable in task.observables)
-    return terms > 1 and _SECONDS_FOR_A_CONE_STEP * terms * len(task.reading.steps) < seconds
+    return terms > 1 and _SECONDS_FOR_A_CONE_STEP * terms * len(task.ir.steps) < seconds
 
 
-def _affordable_dimension(reading: Reading, seconds: float) -> int:
+def _affordable_dimension(ir: CircuitIR, seconds: float) -> int:
     """Return how many strings the algebra engine can find in so many counted seconds."""
-    generators = {step.generator for step in reading.rotations}
+    generators = {step.generator for step in ir.rotations}
     letters = sum(support(string).bit_count() for g in generators for string in g.terms)
-    for_a_string = _SECONDS_FOR_A_LETTER * (letters + _LETTERS_FOR_A_QUBIT * reading.num_qubits)
+    for_a_string = _SECONDS_FOR_A_LETTER * (letters + _LETTERS_FOR_A_QUBIT * ir.num_qubits)
     return int(min(MAX_SUBSPACE_DIMENSION, seconds / for_a_string))
 
 

@@ -1,6 +1,6 @@
 """An observable cut into parts that each see a narrow light cone."""
 
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone, narrowed
 from qiskit_liegen.operators.pauli.strings import support
 from qiskit_liegen.operators.pauli.sums import PauliSum
@@ -12,8 +12,8 @@ COMFORTABLE_WIDTH = 16
 
 
 def split_by_cones(
-    reading: Reading, observable: PauliSum, comfortable_width: int | None
-) -> list[tuple[Reading, PauliSum]]:
+    ir: CircuitIR, observable: PauliSum, comfortable_width: int | None
+) -> list[tuple[CircuitIR, PauliSum]]:
     """Return parts of a traceless observable, each with its cone and on just that cone's qubits.
 
     A cone that is wider than `comfortable_width` is halved along the qubits, as long as that makes
@@ -22,17 +22,17 @@ def split_by_cones(
     Raises:
         LimitError: If splitting is wanted, and one term's cone is too wide for a statevector.
     """
-    if reading.num_qubits > MAX_SIMULATED_QUBITS:  # A typical term shows a refusal early.
-        _halved(reading, observable.middle_term(), comfortable_width)
-    return [narrowed(*part) for part in _halved(reading, observable, comfortable_width)]
+    if ir.num_qubits > MAX_SIMULATED_QUBITS:  # A typical term shows a refusal early.
+        _halved(ir, observable.middle_term(), comfortable_width)
+    return [narrowed(*part) for part in _halved(ir, observable, comfortable_width)]
 
 
 def _halved(
-    reading: Reading, observable: PauliSum, comfortable_width: int | None
-) -> list[tuple[Reading, PauliSum]]:
+    ir: CircuitIR, observable: PauliSum, comfortable_width: int | None
+) -> list[tuple[CircuitIR, PauliSum]]:
     if not observable.terms:
         return []
-    cone = light_cone(reading, observable)
+    cone = light_cone(ir, observable)
     width = len(active_qubits(cone.steps, observable))
     if comfortable_width is None or width <= comfortable_width:
         return [(cone, observable)]

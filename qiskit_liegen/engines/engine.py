@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
@@ -27,7 +27,7 @@ GRADIENT_COST = 4.0
 class Task:
     """A circuit, what is measured on it, and the parameters to derive by."""
 
-    reading: Reading
+    ir: CircuitIR
     observables: Sequence[PauliSum]
     wrt: Sequence[int] = ()
 
@@ -140,7 +140,9 @@ class Simulation(Protocol):
     @property
     def needs_all_cores(self) -> bool: ...
 
-    def run(self, rows: Array, angles: Array, *, with_slopes: bool) -> tuple[Array, Array | None]:
+    def run(
+        self, rows: Array, angles: Array, *, with_derivatives: bool
+    ) -> tuple[Array, Array | None]:
         """Return values (rows, observables), and their slopes (rows, observables, angles)."""
 
 
@@ -183,12 +185,14 @@ def _add(
     part: Simulation, served: Sequence[int], rows: Array, outputs: Outputs, found: Array
 ) -> None:
     """Add one simulation's share of some rows to `found`."""
-    with_slopes = Outputs.GRADIENTS in outputs and any(part.angles.is_wanted)
-    values, slopes = part.run(rows, part.angles.at(rows), with_slopes=with_slopes)
+    with_derivatives = Outputs.GRADIENTS in outputs and any(part.angles.is_wanted)
+    values, derivatives = part.run(rows, part.angles.at(rows), with_derivatives=with_derivatives)
     with_values = Outputs.VALUES in outputs
-    first_slope = int(with_values)
+    first_derivative = int(with_values)
     for place, observable in enumerate(served):
         if with_values:
             found[:, observable, 0] += values[:, place]
-        if slopes is not None:
-            found[:, observable, first_slope:] += part.angles.chain(slopes[:, place], rows)
+        if derivatives is not None:
+            found[:, observable, first_derivative:] += part.angles.chain(
+                derivatives[:, place], rows
+            )

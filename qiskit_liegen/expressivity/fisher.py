@@ -10,13 +10,13 @@ from qiskit import QuantumCircuit
 
 from qiskit_liegen.algebra.limits import clear_rank
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
-from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.parameters import Values, as_values
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.generic import parameter_ranges
 from qiskit_liegen.circuits.states import StateLike, state_before
 from qiskit_liegen.engines.statevector.sweep import SECONDS_FOR_AN_AMPLITUDE
-from qiskit_liegen.engines.statevector.tangents import Stepper
+from qiskit_liegen.engines.statevector.tangents import TangentSimulator
 from qiskit_liegen.support.arguments import Array, check_size
 from qiskit_liegen.support.errors import AccuracyError, LimitError
 from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_TANGENT_AMPLITUDES
@@ -63,12 +63,12 @@ def fisher_information(
         >>> lg.fisher_information(circuit, [np.pi / 6, 0.0]).diagonal().round(6).tolist()
         [1.0, 0.25]
     """
-    reading = read_circuit(circuit)
-    reading = reading.with_steps(state_before(reading, state).steps + reading.steps)
-    rows = as_values(reading.parameters, values)
-    count = len(reading.parameters)
+    ir = read_circuit(circuit)
+    ir = ir.with_steps(state_before(ir, state).steps + ir.steps)
+    rows = as_values(ir.parameters, values)
+    count = len(ir.parameters)
     check_size("The result", (*rows.shape, count))
-    tangents = Tangents(reading, range(count), math.inf)
+    tangents = Tangents(ir, range(count), math.inf)
     found = np.zeros((*rows.shape, count))
     for place in np.ndindex(rows.shape[:-1]):
         vectors = tangents.at(rows[place])
@@ -89,28 +89,28 @@ class Tangents:
         LimitError: If they do not fit in memory, or one point takes more than `most_seconds`.
     """
 
-    def __init__(self, reading: Reading, wrt: Sequence[int], most_seconds: float) -> None:
+    def __init__(self, ir: CircuitIR, wrt: Sequence[int], most_seconds: float) -> None:
         self.wrt = list(wrt)
         rows = 1 + len(wrt)
         flips = sum(
             len({x for x, _ in step.generator.terms}) if isinstance(step, Rotation) else 1
-            for step in reading.steps
+            for step in ir.steps
         )
         for_an_amplitude = SECONDS_FOR_AN_AMPLITUDE * (rows + _LISTING_PASSES) * (1 + flips)
         most_states = min(MAX_TANGENT_AMPLITUDES // rows, MAX_SECTOR_STATES)
         affordable = int(min(most_states, most_seconds / for_an_amplitude))
         try:
-            self.stepper = Stepper(merge_shared(reading), affordable)
+            self.simulator = TangentSimulator(merge_shared(ir), affordable)
         except LimitError as error:
             raise LimitError(f"The Fisher matrix is past the limits. {error}") from None
-        products = rows**2 * 2 * len(self.stepper.states)
-        self.seconds = self.stepper.seconds(rows) / 2 + _SECONDS_FOR_A_PRODUCT * products
+        products = rows**2 * 2 * len(self.simulator.states)
+        self.seconds = self.simulator.seconds(rows) / 2 + _SECONDS_FOR_A_PRODUCT * products
         if self.seconds > most_seconds:
             raise LimitError(f"The Fisher matrix would take about {self.seconds:.2g} s.")
 
     def at(self, row: Array) -> Array:
         """Return one real vector for each parameter. Their Gram matrix is F/4."""
-        state, derivatives = self.stepper.derivatives(row, self.wrt)
+        state, derivatives = self.simulator.derivatives(row, self.wrt)
         derivatives -= np.outer(derivatives @ state.conj(), state)
         return derivatives.view(float)
 
@@ -130,7 +130,7 @@ class Rank:
 
 
 def fisher_rank(
-    reading: Reading,
+    ir: CircuitIR,
     weights: Sequence[int],
     inputs: Sequence[int],
     data: Array | None,
@@ -144,11 +144,11 @@ def fisher_rank(
     """
     if not weights:
         return Rank(0, [])
-    tangents = Tangents(reading, weights, seconds)
+    tangents = Tangents(ir, weights, seconds)
     most_rows = max(int(seconds / tangents.seconds), 1)
 
     def at_a_random_point() -> Rank:
-        row = rng.uniform(0, parameter_ranges(reading))
+        row = rng.uniform(0, parameter_ranges(ir))
         generic = _over_generic_inputs(_Sum(tangents, row, inputs), rng, most_rows)
         if data is None:
             return generic
@@ -165,7 +165,7 @@ class _Sum:
 
     def __init__(self, tangents: Tangents, row: Array, inputs: Sequence[int]) -> None:
         self.tangents, self.row, self.inputs = tangents, row.copy(), list(inputs)
-        self.rates = tangents.stepper.rates(row[None])[tangents.wrt]
+        self.rates = tangents.simulator.rates(row[None])[tangents.wrt]
         self.factor = np.zeros((0, len(tangents.wrt)))
 
     def add(self, point: Array) -> int:

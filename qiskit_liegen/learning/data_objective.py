@@ -69,7 +69,7 @@ class DataObjective(Objective):
         self.training = training
         self.batch = training.data
         model, scaling = training.model, training.scaling
-        self.rates = weight_rates(model.reading, model.weights)
+        self.rates = weight_rates(model.ir, model.weights)
         spreads = np.array([observable.traceless().norm for observable in model.observables])
         if scaling is not None:
             self.rates = np.append(self.rates, np.ones(len(scaling.start)))
@@ -135,15 +135,15 @@ class DataObjective(Objective):
 
     def linearised(self, values: Array) -> tuple[Array, Array]:
         """Return `residuals` and their derivatives, as one step."""
-        outputs, slopes = self._outputs(self.batch, values, Outputs.BOTH)
+        outputs, derivatives = self._outputs(self.batch, values, Outputs.BOTH)
         residuals = (outputs - self.batch.targets).ravel()
         self.record(values, float(residuals @ residuals))
-        return residuals, slopes
+        return residuals, derivatives
 
     def _loss_on(self, batch: DataBatch, values: Array, wanted: Outputs) -> tuple[float, Array]:
-        outputs, slopes = self._outputs(batch, values, wanted)
+        outputs, derivatives = self._outputs(batch, values, wanted)
         losses, by_output = self.training.loss(outputs, batch.targets)
-        gradient = (batch.shares[:, None] * by_output).ravel() @ slopes  # The chain rule.
+        gradient = (batch.shares[:, None] * by_output).ravel() @ derivatives  # The chain rule.
         return float(batch.shares @ losses), gradient
 
     def _outputs(self, batch: DataBatch, values: Array, wanted: Outputs) -> tuple[Array, Array]:
@@ -151,12 +151,12 @@ class DataObjective(Objective):
         found = batch.mixed(self.evaluate(self._rows(batch, values), wanted).value)
         scale, bias = self.scale_and_bias(values)
         outputs = scale * found[..., 0] + batch.ones[:, None] * bias
-        slopes = scale[:, None] * found[..., 1:]
+        derivatives = scale[:, None] * found[..., 1:]
         if (scaling := self.training.scaling) is not None:
             own = np.eye(len(scale))  # An output has only its own scale and bias.
             by_values = scaling.chain(found[..., :1] * own, batch.ones[:, None, None] * own)
-            slopes = np.concatenate([slopes, by_values], axis=-1)
-        return outputs, slopes.reshape(outputs.size, slopes.shape[-1])
+            derivatives = np.concatenate([derivatives, by_values], axis=-1)
+        return outputs, derivatives.reshape(outputs.size, derivatives.shape[-1])
 
     def _rows(self, batch: DataBatch, values: Array) -> Array:
         return self.training.model.rows(batch.nodes, values[: self.count])

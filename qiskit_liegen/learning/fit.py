@@ -138,23 +138,23 @@ def fit(  # type: ignore[misc]
         >>> trained.weights.round(3)
         array([0.5])
     """
-    reading = read_circuit(circuit)
+    ir = read_circuit(circuit)
     place = connect(backend, device)
-    columns, weights = split_inputs(reading.parameters, inputs)
+    columns, weights = split_inputs(ir.parameters, inputs)
     if not weights:
         raise InputError("Every parameter is an input, so there is no weight to train.")
-    model = Model(reading, reading.observables(observable), columns, place)
+    model = Model(ir, ir.observables(observable), columns, place)
     optimiser = as_optimiser(optimizer)
     shots, progress = as_shots(shots), flag("progress", progress)
     steps = as_steps(steps, optimiser)
     learning_rate = as_learning_rate(learning_rate)
-    given = as_some_weights([reading.parameters[k] for k in weights], initial, "initial")
+    given = as_some_weights([ir.parameters[k] for k in weights], initial, "initial")
     examples = Examples(model, as_loss(loss), x, y, sample_weight)
     training = examples.training(scale, batch_size, validation, patience)
     if training.batch_size:
         optimiser.check_fixed_steps("batch_size")
 
-    task = Task(reading, model.observables, weights)
+    task = Task(ir, model.observables, weights)
     own_seed = None if seed is None else int(random_generator(seed).integers(2**63))
     rows_in_a_step = min(len(training.data.nodes), training.batch_size or len(examples.points))
     rows = max(steps, 1) * rows_in_a_step

@@ -135,8 +135,8 @@ class CrossEntropy(Loss):
         logs = log_probabilities(outputs)
         if outputs.shape[1] == 1:
             targets = np.hstack([1 - targets, targets])
-        slopes = np.exp(logs) - targets
-        return -(targets * logs).sum(axis=1), slopes[:, -outputs.shape[1] :]
+        derivatives = np.exp(logs) - targets
+        return -(targets * logs).sum(axis=1), derivatives[:, -outputs.shape[1] :]
 
     def units(self, targets: Array, shares: Array) -> tuple[Array, Array]:
         return np.zeros(targets.shape[1]), np.full(targets.shape[1], _LOGIT_SPREAD)

@@ -90,7 +90,7 @@ class _Energy(Objective):
 
     def __init__(self, engine: Engine, callback: Callback | None) -> None:
         super().__init__(engine, callback)
-        self.rates = weight_rates(engine.task.reading, engine.task.wrt)
+        self.rates = weight_rates(engine.task.ir, engine.task.wrt)
         self.size = engine.task.observables[0].traceless().norm or 1.0
 
     def loss(self, values: Array, outputs: Outputs) -> tuple[float, Array]:
@@ -184,13 +184,13 @@ def minimize(  # type: ignore[misc]
         >>> round(float(found.value.value), 4)
         -1.4142
     """
-    reading = read_circuit(circuit)
+    ir = read_circuit(circuit)
     place = connect(backend, device)
     shots, progress = as_shots(shots), flag("progress", progress)
-    if not reading.parameters:
+    if not ir.parameters:
         raise InputError("The circuit has no parameters, so there is nothing to minimise.")
-    task = Task(reading, [reading.observable(observable)], range(len(reading.parameters)))
-    given = as_some_weights(reading.parameters, initial, "initial")
+    task = Task(ir, [ir.observable(observable)], range(len(ir.parameters)))
+    given = as_some_weights(ir.parameters, initial, "initial")
     is_exact = shots is None and not place.always_samples()
     if optimizer is None:
         optimizer = "L-BFGS-B" if is_exact else "adam"

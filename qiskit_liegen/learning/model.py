@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.expressivity.fourier.envelope import NonlinearError, frequency_axes
 from qiskit_liegen.expressivity.fourier.nodes import Interpolation, largest_phase
 from qiskit_liegen.expressivity.fourier.series import visible_blocks
@@ -32,26 +32,26 @@ class Model:
 
     def __init__(
         self,
-        reading: Reading,
+        ir: CircuitIR,
         observables: Sequence[PauliSum],
         inputs: Sequence[int],
         backend: Backend,
     ) -> None:
-        self.reading, self.observables, self.inputs = reading, list(observables), list(inputs)
-        self.weights = sorted(set(range(len(reading.parameters))) - set(inputs))
+        self.ir, self.observables, self.inputs = ir, list(observables), list(inputs)
+        self.weights = sorted(set(range(len(ir.parameters))) - set(inputs))
         self.frequencies: list[Array] | None = None
         with suppress(NonlinearError, LimitError):
-            blocks = visible_blocks(reading, observables, self.inputs, backend)
+            blocks = visible_blocks(ir, observables, self.inputs, backend)
             self.frequencies = frequency_axes(blocks, len(self.inputs), limit=MAX_NODES // 2)
 
     @property
     def input_names(self) -> list[str]:
         """The inputs' names, in the order of the data's columns."""
-        return [self.reading.parameters[column].name for column in self.inputs]
+        return [self.ir.parameters[column].name for column in self.inputs]
 
     def rows(self, points: Array, weights: Array) -> Array:
         """Return the circuit's parameter values for each point."""
-        rows = np.empty((len(points), len(self.reading.parameters)))
+        rows = np.empty((len(points), len(self.ir.parameters)))
         rows[:, self.inputs], rows[:, self.weights] = points, weights
         return rows
 

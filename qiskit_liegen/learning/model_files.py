@@ -12,7 +12,7 @@ from qiskit import QiskitError, qpy
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.parameters import split_inputs
 from qiskit_liegen.files.circuits import load_qpy
 from qiskit_liegen.operators.convert import as_operator
@@ -54,7 +54,7 @@ class StoredModel(BaseModel):
     circuit: str
 
 
-def encode_circuit(reading: Reading) -> str:
+def encode_circuit(ir: CircuitIR) -> str:
     """Return QPY in base64, in the oldest version that this Qiskit writes.
 
     Raises:
@@ -62,11 +62,11 @@ def encode_circuit(reading: Reading) -> str:
     """
     buffer = io.BytesIO()
     try:
-        qpy.dump(reading.source, buffer, version=qpy.QPY_COMPATIBILITY_VERSION)
+        qpy.dump(ir.source, buffer, version=qpy.QPY_COMPATIBILITY_VERSION)
         back = read_circuit(load_qpy(buffer.getvalue(), "The result"))
     except (QiskitError, TypeError, ValueError) as error:
         raise InputError(f"Qiskit cannot store this circuit as QPY: {error}") from None
-    if back.digest(_KEPT_DIGITS) != reading.digest(_KEPT_DIGITS):
+    if back.digest(_KEPT_DIGITS) != ir.digest(_KEPT_DIGITS):
         raise InputError("QPY would change a gate of this circuit; decompose your own gates first.")
     return base64.b64encode(buffer.getvalue()).decode()
 
@@ -92,7 +92,7 @@ def _checksum(keys: dict[str, Any]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def read_model(path: Path) -> tuple[StoredModel, Reading, list[PauliSum], list[int]]:
+def read_model(path: Path) -> tuple[StoredModel, CircuitIR, list[PauliSum], list[int]]:
     """Return the file's keys, its circuit, its observables and the places of its inputs."""
     try:
         keys = json.loads(path.read_bytes())
@@ -123,16 +123,14 @@ def read_model(path: Path) -> tuple[StoredModel, Reading, list[PauliSum], list[i
         raise InputError(f"{path} is damaged: {error}") from None
 
 
-def _checked(stored: StoredModel) -> tuple[StoredModel, Reading, list[PauliSum], list[int]]:
+def _checked(stored: StoredModel) -> tuple[StoredModel, CircuitIR, list[PauliSum], list[int]]:
     content = base64.b64decode(stored.circuit, validate=True)
-    reading = read_circuit(load_qpy(content, "its circuit"))
-    inputs, weights = split_inputs(reading.parameters, stored.inputs)
-    sums = [
-        SparsePauliOp.from_sparse_list(terms, reading.num_qubits) for terms in stored.observables
-    ]
+    ir = read_circuit(load_qpy(content, "its circuit"))
+    inputs, weights = split_inputs(ir.parameters, stored.inputs)
+    sums = [SparsePauliOp.from_sparse_list(terms, ir.num_qubits) for terms in stored.observables]
     is_one_each = len(stored.scale) == len(stored.bias) == len(sums) > 0
     by_input = stored.center, stored.factor, stored.columns or inputs
     has_every_input = all(len(own) == len(inputs) for own in by_input)
     if len(weights) != len(stored.weights) or not is_one_each or not has_every_input:
         raise InputError("its numbers do not match its circuit and observables.")
-    return stored, reading, [as_operator(own) for own in sums], inputs
+    return stored, ir, [as_operator(own) for own in sums], inputs

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs
 from qiskit_liegen.support.arguments import Array, real_array
 from qiskit_liegen.support.errors import InputError
@@ -90,9 +90,9 @@ class Objective(ABC):
     def with_gradient(self, values: Array) -> tuple[float, Array]:
         """Return the loss with the penalty and their gradient, as one step."""
         loss, gradient = self.loss(values, Outputs.BOTH)
-        extra, slope = self.penalty_at(values)
+        extra, derivative = self.penalty_at(values)
         self.record(values, loss, extra)
-        return loss + extra, gradient + slope
+        return loss + extra, gradient + derivative
 
     def record(self, values: Array, loss: float, penalty: float = 0.0) -> bool:
         """Note one step and return whether the optimiser has moved, or raise `Stopped` to end."""
@@ -110,11 +110,11 @@ class Objective(ABC):
 
     def penalty_at(self, values: Array) -> tuple[float, Array]:
         """Return the penalty and its gradient. It sees only the circuit's weights."""
-        slope = np.zeros(len(values))
+        derivative = np.zeros(len(values))
         if self.penalty is None:
-            return 0.0, slope
-        extra, slope[: self.count] = checked_penalty(self.penalty, values[: self.count])
-        return extra, slope
+            return 0.0, derivative
+        extra, derivative[: self.count] = checked_penalty(self.penalty, values[: self.count])
+        return extra, derivative
 
     def evaluate(self, rows: Array, outputs: Outputs, shot_factor: int = 1) -> Estimate:
         """Run some rows, and count their shots."""
@@ -135,9 +135,9 @@ def checked_penalty(penalty: Penalty, weights: Array) -> tuple[float, Array]:
     found = penalty(weights.copy())
     if isinstance(found, tuple | list) and len(found) == 2:
         value = real_array("The penalty's value", found[0])
-        slope = real_array("The penalty's gradient", found[1])
-        if value.size == 1 and slope.shape == weights.shape:
-            return value.item(), slope
+        derivative = real_array("The penalty's gradient", found[1])
+        if value.size == 1 and derivative.shape == weights.shape:
+            return value.item(), derivative
     raise InputError(f"penalty must be {wanted}, but it returned {found!r:.80}.")
 
 
@@ -153,12 +153,12 @@ def takes(function: Callable[..., object], count: int, *, or_more: bool = False)
     return True
 
 
-def weight_rates(reading: Reading, weights: Sequence[int]) -> Array:
+def weight_rates(ir: CircuitIR, weights: Sequence[int]) -> Array:
     """Return how fast each weight turns the state, which is its natural unit."""
-    rates = np.zeros(len(reading.parameters))
-    for step in reading.rotations:
-        for column, slope in step.angle.slopes.items():
-            rates[column] += abs(slope or 1.0) * step.generator.traceless().norm
+    rates = np.zeros(len(ir.parameters))
+    for step in ir.rotations:
+        for column, derivative in step.angle.derivatives.items():
+            rates[column] += abs(derivative or 1.0) * step.generator.traceless().norm
     return np.where(rates > 0, rates, 1.0)[list(weights)]
 
 

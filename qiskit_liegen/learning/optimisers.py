@@ -153,12 +153,12 @@ def spsa(objective: Objective, values: Array, schedule: Schedule) -> Outcome:
         losses = [objective.loss(point, Outputs.VALUES)[0] for point in points]
         objective.record(values, sum(losses) / 2)
         above, below = np.add(losses, [objective.penalty_at(point)[0] for point in points])
-        slope = (above - below) / (2 * shift)
-        total += abs(slope)
+        derivative = (above - below) / (2 * shift)
+        total += abs(derivative)
         if total:
             decay = (delay / (delay + step - 1)) ** _SPSA_STEP_DECAY
             rate = _SPSA_FIRST_STEP * schedule.rate_at(step) * decay
-            values = values - rate * slope / (total / step) * signs
+            values = values - rate * derivative / (total / step) * signs
     return values, None
 
 

@@ -69,14 +69,14 @@ class Fit:
     @property
     def circuit(self) -> QuantumCircuit:
         """The circuit, with all its parameters free. Its inputs take the data as it was given."""
-        reading = self._model.reading
-        inputs = [reading.parameters[column] for column in self._model.inputs]
+        ir = self._model.ir
+        inputs = [ir.parameters[column] for column in self._model.inputs]
         standardised = {
             x: (x - center) * factor
             for x, center, factor in zip(inputs, self._center, self._factor, strict=True)
             if (center, factor) != (0, 1)
         }
-        circuit = cast(QuantumCircuit, reading.source).copy()
+        circuit = cast(QuantumCircuit, ir.source).copy()
         circuit.assign_parameters(standardised, inplace=True)
         return circuit
 
@@ -123,7 +123,7 @@ class Fit:
         return_std = flag("return_std", return_std)
         if backend is not None:
             place = connect(backend, cast(DeviceOptions, device))
-            model = Model(model.reading, model.observables, model.inputs, place)
+            model = Model(model.ir, model.observables, model.inputs, place)
         elif device:
             raise InputError(f"{min(device)} belongs to a backend; name that too.")
         elif shots is None:
@@ -131,7 +131,7 @@ class Fit:
         # On a real device, all values share the error of one calibration, so they cannot be mixed.
         interpolation = None if return_std and place.ibm else model.interpolation(points)
         rows = model.rows(points if interpolation is None else interpolation.nodes, self.weights)
-        task = Task(model.reading, model.observables)
+        task = Task(model.ir, model.observables)
         rng = self._rng if seed is None else seed
         found = measure(task, rows, Outputs.VALUES, place, shots, rng)[..., 0]
         means, variances = found.value, found.std_error**2
@@ -195,7 +195,7 @@ class Fit:
         """
         model = self._model
         stored = model_files.StoredModel(
-            circuit=model_files.encode_circuit(model.reading),
+            circuit=model_files.encode_circuit(model.ir),
             observables=list(map(model_files.encode_observable, model.observables)),
             is_one_output=self._is_one_output,
             inputs=model.input_names,
@@ -227,7 +227,7 @@ class Fit:
             InputError: If the file is damaged, or from a newer version.
             OSError: If the file cannot be read.
         """
-        stored, reading, observables, inputs = model_files.read_model(Path(path))
+        stored, ir, observables, inputs = model_files.read_model(Path(path))
         backend = connect("auto")
         return cls(
             weights=np.array(stored.weights),
@@ -239,7 +239,7 @@ class Fit:
             classes=None if stored.classes is None else np.array(stored.classes),
             columns=stored.columns,
             shots=stored.shots,
-            _model=Model(reading, observables, inputs, backend),
+            _model=Model(ir, observables, inputs, backend),
             _is_one_output=stored.is_one_output,
             _backend=backend,
             _center=np.array(stored.center),

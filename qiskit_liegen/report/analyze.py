@@ -7,13 +7,13 @@ from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.from_qiskit.free_angles import with_free_angles
 from qiskit_liegen.circuits.from_qiskit.reader import read
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values
 from qiskit_liegen.circuits.states import StateLike, state_before
 from qiskit_liegen.operators.convert import Generators, OperatorLike
 from qiskit_liegen.operators.text.loaded import LoadedGenerators
 from qiskit_liegen.report.advice import advice_for
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.report.report import Report
 from qiskit_liegen.report.sections import sections_of
 from qiskit_liegen.running.backends import BackendLike, device_of
@@ -80,17 +80,17 @@ def analyze(
     is_circuit = isinstance(generators, QuantumCircuit)
     if is_circuit and free_angles:
         generators = with_free_angles(generators)
-    reading = read(generators, num_qubits=num_qubits)
+    ir = read(generators, num_qubits=num_qubits)
     if inputs is None and data is None:
-        inputs = _default_inputs(reading)
+        inputs = _default_inputs(ir)
     options = {"backend": backend, "state": state, "smoothness": smoothness}
     options |= {"max_seconds": max_seconds, "seed": seed}
     defaults = analyze.__kwdefaults__ or {}
-    subject = Subject(
-        reading=reading,
-        state=state_before(reading, state),
-        given=None if observable is None else reading.observable(observable),
-        ensemble=as_ensemble(reading.parameters, inputs, data, angles, starts),
+    problem = Problem(
+        ir=ir,
+        state=state_before(ir, state),
+        given=None if observable is None else ir.observable(observable),
+        ensemble=as_ensemble(ir.parameters, inputs, data, angles, starts),
         device=None if backend is None else device_of(backend),
         is_circuit=is_circuit,
         has_freed_angles=free_angles,
@@ -99,27 +99,27 @@ def analyze(
         seed=int(random_generator(seed).integers(2**63)),
         options={name: value for name, value in options.items() if value is not defaults[name]},
     )
-    check_scales(reading, subject.given)
+    check_scales(ir, problem.given)
     # The matrices are small, and on a busy machine BLAS's threads would mostly wait for each other.
     with ONE_BLAS_THREAD:
-        return Report(_title(generators, subject), sections_of(subject), advice_for(subject))
+        return Report(_title(generators, problem), sections_of(problem), advice_for(problem))
 
 
-def _title(given: object, subject: Subject) -> str:
+def _title(given: object, problem: Problem) -> str:
     name = "Generators"
     if isinstance(given, QuantumCircuit):
         name = re.sub(r"^circuit-[\d-]+$", "Circuit", given.name)
     elif isinstance(given, LoadedGenerators):
         name = given.name
     sizes = {
-        "qubit": subject.reading.num_qubits,
-        "weight": len(subject.weights),
-        "input": len(subject.inputs),
+        "qubit": problem.ir.num_qubits,
+        "weight": len(problem.weights),
+        "input": len(problem.inputs),
     }
     return f"{name}: " + ", ".join(counted(size, noun) for noun, size in sizes.items() if size)
 
 
-def _default_inputs(reading: Reading) -> list[str] | None:
+def _default_inputs(ir: CircuitIR) -> list[str] | None:
     """Return the members of a vector named x, unless that leaves no weight."""
-    named = [p.name for p in reading.parameters if p.name.startswith("x[")]
-    return named if 0 < len(named) < len(reading.parameters) else None
+    named = [p.name for p in ir.parameters if p.name.startswith("x[")]
+    return named if 0 < len(named) < len(ir.parameters) else None

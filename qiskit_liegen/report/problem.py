@@ -10,7 +10,7 @@ from qiskit.providers import BackendV2
 from qiskit_liegen.algebra.algebra import LieAlgebra, algebra_of
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.ir import Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import light_cone
 from qiskit_liegen.circuits.passes.layers import Split, has_weight, split_layer
@@ -44,7 +44,7 @@ _LONGEST_SHORT_CHAIN = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Problem:
     """What `analyze` was asked about.
 
     Attributes:
@@ -54,8 +54,8 @@ class Subject:
         options: The caller's keywords that still hold when the circuit changes.
     """
 
-    reading: Reading
-    state: Reading
+    ir: CircuitIR
+    state: CircuitIR
     given: PauliSum | None
     ensemble: Ensemble
     device: BackendV2 | None
@@ -78,21 +78,21 @@ class Subject:
 
     def names(self, columns: list[int]) -> list[str]:
         """Return the names of some parameters."""
-        return [self.reading.parameters[column].name for column in columns]
+        return [self.ir.parameters[column].name for column in columns]
 
     @cached_property
-    def whole(self) -> Reading:
+    def whole(self) -> CircuitIR:
         """The circuit with the preparation of its state."""
-        return self.reading.with_steps(self.state.steps + self.reading.steps)
+        return self.ir.with_steps(self.state.steps + self.ir.steps)
 
     @cached_property
-    def trained(self) -> Reading:
+    def trained(self) -> CircuitIR:
         """What the algebra and the generators are about. With data, the encoding is the state."""
         if self.ensemble.data is None:
-            return self.reading
+            return self.ir
         weights = set(self.weights)
-        kept = (s for s in self.reading.steps if s.is_fixed or has_weight(s, weights))
-        return self.reading.with_steps([_without_inputs(step, weights) for step in kept])
+        kept = (s for s in self.ir.steps if s.is_fixed or has_weight(s, weights))
+        return self.ir.with_steps([_without_inputs(step, weights) for step in kept])
 
     @cached_property
     def rotations(self) -> list[Rotation]:
@@ -121,7 +121,7 @@ class Subject:
         return self.given if self.given is not None else self._assumed.observable
 
     @cached_property
-    def _assumed(self) -> "Subject":
+    def _assumed(self) -> "Problem":
         candidates = [replace(self, given=simple) for simple in self._simple_observables()]
         for candidate in candidates:
             found = candidate.variance.value
@@ -130,8 +130,8 @@ class Subject:
         return candidates[0]
 
     def _simple_observables(self) -> list[PauliSum]:
-        width = self.reading.num_qubits
-        ends = self.reading.layout or range(width)
+        width = self.ir.num_qubits
+        ends = self.ir.layout or range(width)
         # The end of a long chain is often a special case, so take its middle.
         qubit = ends[len(ends) // 2] if len(ends) > _LONGEST_SHORT_CHAIN else ends[0]
         one_x, one_z = x_and_z(qubit)
@@ -171,7 +171,7 @@ class Subject:
     @cached_property
     def is_lost_in_noise(self) -> bool:
         """Whether the device's error rates alone show that no signal survives."""
-        if self.device is None or not self.landscape.reading.rotations:
+        if self.device is None or not self.landscape.ir.rotations:
             return False
         return bool(attempt(lambda: is_lost_in_noise(self.landscape.noisy, self.ensemble)).value)
 
@@ -187,12 +187,12 @@ class Subject:
         """The states that the repeated layer reaches. With inputs there is no one such set."""
         if self.inputs:
             return Attempt()
-        return attempt(lambda: reach_of(self.reading, self.state, 2 * self.seconds))
+        return attempt(lambda: reach_of(self.ir, self.state, 2 * self.seconds))
 
     @cached_property
     def split(self) -> Split:
         """The preparation, which includes the data's first encoding, and the layer."""
-        split = split_layer(self.reading, set(self.weights), self.state)
+        split = split_layer(self.ir, set(self.weights), self.state)
         if (reach := self.reach.value) is not None:  # It may have settled the doubt.
             return replace(split, assumption=reach.assumption)
         return split
@@ -209,9 +209,9 @@ class Subject:
         )
 
     @cached_property
-    def reaching(self) -> Reading:
+    def reaching(self) -> CircuitIR:
         """The part of the circuit that can reach the caller's observable."""
-        return self.reading if self.given is None else light_cone(self.reading, self.given)
+        return self.ir if self.given is None else light_cone(self.ir, self.given)
 
     @cached_property
     def frequencies(self) -> Attempt[FrequencySet]:
@@ -237,5 +237,5 @@ def _without_inputs(step: Step, weights: set[int]) -> Step:
     """Drop the inputs from an angle such as x + w. One such as x·w stays as it is."""
     if not isinstance(step, Rotation) or not step.angle.linear:
         return step
-    slopes = {k: slope for k, slope in step.angle.linear.items() if k in weights}
-    return Rotation(step.generator, Angle(slopes, step.angle.offset))
+    derivatives = {k: derivative for k, derivative in step.angle.linear.items() if k in weights}
+    return Rotation(step.generator, Angle(derivatives, step.angle.offset))

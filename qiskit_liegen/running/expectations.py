@@ -207,15 +207,15 @@ def _at_values(
     seed: Seed,
 ) -> Estimate:
     """Return the values, or with `wrt` the derivatives, in the caller's shape."""
-    reading = read_circuit(circuit)
-    array = as_values(reading.parameters, values)
+    ir = read_circuit(circuit)
+    array = as_values(ir.parameters, values)
     shape = array.shape[:-1]
     rows = array.reshape(math.prod(shape), array.shape[-1])
-    task = Task(reading, reading.observables(observable))
+    task = Task(ir, ir.observables(observable))
     if not is_one_operator(observable):
         shape += (len(task.observables),)
     if wrt is None:
         return measure(task, rows, Outputs.VALUES, backend, shots, seed).reshaped(shape)
-    task = replace(task, wrt=columns_of(reading.parameters, wrt))
+    task = replace(task, wrt=columns_of(ir.parameters, wrt))
     found = measure(task, rows, Outputs.GRADIENTS, backend, shots, seed)
     return found.reshaped((*shape, len(task.wrt)))

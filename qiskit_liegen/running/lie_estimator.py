@@ -116,10 +116,10 @@ class LieEstimator(BaseEstimatorV2):
 
     def _engine(self, circuit: QuantumCircuit, observable: PauliSum) -> Engine:
         """Keep the last subspace, since training asks for the same one at every step."""
-        reading = read_circuit(circuit)
-        key = reading.digest(_ALL_DIGITS), observable
+        ir = read_circuit(circuit)
+        key = ir.digest(_ALL_DIGITS), observable
         last = self._last  # It is read once, since jobs run on threads of their own.
         if last is None or last[0] != key:
-            engine = self.engine_for(Task(reading, [observable]))
+            engine = self.engine_for(Task(ir, [observable]))
             last = self._last = key, engine
         return last[1]

@@ -120,7 +120,7 @@ class Expansions:
         self.slots_of: dict[int, list[Slots]] = defaultdict(list)
         self.known: dict[Slots, list[Expansion]] = {}
         for slots in template.slots:
-            for column in slots.rotation.angle.slopes:
+            for column in slots.rotation.angle.derivatives:
                 self.slots_of[column].append(slots)
 
     def of(self, column: int) -> list[Expansion]:
@@ -181,14 +181,14 @@ def _joint_direction(groups: list[Slots], column: int) -> Direction | None:
     signed_gaps = []
     width = 0.0
     for slots in groups:
-        slope = slots.rotation.angle.slopes[column]
-        if slope is None:  # The angle is not linear in the parameter, so f is no sum of waves.
+        derivative = slots.rotation.angle.derivatives[column]
+        if derivative is None:  # The angle is not linear in the parameter, so f is no sum of waves.
             return None
         gaps, size = _frequencies(_local(slots))
-        rates.append(slope * slots.rates)
-        width += abs(slope) * size
+        rates.append(derivative * slots.rates)
+        width += abs(derivative) * size
         if gaps is not None:
-            signed_gaps.append(symmetric(abs(slope) * gaps))
+            signed_gaps.append(symmetric(abs(derivative) * gaps))
     are_all_known = len(signed_gaps) == len(groups)
     joint_gaps = _positive_sums(signed_gaps) if are_all_known else None
     columns = np.concatenate([slots.columns for slots in groups])

@@ -32,7 +32,7 @@ class ShiftEngine(Engine):
         self.executor = executor
         self.shots = executor.shots_for(shots)
         self._circuits = [
-            [_Circuit(*part) for part in executor.compile(task.reading, observable.traceless())]
+            [_Circuit(*part) for part in executor.compile(task.ir, observable.traceless())]
             for observable in task.observables
         ]
 
@@ -58,7 +58,7 @@ class ShiftEngine(Engine):
 
     def work(self, outputs: Outputs) -> float:
         """Return the counted work of simulating one row's shifted circuits."""
-        row = generic_row(len(self.task.reading.parameters))
+        row = generic_row(len(self.task.ir.parameters))
         batches = [plan.batch for plans in self.plans(row, outputs, self.shots) for plan in plans]
         return sum(
             len(batch) * self.executor.seconds_for_a_run(batch.template) for batch in batches

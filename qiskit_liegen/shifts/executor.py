@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
 from qiskit_liegen.circuits.synthesis.template import Template, exact_template
@@ -130,9 +130,9 @@ class Executor(ABC):
         """Return the shots for one number, given the caller's."""
         return self.default_shots if shots is None else shots
 
-    def compile(self, reading: Reading, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
+    def compile(self, ir: CircuitIR, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
         """Return circuits, and what to measure on each, that add up to a traceless observable."""
-        return cone_templates(reading, observable, dense_qubits=self.dense_qubits)
+        return cone_templates(ir, observable, dense_qubits=self.dense_qubits)
 
     def price(self, batches: Sequence[Batch]) -> Cost:
         """Return what the batches cost."""
@@ -155,14 +155,14 @@ class Executor(ABC):
 
 
 def cone_templates(
-    reading: Reading,
+    ir: CircuitIR,
     observable: PauliSum,
     comfortable_width: int | None = None,
     *,
     dense_qubits: int = 1,
 ) -> list[tuple[Template, PauliSum]]:
     """Compile just the light cones, on their own qubits, as `split_by_cones` finds them."""
-    parts = split_by_cones(reading, observable, comfortable_width)
+    parts = split_by_cones(ir, observable, comfortable_width)
     return [
         (exact_template(merge_shared(cone), dense_qubits=dense_qubits), measured)
         for cone, measured in parts

@@ -112,7 +112,7 @@ _UNSHIFTED = Direction(np.zeros(0, int), np.zeros(0), np.zeros(0), 0.0)
 
 def _weights(expansion: Expansion, column: int, rows: Array) -> Array:
     """Return the weight of each shift: one row of them if the angles are linear in the column."""
-    if all(term.angle.slopes[column] is not None for term in expansion):
+    if all(term.angle.derivatives[column] is not None for term in expansion):
         rows = rows[:1]
     return np.hstack(
         [

@@ -98,12 +98,12 @@ def capacity(
         >>> found.weights, found.fisher_rank, found.orbit_dimension
         (4, 3, 3)
     """
-    reading = read_circuit(circuit)
+    ir = read_circuit(circuit)
     rng = random_generator(seed)
-    start = state_before(reading, state)
+    start = state_before(ir, state)
     seconds = time_budget(max_seconds)
-    whole = reading.with_steps(start.steps + reading.steps)
-    ensemble = as_ensemble(reading.parameters, inputs, data)
+    whole = ir.with_steps(start.steps + ir.steps)
+    ensemble = as_ensemble(ir.parameters, inputs, data)
     weights = ensemble.weights
     sampling = seconds / 10  # More samples would only narrow an error bar.
     ranked = attempt(
@@ -111,7 +111,7 @@ def capacity(
     )
     reach = Attempt[Reach]()
     if not ensemble.inputs:
-        reach = attempt(lambda: reach_of(reading, start, seconds))
+        reach = attempt(lambda: reach_of(ir, start, seconds))
     spread = attempt(lambda: expressibility(whole, ensemble, rng, sampling))
     entangled = attempt(lambda: entangling_capability(whole, ensemble, rng, sampling))
     notes = [str(part.error) for part in (ranked, reach, spread, entangled) if part.error]
@@ -122,7 +122,7 @@ def capacity(
         notes.append(f"The Fisher rank is at least {rank.rank}; raise max_seconds for more data.")
         rank = None
     if rank is not None:
-        redundant = [reading.parameters[weights[place]].name for place in rank.redundant]
+        redundant = [ir.parameters[weights[place]].name for place in rank.redundant]
     return Capacity(
         weights=len(weights),
         fisher_rank=None if rank is None else rank.rank,

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.engines.choice import ASSUMED_CORES, exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
@@ -36,13 +36,13 @@ _AMPLITUDES_AT_ONCE = 1 << 20
 
 
 def expressibility(
-    reading: Reading, ensemble: Ensemble, rng: np.random.Generator, seconds: float
+    ir: CircuitIR, ensemble: Ensemble, rng: np.random.Generator, seconds: float
 ) -> Estimate:
     """Return the Kullback–Leibler divergence of random pairs' fidelities from the Haar law.
 
     The two states of a pair have independent weights, and the same inputs.
     """
-    width, steps = reading.num_qubits, merge_shared(reading).steps
+    width, steps = ir.num_qubits, merge_shared(ir).steps
     if width > MOST_EXPRESSIBILITY_QUBITS:
         raise LimitError(
             f"Expressibility's {BINS} bins resolve nothing on more than "
@@ -50,7 +50,7 @@ def expressibility(
         )
     if not ensemble.weights:  # Every pair has the fidelity 1.
         return Estimate.exact(-_log_haar_chances(2**width)[-1])
-    angles = AngleMap([s for s in steps if isinstance(s, Rotation)], len(reading.parameters))
+    angles = AngleMap([s for s in steps if isinstance(s, Rotation)], len(ir.parameters))
     simulation = StateSimulation(angles, 2**width, layered(steps, width), [])
     pairs = int(np.clip(seconds / (2 * simulation.work + 1e-9), _LEAST_PAIRS, _MOST_PAIRS))
     at_once = _AMPLITUDES_AT_ONCE // max(2**width, len(steps)) + 1
@@ -92,19 +92,19 @@ def _divergence(counts: Array, log_chances: Array) -> Estimate:
 
 
 def entangling_capability(
-    reading: Reading, ensemble: Ensemble, rng: np.random.Generator, seconds: float
+    ir: CircuitIR, ensemble: Ensemble, rng: np.random.Generator, seconds: float
 ) -> Estimate:
     """Return the mean of the Meyer–Wallach measure, 1 − Σ_q Σ_P ⟨P_q⟩²/n."""
-    width = reading.num_qubits
+    width = ir.num_qubits
     with suppress(NotAWalk):
         low, high = ensemble.ends
         data_columns, rows = data_rows(ensemble)
-        check_angles(reading, high - low, data_columns)
-        walk = walk_of(reading, PauliSum({}, width), data_columns, rows, {})
+        check_angles(ir, high - low, data_columns)
+        walk = walk_of(ir, PauliSum({}, width), data_columns, rows, {})
         if (total := summed_letters(walk, seconds)) is not None:
             return Estimate.exact(_without_round_off(1 - total / width), "path-sum")
     letters = [(x << q, z << q) for q in range(width) for x, z in ((1, 0), (0, 1), (1, 1))]
-    task = Task(reading, [PauliSum({letter: 1.0}, width) for letter in letters])
+    task = Task(ir, [PauliSum({letter: 1.0}, width) for letter in letters])
     engine = exact_engine("auto", task, LEAST_POINTS, patience=2 * seconds)
     affordable = seconds * ASSUMED_CORES / engine.work(Outputs.VALUES)
     if 4 * affordable < LEAST_POINTS:
@@ -112,7 +112,7 @@ def entangling_capability(
     count = int(np.clip(affordable, LEAST_POINTS, _MOST_POINTS))
     means = engine.evaluate(_independent(ensemble, count, rng), Outputs.VALUES).value[..., 0]
     values = _without_round_off(1 - (means**2).sum(axis=1) / width)
-    if not reading.rotations:
+    if not ir.rotations:
         return Estimate.exact(values[0], engine.method)
     # One more state, at the far end of the range, is the least that the mean is in doubt by.
     one_more = max(values.mean(), 1 - values.mean()) / count

@@ -73,14 +73,14 @@ def sampled_variance(
         >>> found.method, round(float(found.loss.value), 6)
         ('path-sum', 0.5)
     """
-    reading = read_circuit(circuit)
-    measured = reading.observable(observable)
-    reading = reading.with_steps(state_before(reading, state).steps + reading.steps)
-    ensemble = as_ensemble(reading.parameters, inputs, data, angles, starts)
+    ir = read_circuit(circuit)
+    measured = ir.observable(observable)
+    ir = ir.with_steps(state_before(ir, state).steps + ir.steps)
+    ensemble = as_ensemble(ir.parameters, inputs, data, angles, starts)
     if method not in (None, *METHODS):
         raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
     if samples is not None:
         samples = whole_number("samples", samples, least=10, most=MAX_PATHS)
     seconds = time_budget(max_seconds)
-    landscape = Landscape(reading, measured, ensemble.weights, seconds, device_of(backend))
+    landscape = Landscape(ir, measured, ensemble.weights, seconds, device_of(backend))
     return variance_of(landscape, ensemble, random_generator(seed), samples=samples, method=method)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone
 from qiskit_liegen.expressivity.fourier.envelope import NonlinearError, frequency_axes, input_blocks
 from qiskit_liegen.expressivity.fourier.series import FourierSeries, series_of
@@ -54,17 +54,15 @@ _MEAN_ROUND_OFF = 1e-13
 """A mean whose square is below this share of a variance's error is round-off."""
 
 
-def fourier_moments(
-    reading: Reading, observable: PauliSum, low: Array, high: Array
-) -> Moments | None:
+def fourier_moments(ir: CircuitIR, observable: PauliSum, low: Array, high: Array) -> Moments | None:
     """Return the moments of the loss and its derivatives, or None if that is too much work."""
     try:
-        series = _series_of_terms(reading, observable)
+        series = _series_of_terms(ir, observable)
     except (NonlinearError, LimitError, AccuracyError):
         return None
     if series is None:
         return None
-    modes, coefficients = _added(series, len(reading.parameters))
+    modes, coefficients = _added(series, len(ir.parameters))
     if len(modes) > MAX_MODES:
         return None
     means, covariance = _moments_of_modes(modes, high - low)
@@ -75,22 +73,22 @@ def fourier_moments(
     variances = np.einsum("ka,ka->k", vectors.conj() @ covariance, vectors).real
     noise = _ROUND_OFF * np.abs(vectors).sum(axis=1) ** 2  # A narrow range makes the terms cancel.
     # Each coefficient has the round-off of the loss itself, which is all that a constant leaves.
-    deviation = _ROUND_OFF * observable.traceless().weight * np.abs(factors).sum(axis=1)
+    deviation = _ROUND_OFF * observable.traceless().one_norm * np.abs(factors).sum(axis=1)
     noise += deviation * (deviation + 2 * np.sqrt(variances.clip(0)))
     return _with_their_kinds(variances, (vectors @ means).real, noise)
 
 
-def _series_of_terms(reading: Reading, observable: PauliSum) -> list[FourierSeries] | None:
+def _series_of_terms(ir: CircuitIR, observable: PauliSum) -> list[FourierSeries] | None:
     """Return each term's series, on its own light cone, or None if that is too much work."""
-    columns = list(range(len(reading.parameters)))
+    columns = list(range(len(ir.parameters)))
     terms = observable.traceless().terms
-    if len(terms) * (_SECONDS_FOR_A_TERM + _SECONDS_FOR_A_STEP * _size(reading)) > _MAX_SECONDS:
+    if len(terms) * (_SECONDS_FOR_A_TERM + _SECONDS_FOR_A_STEP * _size(ir)) > _MAX_SECONDS:
         return None
     cones, seconds = [], 0.0
     for string in terms:
         term = observable.subset([string])
-        cone = light_cone(reading, term)
-        parameters = {column for step in cone.rotations for column in step.angle.slopes}
+        cone = light_cone(ir, term)
+        parameters = {column for step in cone.rotations for column in step.angle.derivatives}
         if len(parameters) > _MOST_PARAMETERS or _size(cone) > _MOST_CONE_TERMS:
             return None
         axes = frequency_axes(input_blocks(cone, columns), len(columns), limit=_MOST_FREQUENCIES)
@@ -139,5 +137,5 @@ def _with_their_kinds(values: Array, means: Array, noise: Array) -> Moments:
     return Moments(variances, Estimate.exact(means), squares)
 
 
-def _size(reading: Reading) -> int:
-    return sum(len(step.generator.terms) for step in reading.rotations)
+def _size(ir: CircuitIR) -> int:
+    return sum(len(step.generator.terms) for step in ir.rotations)

@@ -33,7 +33,7 @@ _ROWS_AT_ONCE = 256
 def dead_weights(landscape: Landscape, ensemble: Ensemble, candidates: Array) -> Array:
     """Return those of the candidates whose derivative is zero at all weights, on all the data."""
     is_dead = np.zeros(len(candidates), bool)
-    if not candidates.any() or landscape.reading.num_qubits > MOST_PROBED_QUBITS:
+    if not candidates.any() or landscape.ir.num_qubits > MOST_PROBED_QUBITS:
         return is_dead
     probes = _Probes(landscape, ensemble)
     try:
@@ -56,7 +56,7 @@ def ignores_inputs(landscape: Landscape, ensemble: Ensemble) -> bool:
     if not landscape.is_live[ensemble.inputs].any():
         return True
     is_one_point = ensemble.data is not None and not np.ptp(ensemble.data, axis=0).any()
-    if is_one_point or landscape.reading.num_qubits > MOST_PROBED_QUBITS:
+    if is_one_point or landscape.ir.num_qubits > MOST_PROBED_QUBITS:
         return False
     probes = _Probes(landscape, ensemble)
     try:
@@ -75,8 +75,8 @@ class _Probes:
 
     def __init__(self, landscape: Landscape, ensemble: Ensemble) -> None:
         self.landscape, self.ensemble = landscape, ensemble
-        everything = range(len(landscape.reading.parameters))
-        self.reading, self.nonlinear = with_linear_angles(landscape.reading, everything)
+        everything = range(len(landscape.ir.parameters))
+        self.ir, self.nonlinear = with_linear_angles(landscape.ir, everything)
         self.wrt = [*ensemble.weights, *self._angles_of(ensemble.weights)]
         self.rng = np.random.default_rng(0)
         self.limit = TimeLimit(landscape.max_seconds)
@@ -84,12 +84,12 @@ class _Probes:
     def generic(self, outputs: Outputs) -> Array:
         """Return rows that are generic in all the parameters."""
         self._check_work(_GENERIC_POINTS, outputs)
-        return generic_rows(self.reading, _GENERIC_POINTS, self.rng)
+        return generic_rows(self.ir, _GENERIC_POINTS, self.rng)
 
     def over_generic_inputs(self) -> Array:
         """Return rows shaped (inputs, sets of weights, parameters)."""
         self._check_work(_GENERIC_POINTS * _WEIGHTS_FOR_A_ROW, Outputs.VALUES)
-        return self._with_weights(generic_rows(self.reading, _GENERIC_POINTS, self.rng))
+        return self._with_weights(generic_rows(self.ir, _GENERIC_POINTS, self.rng))
 
     def over_data(self, outputs: Outputs) -> Iterator[Array]:
         """Yield every distinct row of data, in pieces shaped as for `over_generic_inputs`."""
@@ -98,7 +98,7 @@ class _Probes:
         self._check_work(len(points) * _WEIGHTS_FOR_A_ROW, outputs)
         ends = [_GENERIC_POINTS, *range(_ROWS_AT_ONCE, len(points), _ROWS_AT_ONCE)]
         for piece in filter(len, np.split(points, ends)):
-            rows = generic_rows(self.reading, len(piece), self.rng)
+            rows = generic_rows(self.ir, len(piece), self.rng)
             rows[:, self.ensemble.inputs] = piece
             for column, angle in self.nonlinear.items():
                 if column not in self.wrt:
@@ -112,7 +112,7 @@ class _Probes:
         is_flat = dict(zip(self.wrt, is_zero.tolist(), strict=True))
         for column, angle in self.nonlinear.items():
             if not is_flat.get(column, True):
-                is_flat.update(dict.fromkeys(angle.slopes, False))
+                is_flat.update(dict.fromkeys(angle.derivatives, False))
         return np.array([is_flat[column] for column in self.ensemble.weights], bool)
 
     def are_equal(self, pieces: Iterator[Array]) -> bool:
@@ -128,7 +128,7 @@ class _Probes:
 
     def _angles_of(self, columns: list[int]) -> list[int]:
         """Return the new parameters for the nonlinear angles that depend on some of these."""
-        return [k for k, angle in self.nonlinear.items() if angle.slopes.keys() & set(columns)]
+        return [k for k, angle in self.nonlinear.items() if angle.derivatives.keys() & set(columns)]
 
     def _with_weights(self, rows: Array) -> Array:
         """Repeat each row with the same few sets of weights."""
@@ -140,26 +140,26 @@ class _Probes:
 
     @cached_property
     def _weights(self) -> Array:
-        return generic_rows(self.reading, _WEIGHTS_FOR_A_ROW, self.rng)
+        return generic_rows(self.ir, _WEIGHTS_FOR_A_ROW, self.rng)
 
     @cached_property
     def _engine(self) -> Engine:
         if not self.nonlinear:
             return self.landscape.engine()
-        task = Task(self.reading, [self.landscape.observable], self.wrt)
+        task = Task(self.ir, [self.landscape.observable], self.wrt)
         return exact_engine("auto", task, _GENERIC_POINTS, patience=self.limit.most)
 
     @property
     def _round_off(self) -> float:
-        return ROUND_OFF_SHARE * self.landscape.observable.weight
+        return ROUND_OFF_SHARE * self.landscape.observable.one_norm
 
     @cached_property
     def _rates(self) -> Array:
         """For each parameter, a bound on the frequencies of the loss."""
-        rates = np.zeros(len(self.reading.parameters))
-        for step in self.reading.rotations:
-            for column, slope in (step.angle.linear or {}).items():
-                rates[column] += 2 * abs(slope) * step.generator.traceless().weight
+        rates = np.zeros(len(self.ir.parameters))
+        for step in self.ir.rotations:
+            for column, derivative in (step.angle.linear or {}).items():
+                rates[column] += 2 * abs(derivative) * step.generator.traceless().one_norm
         return rates
 
     def _check_work(self, rows: int, outputs: Outputs) -> None:

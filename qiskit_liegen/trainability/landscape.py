@@ -10,7 +10,7 @@ from operator import or_
 import numpy as np
 from qiskit.providers import BackendV2
 
-from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import light_cone, narrowed
 from qiskit_liegen.circuits.passes.frame import rotations_in_initial_frame
@@ -27,7 +27,7 @@ from qiskit_liegen.support.limits import MAX_SCALE
 from qiskit_liegen.trainability.ensemble import Ensemble
 from qiskit_liegen.trainability.monte_carlo.moments import Ranges
 from qiskit_liegen.trainability.monte_carlo.sampler import GRADIENT_POINTS, TimeLimit
-from qiskit_liegen.trainability.noise.channels import NoisyReading
+from qiskit_liegen.trainability.noise.channels import NoisyIR
 from qiskit_liegen.trainability.shot_noise import ShotModel
 
 _RATE_PROBES = 64
@@ -50,16 +50,14 @@ class Landscape:
 
     def __init__(
         self,
-        reading: Reading,
+        ir: CircuitIR,
         observable: PauliSum,
         weights: Sequence[int],
         max_seconds: float,
         device: BackendV2 | None = None,
     ) -> None:
-        check_scales(reading, observable)
-        self.reading, self.observable = narrowed(
-            light_cone(reading, observable), observable.traceless()
-        )
+        check_scales(ir, observable)
+        self.ir, self.observable = narrowed(light_cone(ir, observable), observable.traceless())
         self.weights, self.device, self.max_seconds = list(weights), device, max_seconds
         self.dead_by_paths: Array | None = None
         self._engines: dict[str, Engine | LimitError] = {}
@@ -67,7 +65,7 @@ class Landscape:
     @property
     def task(self) -> Task:
         """The loss and its gradient by the weights."""
-        return Task(self.reading, [self.observable], self.weights)
+        return Task(self.ir, [self.observable], self.weights)
 
     def engine(self, name: str = "auto", patience: float | None = None) -> Engine:
         """Return an exact engine. It is prepared, or refused, only once."""
@@ -95,22 +93,20 @@ class Landscape:
         return clean
 
     @cached_property
-    def noisy(self) -> NoisyReading:
+    def noisy(self) -> NoisyIR:
         """The circuit on the device."""
         if self.device is None:
             raise InputError("Trajectories need a device as backend.")
-        return NoisyReading.of(self.reading, self.observable, self.device.target)
+        return NoisyIR.of(self.ir, self.observable, self.device.target)
 
     @cached_property
     def shot_model(self) -> ShotModel:
         """How the variance of a shot is found, without a device's noise."""
-        return ShotModel.of(
-            self.reading, self.observable, TimeLimit(self.max_seconds).for_shot_noise
-        )
+        return ShotModel.of(self.ir, self.observable, TimeLimit(self.max_seconds).for_shot_noise)
 
     def rates(self, ensemble: Ensemble) -> tuple[Array, Array]:
         """Return each weight's largest frequency, and the largest that one Pauli term gives it."""
-        total, largest = np.zeros((2, len(self.reading.parameters)))
+        total, largest = np.zeros((2, len(self.ir.parameters)))
         probes = ensemble.draw(_RATE_PROBES, np.random.default_rng(0))
         if ensemble.data is not None:  # A rare row can be where an angle such as w·x is steepest.
             ends = np.unique([ensemble.data.argmin(axis=0), ensemble.data.argmax(axis=0)])
@@ -118,9 +114,9 @@ class Landscape:
             at_ends[:, ensemble.inputs] = ensemble.data[ends]
             probes = np.vstack([probes, at_ends])
         for step, width in self._widths:
-            for column, slope in step.angle.slopes.items():
+            for column, derivative in step.angle.derivatives.items():
                 # A rate of 0 would call the weight dead, which probes cannot prove.
-                size = np.abs(slope or step.angle.derivative(column, probes)).max() or 1.0
+                size = np.abs(derivative or step.angle.derivative(column, probes)).max() or 1.0
                 total[column] += size * width
                 term = max(map(abs, step.generator.traceless().terms.values()), default=0)
                 largest[column] = max(largest[column], 2 * size * term)
@@ -137,8 +133,8 @@ class Landscape:
     def least_shots(self) -> Array:
         """For each weight, shots that are enough for all of its shifted circuits to be run."""
         generators = defaultdict(list)
-        for step in self.reading.rotations:
-            for column in step.angle.slopes:
+        for step in self.ir.rotations:
+            for column in step.angle.derivatives:
                 generators[column].append(step.generator)
         shots: Array = LEAST_SHOTS * np.array(
             [enough_circuits(generators[k]) for k in self.weights], int
@@ -156,7 +152,7 @@ class Landscape:
         rates, single_rates = self.rates(ensemble)
         varying = ensemble.weights + ensemble.inputs * (ensemble.data is None)
         varies = rates.any() or self.is_live[varying].any()
-        limits = self.observable.weight * np.append(varies, rates)
+        limits = self.observable.one_norm * np.append(varies, rates)
         # A weight that k terms share makes a spike like cosᵏ θ, whose steepest slope is about √k.
         steepest = np.append(varies, np.sqrt(rates * single_rates))
         spikes = max(map(abs, self.observable.terms.values()), default=0) * steepest
@@ -170,28 +166,26 @@ class Landscape:
 
     @cached_property
     def _widths(self) -> list[tuple[Rotation, float]]:
-        return [
-            (step, quick_width(step.generator)) for step in merge_shared(self.reading).rotations
-        ]
+        return [(step, quick_width(step.generator)) for step in merge_shared(self.ir).rotations]
 
     @cached_property
     def is_live(self) -> Array:
         """False for parameters outside the light cone, or that only put a phase on the start."""
-        everything, moved = (1 << self.reading.num_qubits) - 1, 0
-        acts = Counter(column for step in self.reading.rotations for column in step.angle.slopes)
-        for step in rotations_in_initial_frame(self.reading):
+        everything, moved = (1 << self.ir.num_qubits) - 1, 0
+        acts = Counter(column for step in self.ir.rotations for column in step.angle.derivatives)
+        for step in rotations_in_initial_frame(self.ir):
             if moved == everything:
                 break
             if step.generator.support & moved or _moves_zeros(step.generator):
                 moved |= reduce(or_, (x for x, _ in step.generator.terms), 0)
             else:
-                acts.subtract(step.angle.slopes.keys())
-        return np.array([acts[column] > 0 for column in range(len(self.reading.parameters))], bool)
+                acts.subtract(step.angle.derivatives.keys())
+        return np.array([acts[column] > 0 for column in range(len(self.ir.parameters))], bool)
 
 
-def check_scales(reading: Reading, observable: PauliSum | None) -> None:
+def check_scales(ir: CircuitIR, observable: PauliSum | None) -> None:
     """Refuse coefficients whose variances, and the errors of those, a float cannot hold."""
-    for step in reading.rotations:
+    for step in ir.rotations:
         check_scale("A generator", step.generator)
     if observable is not None:
         check_scale("The observable", observable)

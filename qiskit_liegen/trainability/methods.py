@@ -133,7 +133,7 @@ class _Question:
             gradient_mean=means[1:],
             gradient_square=squares[1:],
             signal=signal,
-            parameters=tuple(landscape.reading.parameters[k].name for k in ensemble.weights),
+            parameters=tuple(landscape.ir.parameters[k].name for k in ensemble.weights),
             angles=ensemble.angles,
             method=method,
             samples=moments.samples,
@@ -156,7 +156,7 @@ class _Question:
             return is_zero
         is_dead: Array = self._ranges.limits[1:] == 0
         candidates = ~is_dead & (squares.is_upper_bound | (squares.value <= self._round_off[1:]))
-        if landscape.reading.num_qubits <= MOST_PROBED_QUBITS:
+        if landscape.ir.num_qubits <= MOST_PROBED_QUBITS:
             is_dead |= dead_weights(landscape, self.ensemble, candidates)
             return is_dead
         if candidates.any() and landscape.dead_by_paths is None:
@@ -239,7 +239,7 @@ class _Question:
 
     @property
     def _count(self) -> int:
-        return len(self.landscape.reading.parameters)
+        return len(self.landscape.ir.parameters)
 
     @cached_property
     def _walk(self) -> Walk:
@@ -247,12 +247,12 @@ class _Question:
         self._check_uniform()
         low, high = ensemble.ends
         data_columns, rows = data_rows(ensemble)
-        check_angles(landscape.reading, high - low, data_columns)
-        if landscape.device is None or not landscape.reading.rotations:
-            return walk_of(landscape.reading, landscape.observable, data_columns, rows, {})
+        check_angles(landscape.ir, high - low, data_columns)
+        if landscape.device is None or not landscape.ir.rotations:
+            return walk_of(landscape.ir, landscape.observable, data_columns, rows, {})
         noisy = landscape.noisy
-        check_angles(noisy.reading, high - low, data_columns)
-        return walk_of(noisy.reading, noisy.observable, data_columns, rows, noisy.channels)
+        check_angles(noisy.ir, high - low, data_columns)
+        return walk_of(noisy.ir, noisy.observable, data_columns, rows, noisy.channels)
 
     def _path_sum(self) -> Moments:
         if not self._ranges.limits.any():
@@ -278,9 +278,7 @@ class _Question:
         self._check_uniform()
         if self.ensemble.data is not None:
             raise DoesNotApply("it cannot average over data")
-        found = fourier_moments(
-            self.landscape.reading, self.landscape.observable, *self.ensemble.ends
-        )
+        found = fourier_moments(self.landscape.ir, self.landscape.observable, *self.ensemble.ends)
         if found is None:
             raise DoesNotApply("the output has too many frequencies in its parameters")
         return found
@@ -293,9 +291,7 @@ class _Question:
                 executor = TwirledNoiseExecutor(device.target)
             return EngineSource(ShiftEngine(landscape.task, executor), method)
         if method == "trajectories" or (method == "auto" and device is not None):
-            return Trajectories(
-                landscape.reading, landscape.noisy, landscape.weights, self.limit.most
-            )
+            return Trajectories(landscape.ir, landscape.noisy, landscape.weights, self.limit.most)
         self._check_noiseless()
         return EngineSource(landscape.engine(method))
 

@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from qiskit_liegen.circuits.angle import DomainError
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.operators.pauli.bases import measurement_bases
@@ -57,11 +57,11 @@ class ShotModel:
     usual_spread: float
 
     @classmethod
-    def of(cls, reading: Reading, observable: PauliSum, seconds: float) -> "ShotModel":
+    def of(cls, ir: CircuitIR, observable: PauliSum, seconds: float) -> "ShotModel":
         """Take a statevector if the time allows, or else the terms one by one, or else Σc²."""
         for make in (_by_statevector, _term_by_term):
             with suppress(LimitError):
-                model = make(reading, observable, seconds)
+                model = make(ir, observable, seconds)
                 if model.seconds * _LEAST_POOLED_ROWS <= seconds:
                     return model
         return cls(
@@ -108,12 +108,12 @@ class ShotModel:
         return noise
 
 
-def _by_statevector(reading: Reading, observable: PauliSum, seconds: float) -> ShotModel:
+def _by_statevector(ir: CircuitIR, observable: PauliSum, seconds: float) -> ShotModel:
     from qiskit_liegen.engines.statevector.engine import joint_simulation
 
-    if reading.num_qubits > _MOST_STATE_QUBITS:
+    if ir.num_qubits > _MOST_STATE_QUBITS:
         raise LimitError("The state is too wide.")
-    simulation = joint_simulation(reading, measurement_bases(observable))
+    simulation = joint_simulation(ir, measurement_bases(observable))
 
     def spreads(rows: Array) -> Array:
         angles, step = simulation.angles.at(rows), simulation.batch
@@ -124,7 +124,7 @@ def _by_statevector(reading: Reading, observable: PauliSum, seconds: float) -> S
     return ShotModel(spreads, simulation.work, True, observable.norm**2)
 
 
-def _term_by_term(reading: Reading, observable: PauliSum, seconds: float) -> ShotModel:
+def _term_by_term(ir: CircuitIR, observable: PauliSum, seconds: float) -> ShotModel:
     """Return Σ c²(1 − ⟨P⟩²), in which a selection of the smaller terms stands for them all."""
     ranked = sorted(observable.terms, key=lambda string: -abs(observable.terms[string]))
     chosen, others = ranked[:_LARGEST_TERMS], ranked[_LARGEST_TERMS:]
@@ -134,7 +134,7 @@ def _term_by_term(reading: Reading, observable: PauliSum, seconds: float) -> Sho
         chosen.append(others[start])
         shares.append(observable.subset(others[start : start + step]).norm ** 2)
     terms = [PauliSum({string: 1.0}, observable.num_qubits) for string in chosen]
-    engine = exact_engine("auto", Task(reading, terms), _POOLED_ROWS, patience=seconds)
+    engine = exact_engine("auto", Task(ir, terms), _POOLED_ROWS, patience=seconds)
 
     def spreads(rows: Array) -> Array:
         means = engine.evaluate(rows, Outputs.VALUES).value[..., 0]

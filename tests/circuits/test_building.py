@@ -126,7 +126,7 @@ def test_each_generator_is_one_gate_that_reads_back(family, route):
     assert len(circuit.data) == len(steps) == len(generators)
     for k, (step, generator) in enumerate(zip(steps, generators, strict=True)):
         np.testing.assert_allclose(
-            step.angle.slopes[k] * step.generator.matrix(), generator.matrix(), atol=1e-12
+            step.angle.derivatives[k] * step.generator.matrix(), generator.matrix(), atol=1e-12
         )
 
 

@@ -79,7 +79,7 @@ def check_against_matrix(operator):
     """Check every form of a sum, and its levels, and return how many forms it has."""
     generator = as_operator(operator).traceless().restricted()
     matrix, n = generator.matrix(), generator.num_qubits
-    tolerance = 1e-12 * generator.weight
+    tolerance = 1e-12 * generator.one_norm
     forms = []
     if (sites := as_chain(generator)) is not None:
         forms.append(CartanForm([sites], generator.subset([])))

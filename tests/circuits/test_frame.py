@@ -21,4 +21,4 @@ def test_quarter_turns_conjugate_every_string_with_its_sign(turns):
     unitary = Operator(circuit).data
     for label in pauli_basis(2).to_labels():
         expected = unitary.conj().T @ Pauli(label).to_matrix() @ unitary
-        assert frame.clifford.pull(as_operator(label)).matrix() == pytest.approx(expected)
+        assert frame.clifford.conjugate(as_operator(label)).matrix() == pytest.approx(expected)

@@ -191,16 +191,23 @@ def _angles_at(gate: Gate, arguments: Array) -> Array:
 def _linear_formulas(gate: Gate, formals: list[Any]) -> list[Any]:
     """Return each angle in the body as offset + Σ slope·argument, checked at two more points."""
     offsets = _angles_at(gate, np.zeros(len(formals)))
-    slopes = np.array([_angles_at(gate, unit) - offsets for unit in np.eye(len(formals))])
+    derivatives = np.array([_angles_at(gate, unit) - offsets for unit in np.eye(len(formals))])
     for point in (_generic_point(len(formals)), np.array(gate.params, float)):
-        scale = np.abs(offsets) + np.abs(point) @ np.abs(slopes)
-        miss = np.abs(offsets + point @ slopes - _angles_at(gate, point))
+        scale = np.abs(offsets) + np.abs(point) @ np.abs(derivatives)
+        miss = np.abs(offsets + point @ derivatives - _angles_at(gate, point))
         if not (miss <= _LINEAR_TOLERANCE * scale).all():
             raise InputError(
                 f"The angles inside the gate {gate.name} are not linear in its arguments, so they "
                 "cannot be freed from OpenQASM 2; write the file as OpenQASM 3."
             )
     return [
-        sum((slope * formal for slope, formal in zip(own, formals, strict=True) if slope), offset)
-        for offset, own in zip(offsets.tolist(), slopes.T.tolist(), strict=True)
+        sum(
+            (
+                derivative * formal
+                for derivative, formal in zip(own, formals, strict=True)
+                if derivative
+            ),
+            offset,
+        )
+        for offset, own in zip(offsets.tolist(), derivatives.T.tolist(), strict=True)
     ]

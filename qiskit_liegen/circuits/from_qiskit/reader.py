@@ -31,7 +31,7 @@ from qiskit_liegen.circuits.from_qiskit.standard import (
     standard_rotations,
 )
 from qiskit_liegen.circuits.from_qiskit.unrolling import unrolled
-from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
 from qiskit_liegen.circuits.synthesis.evolution import recognised
 from qiskit_liegen.operators.convert import Generators, as_generators, as_operator
 from qiskit_liegen.operators.pauli.strings import IDENTITY
@@ -42,7 +42,7 @@ from qiskit_liegen.support.limits import MAX_GATES, MAX_PHASE, MAX_WIDTH
 _IGNORED = (Barrier, Delay, Measure)
 
 
-def read_circuit(circuit: QuantumCircuit) -> Reading:
+def read_circuit(circuit: QuantumCircuit) -> CircuitIR:
     """Read a circuit as rotations exp(−i·angle·G) and fixed gates.
 
     A `PauliEvolutionGate` is the exact exponential. Barriers, delays and final measurements are
@@ -60,7 +60,7 @@ def read_circuit(circuit: QuantumCircuit) -> Reading:
     circuit = unrolled(circuit)
     reader = _Reader(circuit.num_qubits, _columns(circuit))
     steps = reader.body(circuit, range(circuit.num_qubits), phases=False)
-    return Reading(
+    return CircuitIR(
         circuit.num_qubits,
         tuple(reader.index),
         tuple(steps),
@@ -84,13 +84,15 @@ def read_operation(operation: Operation, columns: Mapping[Parameter, int]) -> li
     return reader.operation(operation, tuple(range(operation.num_qubits)), phases=False)
 
 
-def read_generators(generators: Sequence[PauliSum]) -> Reading:
+def read_generators(generators: Sequence[PauliSum]) -> CircuitIR:
     """Read a list of generators as the product of their rotations, one parameter each."""
     steps = [Rotation(generator, Angle({k: 1.0})) for k, generator in enumerate(generators)]
-    return Reading(generators[0].num_qubits, tuple(ParameterVector("θ", len(steps))), tuple(steps))
+    return CircuitIR(
+        generators[0].num_qubits, tuple(ParameterVector("θ", len(steps))), tuple(steps)
+    )
 
 
-def read(subject: QuantumCircuit | Generators, *, num_qubits: int | None = None) -> Reading:
+def read(subject: QuantumCircuit | Generators, *, num_qubits: int | None = None) -> CircuitIR:
     """Read a circuit or a list of generators."""
     if isinstance(subject, QuantumCircuit):
         return read_circuit(subject)
@@ -217,7 +219,7 @@ class _Reader:
         if key not in self.placed:
             self.placed[key] = generator.placed(qubits, self.width)
         step = Rotation(self.placed[key], angle)
-        if step.is_fixed and abs(angle.offset) * generator.traceless().weight > MAX_PHASE:
+        if step.is_fixed and abs(angle.offset) * generator.traceless().one_norm > MAX_PHASE:
             offset = step.without_whole_turns(np.array(angle.offset)).item()
             return [Rotation(step.generator, Angle(offset=offset))]
         return [step]

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeAlias
 
-from qiskit_liegen.circuits.ir import Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
 from qiskit_liegen.operators.pauli.sums import PauliSum
 
 Commute: TypeAlias = Callable[[PauliSum, PauliSum], bool]
@@ -45,21 +45,19 @@ def commuting_blocks(
     return blocks
 
 
-def merge_shared(reading: Reading, commute: Commute = PauliSum.commutes_termwise) -> Reading:
+def merge_shared(ir: CircuitIR, commute: Commute = PauliSum.commutes_termwise) -> CircuitIR:
     """Join the rotations of proportional angles that can be brought together."""
-    uses = Counter(column for step in reading.rotations for column in step.angle.slopes)
+    uses = Counter(column for step in ir.rotations for column in step.angle.derivatives)
     if max(uses.values(), default=0) < 2:
-        return reading
+        return ir
     steps = []
-    for first, *others in commuting_blocks(
-        reading.steps, lambda step: step.angle.direction, commute
-    ):
+    for first, *others in commuting_blocks(ir.steps, lambda step: step.angle.direction, commute):
         if others and isinstance(first, Rotation):
             rotations = [step for step in (first, *others) if isinstance(step, Rotation)]
             parts = [step.generator * step.angle.ratio(first.angle) for step in rotations]
-            first = Rotation(PauliSum.total(parts, reading.num_qubits), first.angle)
+            first = Rotation(PauliSum.total(parts, ir.num_qubits), first.angle)
         steps.append(first)
-    return reading.with_steps(steps)
+    return ir.with_steps(steps)
 
 
 def _record(step: Step, position: int, history: dict[int, _History]) -> None:

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES
-from qiskit_liegen.circuits.ir import FixedGate, Origin, Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Origin, Rotation, Step
 from qiskit_liegen.circuits.passes.frame import Tableau, clifford_images
 from qiskit_liegen.operators.pauli.letters import LETTER_MATRICES, QISKIT_ORDER
 from qiskit_liegen.operators.pauli.strings import String, bits, mask_of, support
@@ -44,9 +44,9 @@ class _Letters:
         return bool(self.x & y_or_z or self.z & x_or_y or self.y & (x_or_y ^ y_or_z))
 
 
-def light_cone(reading: Reading, observable: PauliSum) -> Reading:
+def light_cone(ir: CircuitIR, observable: PauliSum) -> CircuitIR:
     """Drop the steps, and the terms of generators, that cannot change the observable."""
-    return reading.with_steps([step for _, step in reaching_steps(reading.steps, observable.terms)])
+    return ir.with_steps([step for _, step in reaching_steps(ir.steps, observable.terms)])
 
 
 def reaching_steps(steps: Sequence[Step], measured: Iterable[String]) -> list[tuple[int, Step]]:
@@ -103,14 +103,14 @@ def active_qubits(steps: Sequence[Step], observable: PauliSum) -> list[int]:
     return list(bits(observable.support | mask_of(q for step in steps for q in step.qubits)))
 
 
-def narrowed(reading: Reading, observable: PauliSum) -> tuple[Reading, PauliSum]:
+def narrowed(ir: CircuitIR, observable: PauliSum) -> tuple[CircuitIR, PauliSum]:
     """Return the circuit and the observable on just the qubits in use."""
-    qubits = active_qubits(reading.steps, observable)
+    qubits = active_qubits(ir.steps, observable)
     places = {qubit: k for k, qubit in enumerate(qubits)}
     width = max(len(qubits), 1)
-    steps = tuple(step.placed(places, width) for step in reading.steps)
-    origin = Origin(tuple(qubits), reading.num_qubits, reading.layout is not None)
-    narrow = Reading(width, reading.parameters, steps, origin=origin)
+    steps = tuple(step.placed(places, width) for step in ir.steps)
+    origin = Origin(tuple(qubits), ir.num_qubits, ir.layout is not None)
+    narrow = CircuitIR(width, ir.parameters, steps, origin=origin)
     return narrow, observable.placed(places, width)
 
 
@@ -145,7 +145,7 @@ def _letter_images(
         for is_present, (x, z) in zip(flags, ((1, 0), (1, 1), (0, 1)), strict=True)
         if is_present
     ]
-    images = list(map(tableau.pull_string, letters))
+    images = list(map(tableau.conjugate_string, letters))
     if images == [(letter, 0) for letter in letters]:
         return []
     return sorted({(q, x >> q & 1, z >> q & 1) for (x, z), _ in images for q in bits(x | z)})

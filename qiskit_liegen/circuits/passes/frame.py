@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import schur
 
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.strings import IDENTITY, String
 from qiskit_liegen.operators.pauli.sums import PauliSum
@@ -46,12 +46,12 @@ class Tableau:
         """Put one more gate at the end of C."""
         updates = {}
         for (x, z), (string, power) in images.items():
-            image, more = self.pull_string(string)
+            image, more = self.conjugate_string(string)
             qubit = (x | z).bit_length() - 1
             updates[qubit, bool(x)] = image, power + more
         self._images.update(updates)
 
-    def pull_string(self, string: String) -> tuple[String, int]:
+    def conjugate_string(self, string: String) -> tuple[String, int]:
         """Return (Q, k) with C†PC = i^k Q."""
         x, z = string
         total = IDENTITY
@@ -64,13 +64,13 @@ class Tableau:
                 power += own + more
         return total, power & 3
 
-    def pull(self, operator: PauliSum) -> PauliSum:
+    def conjugate(self, operator: PauliSum) -> PauliSum:
         """Return C†OC."""
         if not self._images:
             return operator
-        pulled = ((self.pull_string(string), c) for string, c in operator.terms.items())
+        conjugated = ((self.conjugate_string(string), c) for string, c in operator.terms.items())
         # An image is Hermitian, so its power is 0 or 2, and i^power is 1 − power.
-        return PauliSum({s: c * (1 - power) for (s, power), c in pulled}, operator.num_qubits)
+        return PauliSum({s: c * (1 - power) for (s, power), c in conjugated}, operator.num_qubits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,37 +81,37 @@ class Frame:
     clifford: Tableau
 
 
-def initial_frame(reading: Reading) -> Frame:
+def initial_frame(ir: CircuitIR) -> Frame:
     """Conjugate every rotation by the Clifford gates before it."""
     clifford = Tableau()
-    return Frame(list(rotations_in_initial_frame(reading, clifford)), clifford)
+    return Frame(list(rotations_in_initial_frame(ir, clifford)), clifford)
 
 
 def rotations_in_initial_frame(
-    reading: Reading, clifford: Tableau | None = None
+    ir: CircuitIR, clifford: Tableau | None = None
 ) -> Iterator[Rotation]:
     """Yield the conjugated rotations one by one, and collect the Clifford gates in `clifford`."""
     clifford = clifford or Tableau()
-    for piece in cliffords_and_rotations(reading):
+    for piece in cliffords_and_rotations(ir):
         if isinstance(piece, Rotation):
-            yield Rotation(clifford.pull(piece.generator), piece.angle)
+            yield Rotation(clifford.conjugate(piece.generator), piece.angle)
         else:
             clifford.append(piece)
 
 
-def cliffords_and_rotations(reading: Reading) -> Iterator[Images | Rotation]:
+def cliffords_and_rotations(ir: CircuitIR) -> Iterator[Images | Rotation]:
     """Yield the steps as Clifford gates and rotations.
 
     The offset of an angle is a gate of its own where a parameter is shared, since only there can
     it not be absorbed into the parameter.
     """
-    uses = Counter(column for step in reading.rotations for column in step.angle.slopes)
-    for step in reading.steps:
+    uses = Counter(column for step in ir.rotations for column in step.angle.derivatives)
+    for step in ir.steps:
         if step.is_fixed or isinstance(step, FixedGate):
-            yield from fixed_pieces(step, reading.num_qubits)
-        elif step.angle.offset and any(uses[column] > 1 for column in step.angle.slopes):
+            yield from fixed_pieces(step, ir.num_qubits)
+        elif step.angle.offset and any(uses[column] > 1 for column in step.angle.derivatives):
             yield from fixed_pieces(
-                Rotation(step.generator, Angle(offset=step.angle.offset)), reading.num_qubits
+                Rotation(step.generator, Angle(offset=step.angle.offset)), ir.num_qubits
             )
             yield Rotation(step.generator, replace(step.angle, offset=0.0))
         else:

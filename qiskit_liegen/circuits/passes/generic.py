@@ -13,7 +13,7 @@ import numpy as np
 from qiskit.circuit import Parameter
 
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.ir import Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
 from qiskit_liegen.support.arguments import Array
 
 _RADIANS = 100.0
@@ -24,8 +24,8 @@ _NARROWEST_SHARE = 0.005
 
 
 def with_linear_angles(
-    reading: Reading, columns: Collection[int]
-) -> tuple[Reading, dict[int, Angle]]:
+    ir: CircuitIR, columns: Collection[int]
+) -> tuple[CircuitIR, dict[int, Angle]]:
     """Give a parameter of its own to each distinct nonlinear angle in some parameters.
 
     The result can prepare every state that the circuit can, and perhaps more.
@@ -36,39 +36,39 @@ def with_linear_angles(
     new_columns: dict[Hashable, int] = {}
     replaced: dict[int, Angle] = {}
     steps: list[Step] = []
-    for step in reading.steps:
+    for step in ir.steps:
         is_nonlinear = isinstance(step, Rotation) and step.angle.linear is None
-        if isinstance(step, Rotation) and is_nonlinear and step.angle.slopes.keys() & columns:
-            next_column = len(reading.parameters) + len(new_columns)
+        if isinstance(step, Rotation) and is_nonlinear and step.angle.derivatives.keys() & columns:
+            next_column = len(ir.parameters) + len(new_columns)
             column = new_columns.setdefault(step.angle.expression, next_column)
             replaced[column] = step.angle
             step = Rotation(step.generator, Angle({column: 1.0}))
         steps.append(step)
     if not replaced:
-        return reading, replaced
-    parameters = (*reading.parameters, *(Parameter(f"angle {column}") for column in replaced))
-    return replace(reading.with_steps(steps), parameters=parameters), replaced
+        return ir, replaced
+    parameters = (*ir.parameters, *(Parameter(f"angle {column}") for column in replaced))
+    return replace(ir.with_steps(steps), parameters=parameters), replaced
 
 
-def parameter_ranges(reading: Reading) -> Array:
+def parameter_ranges(ir: CircuitIR) -> Array:
     """Return for each parameter a range that turns its gates far, whatever their coefficients."""
-    ranges = np.full(len(reading.parameters), np.inf)
-    for step in reading.rotations:
+    ranges = np.full(len(ir.parameters), np.inf)
+    for step in ir.rotations:
         generator = step.generator.traceless()
         typical = generator.norm / math.sqrt(len(generator.terms) or 1)
         # Where terms do not commute, a wide angle takes longer to simulate.
         radians = _RADIANS if generator.terms_commute else math.pi
-        for column, slope in step.angle.slopes.items():
+        for column, derivative in step.angle.derivatives.items():
             if typical:
-                own = radians / abs(slope * typical) if slope else 1.0
+                own = radians / abs(derivative * typical) if derivative else 1.0
                 ranges[column] = min(ranges[column], own)
     return np.where(np.isfinite(ranges), ranges, 1.0)
 
 
-def generic_rows(reading: Reading, count: int, rng: np.random.Generator) -> Array:
+def generic_rows(ir: CircuitIR, count: int, rng: np.random.Generator) -> Array:
     """Return random rows of parameters, from small angles to large ones.
 
     A product of many cosines is tiny at large angles, and one of many sines at small angles.
     """
-    widths = np.geomspace(_NARROWEST_SHARE, 1, count)[:, None] * parameter_ranges(reading)
+    widths = np.geomspace(_NARROWEST_SHARE, 1, count)[:, None] * parameter_ranges(ir)
     return rng.uniform(-widths, widths)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation, Step, phase_distance, unitary
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step, phase_distance, unitary
 from qiskit_liegen.circuits.passes.frame import Frame, cliffords_and_rotations, initial_frame
 from qiskit_liegen.operators.pauli.strings import String, support, x_and_z
 
@@ -35,12 +35,12 @@ class Split:
             taken, as a clause that can follow "if".
     """
 
-    preparation: Reading
-    layer: Reading
+    preparation: CircuitIR
+    layer: CircuitIR
     assumption: str | None = None
 
 
-def has_fixed_gates(layer: Reading) -> bool:
+def has_fixed_gates(layer: CircuitIR) -> bool:
     """Return whether a layer has gates without a parameter, or offsets that none absorbs."""
     pieces = cliffords_and_rotations(layer)
     return any(not isinstance(piece, Rotation) or piece.is_fixed for piece in pieces)
@@ -48,63 +48,65 @@ def has_fixed_gates(layer: Reading) -> bool:
 
 def has_weight(step: Step, weights: Collection[int]) -> bool:
     """Return whether a step's angle depends on one of the weights."""
-    return isinstance(step, Rotation) and any(column in weights for column in step.angle.slopes)
+    return isinstance(step, Rotation) and any(
+        column in weights for column in step.angle.derivatives
+    )
 
 
-def split_layer(reading: Reading, weights: Collection[int], state: Reading) -> Split:
+def split_layer(ir: CircuitIR, weights: Collection[int], state: CircuitIR) -> Split:
     """Split a circuit, which acts on `state`, into its preparation and its layer.
 
     The preparation is whatever can come before all the weights, but for a change of basis that a
     later gate undoes: the first H of H, RZ(w), H belongs to the layer.
     """
-    preparation, layer = _leading_steps(reading, weights, _undone_steps(reading.steps, weights))
+    preparation, layer = _leading_steps(ir, weights, _undone_steps(ir.steps, weights))
     has_leading_gates = any(step.is_fixed for step in preparation.steps)
     assumption = "the gates before its first weights only prepare the state"
-    if has_leading_gates and _is_transpiled(reading):
+    if has_leading_gates and _is_transpiled(ir):
         preparation, layer = _of_compiled(preparation, layer)
         if not preparation.steps:
             assumption = "the whole transpiled circuit is what is repeated"
     else:
         layer = _without_cancelling_gates(layer)
     # Where the layer is only rotations, it makes no difference when the other gates act.
-    is_ambiguous = (has_leading_gates or reading.layout is not None) and has_fixed_gates(layer)
+    is_ambiguous = (has_leading_gates or ir.layout is not None) and has_fixed_gates(layer)
     preparation = preparation.with_steps(state.steps + preparation.steps)
     return Split(preparation, layer, assumption if is_ambiguous else None)
 
 
 def _leading_steps(
-    reading: Reading, weights: Collection[int], held_back: Collection[int]
-) -> tuple[Reading, Reading]:
+    ir: CircuitIR, weights: Collection[int], held_back: Collection[int]
+) -> tuple[CircuitIR, CircuitIR]:
     """Return the steps that can act before every weight and every step held back, and the rest."""
     leading: list[Step] = []
     rest: list[Step] = []
     touched = 0
-    for index, step in enumerate(reading.steps):
+    for index, step in enumerate(ir.steps):
         if has_weight(step, weights) or step.support & touched or index in held_back:
             rest.append(step)
             touched |= step.support
         else:
             leading.append(step)
-    return reading.with_steps(leading), reading.with_steps(rest)
+    return ir.with_steps(leading), ir.with_steps(rest)
 
 
-def _without_cancelling_gates(layer: Reading) -> Reading:
+def _without_cancelling_gates(layer: CircuitIR) -> CircuitIR:
     """Return just the conjugated rotations if the fixed gates multiply to the identity."""
     frame = initial_frame(layer)
     are_unmoved = (image == (letter, 0) for letter, image in _images(frame, layer))
     return layer.with_steps(frame.rotations) if _are_clifford(frame) and all(are_unmoved) else layer
 
 
-def _is_transpiled(reading: Reading) -> bool:
+def _is_transpiled(ir: CircuitIR) -> bool:
     """Return whether the circuit's one-qubit gates look like a transpiler's."""
-    if reading.source is None:
+    if ir.source is None:
         return False
-    gates = (item.operation for item in reading.source.data if item.is_standard_gate())
+    gates = (item.operation for item in ir.source.data if item.is_standard_gate())
     names = {gate.name for gate in gates if gate.num_qubits == 1} - {"id"}
     return bool(names - {"x", "rz", "rx"}) and any(names <= native for native in _NATIVE_GATES)
 
 
-def _of_compiled(preparation: Reading, layer: Reading) -> tuple[Reading, Reading]:
+def _of_compiled(preparation: CircuitIR, layer: CircuitIR) -> tuple[CircuitIR, CircuitIR]:
     """Split a circuit in which a compiler has merged the preparation with changes of basis.
 
     Fixed gates that together entangle nothing all count as preparation. If they do entangle, the
@@ -119,7 +121,9 @@ def _of_compiled(preparation: Reading, layer: Reading) -> tuple[Reading, Reading
         if _are_clifford(frame) and all(size == 1 for size in sizes):
             fixed = list(_fixed_steps(rest, frame.rotations))
             undoing = initial_frame(rest.with_steps([step.inverse() for step in reversed(fixed)]))
-            moved = [Rotation(undoing.clifford.pull(s.generator), s.angle) for s in frame.rotations]
+            moved = [
+                Rotation(undoing.clifford.conjugate(s.generator), s.angle) for s in frame.rotations
+            ]
             return before.with_steps([*before.steps, *fixed]), rest.with_steps(moved)
     return splits[-1]
 
@@ -128,14 +132,14 @@ def _are_clifford(frame: Frame) -> bool:
     return not any(step.is_fixed for step in frame.rotations)
 
 
-def _images(frame: Frame, reading: Reading) -> Iterator[tuple[String, tuple[String, int]]]:
+def _images(frame: Frame, ir: CircuitIR) -> Iterator[tuple[String, tuple[String, int]]]:
     """Yield each single X and Z, with what the fixed gates make of it."""
-    for qubit in range(reading.num_qubits):
+    for qubit in range(ir.num_qubits):
         for letter in x_and_z(qubit):
-            yield letter, frame.clifford.pull_string(letter)
+            yield letter, frame.clifford.conjugate_string(letter)
 
 
-def _fixed_steps(layer: Reading, rotations: Sequence[Rotation]) -> Iterator[Step]:
+def _fixed_steps(layer: CircuitIR, rotations: Sequence[Rotation]) -> Iterator[Step]:
     """Yield the fixed steps, and the offsets that the frame has taken out of its rotations."""
     in_frame = iter(rotations)
     for step in layer.steps:
@@ -193,13 +197,13 @@ def _cancelling_run(steps: Sequence[Step], stacks: list[list[int]]) -> list[int]
 
 
 def with_half_the_layers(
-    reading: Reading, weights: Collection[int]
-) -> tuple[Reading, int, int] | None:
+    ir: CircuitIR, weights: Collection[int]
+) -> tuple[CircuitIR, int, int] | None:
     """Return a circuit of equal layers with half of them, and their number before and after.
 
     Whatever precedes and follows the layers stays. Without such layers, return None.
     """
-    steps = reading.steps
+    steps = ir.steps
     start = next((k for k, step in enumerate(steps) if has_weight(step, weights)), len(steps))
     labels: dict[Hashable, int] = {}
     shapes = np.array([labels.setdefault(_shape(s, weights), len(labels)) for s in steps[start:]])
@@ -214,7 +218,7 @@ def with_half_the_layers(
         kept = steps[: cut.start] + steps[cut.stop :]
         shared_weights = _columns(steps[cut]) & _columns(kept) & set(weights)
         if not shared_weights:
-            return reading.with_steps(kept), count, count // 2
+            return ir.with_steps(kept), count, count // 2
     return None
 
 
@@ -222,9 +226,14 @@ def _shape(step: Step, weights: Collection[int]) -> Hashable:
     """Return a key that steps share if they differ only in which weights they take."""
     if isinstance(step, FixedGate):
         return step.kind or step.matrix.tobytes(), step.qubits
-    slopes = tuple((None if k in weights else k, slope) for k, slope in step.angle.slopes.items())
-    return step.generator, slopes, step.angle.offset
+    derivatives = tuple(
+        (None if k in weights else k, derivative)
+        for k, derivative in step.angle.derivatives.items()
+    )
+    return step.generator, derivatives, step.angle.offset
 
 
 def _columns(steps: Sequence[Step]) -> set[int]:
-    return {column for step in steps if isinstance(step, Rotation) for column in step.angle.slopes}
+    return {
+        column for step in steps if isinstance(step, Rotation) for column in step.angle.derivatives
+    }

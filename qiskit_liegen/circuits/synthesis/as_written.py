@@ -28,7 +28,7 @@ from qiskit.transpiler import TranspilerError
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.from_qiskit.reader import read_operation
 from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES, standard_name
-from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
 from qiskit_liegen.circuits.synthesis.template import Slots, Template, exact_template
 from qiskit_liegen.operators.pauli.sums import PauliSum
@@ -226,7 +226,7 @@ class _Writer:
     def _exact(self, operation: Operation) -> QuantumCircuit:
         """Return an operation's exact circuit on its own qubits, with new slots."""
         steps = read_operation(operation, self.columns)
-        template = exact_template(Reading(operation.num_qubits, (), tuple(steps)))
+        template = exact_template(CircuitIR(operation.num_qubits, (), tuple(steps)))
         self.slots += [replace(own, start=own.start + len(self.names)) for own in template.slots]
         return template.circuit.assign_parameters(self._new_slots(template.circuit.num_parameters))
 
@@ -241,7 +241,7 @@ def _frequency_generator(kind: type, num_angles: int, place: int) -> PauliSum:
     angles = ParameterVector("angle", num_angles)
     gate = kind(*angles)
     steps = read_operation(gate, {angle: k for k, angle in enumerate(angles)})
-    driven = [s for s in steps if isinstance(s, Rotation) and place in s.angle.slopes]
+    driven = [s for s in steps if isinstance(s, Rotation) and place in s.angle.derivatives]
     width = gate.num_qubits * len(driven)
     parts = [
         step.generator.placed(range(k * gate.num_qubits, width), width)

@@ -1,8 +1,8 @@
 """The Cartan form of a free-fermion generator: gates W and commuting strings D with H = W†·D·W.
 
 Then exp(−iθH) = W†·exp(−iθD)·W exactly, at a depth that does not depend on θ. W is a Clifford frame
-and then the rotations of `operators/fermions/givens.py`, so nothing is optimised. Where the angles depend on
-a symmetry S, a rotation by P becomes two, by P and by PS, with the mean and half the difference.
+and then the rotations of `givens.py`, so nothing is optimised. Where the angles depend on a
+symmetry S, a rotation by P becomes two, by P and by PS, with the mean and half the difference.
 
 It is right because a sum of products of two Majorana operators is an antisymmetric matrix, and a
 rotation by one such product is a Givens rotation of that matrix. Givens rotations bring it to

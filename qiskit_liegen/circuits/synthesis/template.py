@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector, library
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import FixedGate, Origin, Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Origin, Rotation
 from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed, inverted, write
 from qiskit_liegen.operators.pauli import strings
@@ -78,34 +78,34 @@ class Template:
         return values
 
 
-def exact_template(reading: Reading, *, dense_qubits: int = 1) -> Template:
+def exact_template(ir: CircuitIR, *, dense_qubits: int = 1) -> Template:
     """Compile to standard gates and dense unitaries, with no Trotter error.
 
     With G = V·D·V† and D a sum of commuting strings, exp(−iaG) is V†, one rotation for each string
     of D, and V.
 
     Args:
-        reading: The circuit.
+        ir: The circuit.
         dense_qubits: A generator on at most so many qubits is dense, even where it is free
             fermions.
     """
     bases = {
         step: cheapest_eigenbasis(step.generator, dense_qubits=dense_qubits)
-        for step in reading.steps
+        for step in ir.steps
         if isinstance(step, Rotation)
     }
-    runs = (run for step in reading.steps if isinstance(step, Rotation) for run in bases[step].runs)
+    runs = (run for step in ir.steps if isinstance(step, Rotation) for run in bases[step].runs)
     if (size := sum(2 * len(gates) for gates, _ in runs)) > MAX_GATES:
         raise LimitError(
             f"The circuit's free-fermion evolutions compile to {size:,} gates, and the limit is "
             f"{MAX_GATES:,}; use fewer layers, or an exact engine."
         )
-    count = sum(len(bases[step].commuting.traceless().terms) for step in reading.rotations)
+    count = sum(len(bases[step].commuting.traceless().terms) for step in ir.rotations)
     angles = ParameterVector("slot", count)
     start = 0
-    writer = _Writer(reading.num_qubits)
+    writer = _Writer(ir.num_qubits)
     slots = []
-    for step in reading.steps:
+    for step in ir.steps:
         if isinstance(step, FixedGate):
             writer.fixed(step)
             continue
@@ -124,7 +124,7 @@ def exact_template(reading: Reading, *, dense_qubits: int = 1) -> Template:
         if terms and not step.is_fixed:
             slots.append(Slots(step, start, 2 * np.array(list(terms.values())), are_paulis=True))
             start += len(terms)
-    return Template(writer.circuit, tuple(slots), reading.origin)
+    return Template(writer.circuit, tuple(slots), ir.origin)
 
 
 def _append_basis_change(circuit: QuantumCircuit, string: String, *, back: bool = False) -> None:

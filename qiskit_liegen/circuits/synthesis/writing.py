@@ -4,22 +4,22 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 from qiskit.circuit.library import PauliEvolutionGate
 
-from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation
 from qiskit_liegen.circuits.synthesis.template import NATIVE_ROTATIONS
 from qiskit_liegen.operators.pauli import strings
 
 
-def written_circuit(reading: Reading) -> QuantumCircuit:
+def written_circuit(ir: CircuitIR) -> QuantumCircuit:
     """Return a circuit that reads as this. Parameters that no step takes are left out."""
-    circuit = QuantumCircuit(reading.num_qubits)
-    for step in reading.steps:
-        gate = step.gate if isinstance(step, FixedGate) else _gate_of(step, reading)
+    circuit = QuantumCircuit(ir.num_qubits)
+    for step in ir.steps:
+        gate = step.gate if isinstance(step, FixedGate) else _gate_of(step, ir)
         circuit.append(gate, step.qubits or (0,), copy=False)
     return circuit
 
 
-def _gate_of(step: Rotation, reading: Reading) -> Gate:
-    angle = step.angle.in_terms_of(reading.parameters)
+def _gate_of(step: Rotation, ir: CircuitIR) -> Gate:
+    angle = step.angle.in_terms_of(ir.parameters)
     if len(step.generator.terms) == 1:
         ((string, coefficient),) = step.generator.terms.items()
         letters = "".join(strings.letter(string, qubit) for qubit in step.qubits)

@@ -19,10 +19,10 @@ class Request:
     @property
     def summary(self) -> str:
         """One line for people."""
-        count = len(self.task.reading.parameters)
+        count = len(self.task.ir.parameters)
         return f"{self.name} of {self.task.observables[0]}, {count} parameters"
 
     def key(self, *more: Any) -> str:
         """Return a digest that is the same in every process that makes this request."""
-        circuit = self.task.reading.digest()
+        circuit = self.task.ir.digest()
         return digest([self.name, circuit, *self.task.observables, *self.details, *more])

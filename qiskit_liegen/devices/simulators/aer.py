@@ -8,7 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import UnitaryGate
 
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.synthesis.template import Template
 from qiskit_liegen.devices.simulators.interrupts import calls_between_interrupts, interruptibly
 from qiskit_liegen.devices.simulators.sampling import (
@@ -42,9 +42,9 @@ class AerExecutor(Executor):
     ) -> None:
         self.rng, self.comfortable_width = rng, comfortable_width
 
-    def compile(self, reading: Reading, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
+    def compile(self, ir: CircuitIR, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
         """Return the light cones of the observable's parts."""
-        return cone_templates(reading, observable, self.comfortable_width)
+        return cone_templates(ir, observable, self.comfortable_width)
 
     def run(self, batches: Sequence[Batch]) -> list[Readout]:
         """Run the batches."""

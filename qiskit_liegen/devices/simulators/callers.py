@@ -12,7 +12,7 @@ from qiskit.exceptions import QiskitError
 from qiskit.primitives import BaseEstimatorV2, StatevectorEstimator
 
 from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.synthesis.as_written import GateSet, noiseless, template_as_written
 from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
 from qiskit_liegen.circuits.synthesis.template import Template
@@ -88,20 +88,18 @@ class EstimatorExecutor(Executor):
             )
         return shots
 
-    def compile(self, reading: Reading, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
+    def compile(self, ir: CircuitIR, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
         """Return the light cone where there is surely no noise, or else the circuit as written."""
         if not self.is_exact:
-            return _as_written(reading, observable, _ANY_ESTIMATOR)
+            return _as_written(ir, observable, _ANY_ESTIMATOR)
         if not is_noisy(self.options):
-            return [
-                (self._in_own_gates(t), part) for t, part in cone_templates(reading, observable)
-            ]
+            return [(self._in_own_gates(t), part) for t, part in cone_templates(ir, observable)]
         simulator = self.estimator._backend
         gates = gate_set(simulator, self.options)
-        parts = _as_written(reading, observable, gates)
+        parts = _as_written(ir, observable, gates)
         if any(used_width(template.circuit) > MAX_NOISY_QUBITS for template, _ in parts):
             terms = [observable.subset([string]) for string in observable.terms]
-            parts = [part for term in terms for part in _as_written(reading, term, gates)]
+            parts = [part for term in terms for part in _as_written(ir, term, gates)]
         for template, _ in parts:
             check_coupling(simulator, template.circuit)
             if used_width(template.circuit) > MAX_NOISY_QUBITS:
@@ -157,7 +155,7 @@ class EstimatorExecutor(Executor):
         values, errors = np.broadcast_to(found, (2, len(rows)))
         shots = (shots or batch.shots or 0) * batch.bases * len(rows)
         # The mean of each basis is not known, so an outcome may be its whole range away.
-        reach = 2 * max(basis.weight for basis in measurement_bases(batch.observable))
+        reach = 2 * max(basis.one_norm for basis in measurement_bases(batch.observable))
         return Readout(values, errors, np.full(len(rows), reach), shots)
 
 
@@ -171,9 +169,9 @@ class NoisySimulatorExecutor(Executor):
         self.simulator, self.rng = simulator, rng
         self.gates = gate_set(simulator, aer_options(simulator))
 
-    def compile(self, reading: Reading, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
+    def compile(self, ir: CircuitIR, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
         """Return the circuit as written."""
-        parts = _as_written(reading, observable, self.gates)
+        parts = _as_written(ir, observable, self.gates)
         for template, _ in parts:
             check_coupling(self.simulator, template.circuit)
         return parts
@@ -194,13 +192,13 @@ class NoisySimulatorExecutor(Executor):
 
 
 def _as_written(
-    reading: Reading, observable: PauliSum, gates: GateSet
+    ir: CircuitIR, observable: PauliSum, gates: GateSet
 ) -> list[tuple[Template, PauliSum]]:
-    if reading.source is None:
+    if ir.source is None:
         raise InputError("This backend may have noise of its own, so it needs a QuantumCircuit.")
     if not observable.terms:
         return []
-    return [(template_as_written(reading.source, observable.qubits, gates), observable)]
+    return [(template_as_written(ir.source, observable.qubits, gates), observable)]
 
 
 def _made_exact(estimator: Any) -> Any:

@@ -55,7 +55,7 @@ def sampled(
                 # farthest one once more is the Poisson variance k + 1 for a count of k.
                 total += np.where(counts > 0, squares, 0).max(axis=1)
             errors = np.sqrt(total / shots / (shots - 1))
-            reach = basis.weight + np.abs(means)
+            reach = basis.one_norm + np.abs(means)
             parts.append((rows, Readout(means, errors, reach, shots * len(rows))))
     return Readout.gathered(count, parts)
 

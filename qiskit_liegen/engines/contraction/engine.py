@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import Reading, Step
+from qiskit_liegen.circuits.ir import CircuitIR, Step
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import cones_of_terms, reaching_steps
 from qiskit_liegen.engines.contraction.network import Network, network_of
@@ -73,8 +73,8 @@ def contraction_engine(task: Task, allowance: Allowance | None = None) -> ExactE
     table = TensorTable()
     observables = [observable.traceless() for observable in task.observables]
     terms = list(dict.fromkeys(string for observable in observables for string in observable.terms))
-    networks = _networks(task.reading, terms, table, allowance)
-    angles = AngleMap(table.rotations, len(task.reading.parameters), task.wrt)
+    networks = _networks(task.ir, terms, table, allowance)
+    angles = AngleMap(table.rotations, len(task.ir.parameters), task.wrt)
     wanted = {offset for offset, column in table.varying.items() if angles.is_wanted[column]}
     # The largest come first, since they are the likeliest to be refused.
     distinct = sorted(dict.fromkeys(networks.values()), key=lambda network: -len(network.gates))
@@ -92,12 +92,12 @@ def contraction_engine(task: Task, allowance: Allowance | None = None) -> ExactE
 
 
 def _networks(
-    reading: Reading, terms: Sequence[String], table: TensorTable, allowance: Allowance
+    ir: CircuitIR, terms: Sequence[String], table: TensorTable, allowance: Allowance
 ) -> dict[String, Network]:
     """Return the network of each term's light cone, and add their tensors to the table."""
-    for_a_term = _SECONDS_FOR_A_TERM + _SECONDS_TO_SCAN_A_STEP * len(reading.steps)
+    for_a_term = _SECONDS_FOR_A_TERM + _SECONDS_TO_SCAN_A_STEP * len(ir.steps)
     allowance.spend(preparing=len(terms) * for_a_term)
-    steps = local_steps(merge_shared(reading).steps)
+    steps = local_steps(merge_shared(ir).steps)
     # A typical cone shows early whether all of them are too much work, or too wide.
     middle = len(terms) // 2
     typical = reaching_steps(steps, terms[middle : middle + 1])
@@ -172,8 +172,8 @@ def _program(
     return best
 
 
-def _bytes(entries: int, with_slopes: bool) -> int:
-    return _BYTES_FOR_AN_ENTRY * entries * (1 + with_slopes)
+def _bytes(entries: int, with_derivatives: bool) -> int:
+    return _BYTES_FOR_AN_ENTRY * entries * (1 + with_derivatives)
 
 
 class Contraction:
@@ -193,16 +193,22 @@ class Contraction:
             count = 1
         self._groups = [list(weights.items())[start::count] for start in range(count)]
 
-    def run(self, rows: Array, angles: Array, *, with_slopes: bool) -> tuple[Array, Array | None]:
+    def run(
+        self, rows: Array, angles: Array, *, with_derivatives: bool
+    ) -> tuple[Array, Array | None]:
         """Return values (rows, 1), and their slopes (rows, 1, angles)."""
         entries = self.table.entries(angles)
         values = np.zeros((len(self._groups), len(rows)))
-        by_entry = np.zeros((len(self._groups), len(entries) * with_slopes, len(rows)), complex)
+        by_entry = np.zeros(
+            (len(self._groups), len(entries) * with_derivatives, len(rows)), complex
+        )
         shares = zip(self._groups, values, by_entry, strict=True)
         in_parallel([partial(_contract, entries, *share) for share in shares])
-        if not with_slopes:
+        if not with_derivatives:
             return values.sum(axis=0)[:, None], None
-        return values.sum(axis=0)[:, None], self.table.slopes(angles, by_entry.sum(axis=0))[:, None]
+        return values.sum(axis=0)[:, None], self.table.derivatives(angles, by_entry.sum(axis=0))[
+            :, None
+        ]
 
 
 def _contract(
@@ -213,9 +219,9 @@ def _contract(
     The workspace holds the ket's table, the bra's and the products, and then all their derivatives.
     """
     count, lanes = entries.shape
-    with_slopes = len(by_entry) > 0
+    with_derivatives = len(by_entry) > 0
     size = max(program.size for program, _ in group)
-    workspace = np.empty((size * (1 + with_slopes), 2, lanes))
+    workspace = np.empty((size * (1 + with_derivatives), 2, lanes))
     tensors, derivatives = workspace[:size], workspace[size:]
     tensors[:count, 0], tensors[:count, 1] = entries.real, entries.imag
     tensors[count : 2 * count, 0], tensors[count : 2 * count, 1] = entries.real, -entries.imag
@@ -224,7 +230,7 @@ def _contract(
         tensors[2 * count : program.size] = 0
         program.forwards(workspace)
         values += weight * tensors[program.result, 0]
-        if with_slopes:
+        if with_derivatives:
             derivatives[2 * count : program.size] = 0
             derivatives[program.result, 0] = weight
             program.backwards(workspace, size)

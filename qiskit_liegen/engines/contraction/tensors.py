@@ -97,7 +97,7 @@ class TensorTable:
             step = Rotation(step.generator.restricted(), step.angle)
             key = (
                 step.generator,
-                *step.angle.slopes.items(),
+                *step.angle.derivatives.items(),
                 step.angle.offset,
                 step.angle.expression,
             )
@@ -110,7 +110,7 @@ class TensorTable:
         entries: Array = self._matrix @ self._phase_factors(angles)
         return entries
 
-    def slopes(self, angles: Array, by_entry: Array) -> Array:
+    def derivatives(self, angles: Array, by_entry: Array) -> Array:
         """Turn the derivatives of a network by the ket's entries into those by the angles.
 
         The bra is the ket's conjugate, so it contributes the conjugate of the same sum.
@@ -119,9 +119,9 @@ class TensorTable:
         shares = self._phase_factors(angles) * (self._matrix.T @ by_entry)
         by_phase = 2 * rates[:, None] * shares.imag  # 2·Re(−i·rate·share)
         # Constant tensors have the column −1, and so an extra row that is dropped.
-        slopes = np.zeros((len(self.rotations) + 1, len(angles)))
-        np.add.at(slopes, columns, by_phase)
-        return slopes[:-1].T
+        derivatives = np.zeros((len(self.rotations) + 1, len(angles)))
+        np.add.at(derivatives, columns, by_phase)
+        return derivatives[:-1].T
 
     def _new(self, step: Step) -> list[Tensor]:
         is_string = isinstance(step, Rotation) and len(step.generator.terms) == 1

@@ -8,7 +8,7 @@ from functools import cache
 import psutil
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone, narrowed
 from qiskit_liegen.engines.cones import COMFORTABLE_WIDTH, check_statevector_width, split_by_cones
@@ -54,16 +54,16 @@ def joint_engine(task: Task, most_states: int = MAX_SECTOR_STATES) -> ExactEngin
     if not served:
         return ExactEngine(task, "statevector", [])
     observables = [task.observables[index].traceless() for index in served]
-    simulation = joint_simulation(task.reading, observables, task.wrt, most_states)
+    simulation = joint_simulation(task.ir, observables, task.wrt, most_states)
     return ExactEngine(task, "statevector", [(simulation, served)])
 
 
 def joint_simulation(
-    reading: Reading, observables: Sequence[PauliSum], wrt: Sequence[int] = (), most_states: int = 0
+    ir: CircuitIR, observables: Sequence[PauliSum], wrt: Sequence[int] = (), most_states: int = 0
 ) -> StateSimulation:
     """Simulate the light cone of some traceless observables, by default on all its basis states."""
-    measured = every_string(observables, reading.num_qubits)
-    cone = light_cone(reading, measured)
+    measured = every_string(observables, ir.num_qubits)
+    cone = light_cone(ir, measured)
     qubits = active_qubits(cone.steps, measured)
     if len(qubits) > MAX_SECTOR_QUBITS:  # Not even a list of basis states can serve.
         check_statevector_width(len(qubits))
@@ -76,13 +76,13 @@ def engine_by_cones(task: Task, most_states: int = MAX_SECTOR_STATES) -> ExactEn
     parts = [
         (_simulation(cone, [terms], task.wrt, most_states), [index])
         for index, observable in enumerate(task.observables)
-        for cone, terms in split_by_cones(task.reading, observable.traceless(), COMFORTABLE_WIDTH)
+        for cone, terms in split_by_cones(task.ir, observable.traceless(), COMFORTABLE_WIDTH)
     ]
     return ExactEngine(task, "statevector", parts)
 
 
 def _simulation(
-    cone: Reading, observables: Sequence[PauliSum], wrt: Sequence[int], most_states: int
+    cone: CircuitIR, observables: Sequence[PauliSum], wrt: Sequence[int], most_states: int
 ) -> StateSimulation:
     cone = merge_shared(cone)
     rotations = [step for step in cone.steps if isinstance(step, Rotation)]
@@ -92,13 +92,13 @@ def _simulation(
         if isinstance(operation, Series):
             # A series' work grows with its angle, so count it for parameters of about π.
             angle = rotations[operation.columns[0]].angle
-            rate = sum(abs(slope or 1.0) for slope in angle.slopes.values())
+            rate = sum(abs(derivative or 1.0) for derivative in angle.derivatives.values())
             operation.typical_angle = abs(angle.offset) + math.pi * rate
     return simulation
 
 
 def _on_fewest_states(
-    cone: Reading, observables: Sequence[PauliSum], angles: AngleMap, most_states: int
+    cone: CircuitIR, observables: Sequence[PauliSum], angles: AngleMap, most_states: int
 ) -> StateSimulation:
     width = cone.num_qubits
     if width >= _LEAST_SECTOR_QUBITS:

@@ -41,8 +41,8 @@ def multiply_runs(angles: Array, places: Array, columns: Array, axes: Array, gat
 
 
 @compiled
-def slopes_of_runs(
-    angles: Array, places: Array, columns: Array, axes: Array, torques: Array, slopes: Array
+def derivatives_of_runs(
+    angles: Array, places: Array, columns: Array, axes: Array, torques: Array, derivatives: Array
 ) -> None:
     """Add each rotation's slope, from the vector Im⟨costate|σ|state⟩ after its qubit's run.
 
@@ -58,7 +58,7 @@ def slopes_of_runs(
                 cosine, sine = math.cos(2 * rate * last), -math.sin(2 * rate * last)
             u, v, w = torques[row, place, 0], torques[row, place, 1], torques[row, place, 2]
             along = x * u + y * v + z * w
-            slopes[row, columns[turn]] += 2 * rate * along
+            derivatives[row, columns[turn]] += 2 * rate * along
             kept = along * (1 - cosine)
             torques[row, place, 0] = u * cosine + (y * w - z * v) * sine + x * kept
             torques[row, place, 1] = v * cosine + (z * u - x * w) * sine + y * kept

@@ -105,7 +105,7 @@ class _Schedule:
                 self.diagonal(basis.commuting, column)
                 self.dense(change.matrix, change.qubits)
             else:
-                series = Series(PauliOperator(block, self.width), block.weight, column)
+                series = Series(PauliOperator(block, self.width), block.one_norm, column)
                 self.alone(series, block.qubits)
 
     def one_qubit_sum(self, block: PauliSum, column: int) -> None:

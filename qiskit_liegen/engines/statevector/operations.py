@@ -77,7 +77,7 @@ class OneQubitLayer:
             if undo:
                 torques[:, places] = found.reshape(count, -1, len(places), 3).sum(axis=1)
         if undo:
-            kernels.slopes_of_runs(sweep.angles, *self._runs, torques, sweep.slopes)
+            kernels.derivatives_of_runs(sweep.angles, *self._runs, torques, sweep.derivatives)
 
     @cached_property
     def _runs(self) -> tuple[Array, Array, Array]:
@@ -192,7 +192,7 @@ class DiagonalLayer:
         )
         if undo:
             totals = overlaps.reshape(count, -1, *columns.shape).sum(axis=1)
-            np.add.at(sweep.slopes.T, columns.T, (2 * coefficients * totals).T)
+            np.add.at(sweep.derivatives.T, columns.T, (2 * coefficients * totals).T)
 
     @cached_property
     def _groups(self) -> tuple[Array, Array, Array, Array]:
@@ -231,7 +231,9 @@ class PairRotation:
             *arguments,
         )
         if undo:
-            sweep.slopes[:, self.columns[0]] += 2 * overlaps.reshape(len(angles), -1).sum(axis=1)
+            sweep.derivatives[:, self.columns[0]] += 2 * overlaps.reshape(len(angles), -1).sum(
+                axis=1
+            )
 
     @cached_property
     def _tables(self) -> tuple[Array, Array]:

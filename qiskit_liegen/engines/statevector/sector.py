@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qiskit_liegen.algebra.closure.exponential import norm_bound
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
 from qiskit_liegen.circuits.states import ProductStart
 from qiskit_liegen.engines.statevector import kernels
 from qiskit_liegen.engines.statevector.indices import BLOCK
@@ -50,7 +50,7 @@ _MOST_EIGENVECTOR_ENTRIES = MAX_SECTOR_ENTRIES // 10
 
 
 def sector_simulation(
-    reading: Reading, observables: Sequence[PauliSum], angles: AngleMap, most_states: int
+    ir: CircuitIR, observables: Sequence[PauliSum], angles: AngleMap, most_states: int
 ) -> StateSimulation:
     """Follow the basis states through the circuit.
 
@@ -58,14 +58,14 @@ def sector_simulation(
         LimitError: As soon as there are more than `most_states`, or their tables grow too large.
     """
     sector = Sector(most_states)
-    if reading.num_qubits > MAX_SECTOR_QUBITS:
+    if ir.num_qubits > MAX_SECTOR_QUBITS:
         raise LimitError(f"Basis states are listed on at most {MAX_SECTOR_QUBITS} qubits.")
-    start, _ = ProductStart.split(reading, range(len(reading.parameters)))
+    start, _ = ProductStart.split(ir, range(len(ir.parameters)))
     # Each qubit that starts in a superposition doubles the states, which shows a refusal early.
     superposed = sum(any(map(_superposes, steps)) for steps in start.steps.values())
     sector.check(2**superposed)
     column = 0
-    for step in reading.steps:
+    for step in ir.steps:
         if isinstance(step, FixedGate):
             sector.fixed(step)
         else:
@@ -254,7 +254,9 @@ class ListedPairs:
             *arguments,
         )
         if undo:
-            sweep.slopes[:, self.columns[0]] += 2 * overlaps.reshape(len(angles), -1).sum(axis=1)
+            sweep.derivatives[:, self.columns[0]] += 2 * overlaps.reshape(len(angles), -1).sum(
+                axis=1
+            )
 
 
 class Phases:
@@ -276,7 +278,7 @@ class Phases:
         if undo:
             costate = sweep.costate[:, :size]
             overlaps = (costate.conj() * state * self.levels[self.level_of]).sum(axis=1)
-            sweep.slopes[:, self.columns[0]] += 2 * overlaps.imag
+            sweep.derivatives[:, self.columns[0]] += 2 * overlaps.imag
             costate *= factors
         state *= factors
 

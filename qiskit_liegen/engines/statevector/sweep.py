@@ -49,13 +49,13 @@ class Sweep:
     Attributes:
         angles: Shaped (rows, rotations + 1). The last is 1, for gates that are constant rotations.
         costate: Empty on the way forwards.
-        slopes: The derivatives by `angles` so far.
+        derivatives: The derivatives by `angles` so far.
     """
 
     angles: Array
     state: Array
     costate: Array
-    slopes: Array
+    derivatives: Array
 
 
 class Operation(Protocol):
@@ -109,17 +109,21 @@ class StateSimulation:
         """Whether a state is so large that only one is held at a time."""
         return self.size >= _SHARED_AMPLITUDES
 
-    def run(self, rows: Array, angles: Array, *, with_slopes: bool) -> tuple[Array, Array | None]:
+    def run(
+        self, rows: Array, angles: Array, *, with_derivatives: bool
+    ) -> tuple[Array, Array | None]:
         """Return values (rows, observables), and their slopes (rows, observables, angles)."""
         sweep = self.forwards(angles)
         for_an_update = SECONDS_FOR_AN_AMPLITUDE * len(rows)
         values = np.empty((len(rows), len(self.observables)))
-        slopes = np.zeros((len(self.observables), *sweep.angles.shape))
+        derivatives = np.zeros((len(self.observables), *sweep.angles.shape))
         for index, observable in enumerate(self.observables):
-            back = Sweep(sweep.angles, sweep.state, observable.times(sweep.state), slopes[index])
+            back = Sweep(
+                sweep.angles, sweep.state, observable.times(sweep.state), derivatives[index]
+            )
             values[:, index] = inner_products(back.state, back.costate).real
             advance(for_an_update * observable.updates)
-            if with_slopes:
+            if with_derivatives:
                 is_last = index + 1 == len(self.observables)
                 # Holding no other reference lets an operation free the state that it replaces.
                 sweep.state = np.zeros(0) if is_last else sweep.state.copy()
@@ -127,9 +131,9 @@ class StateSimulation:
                     operation.apply(back, undo=True)
                     advance((GRADIENT_COST - 1) * for_an_update * operation.updates)
             del back
-        if not with_slopes:
+        if not with_derivatives:
             return values, None
-        return values, slopes[..., :-1].swapaxes(0, 1)  # The last angle is the constant.
+        return values, derivatives[..., :-1].swapaxes(0, 1)  # The last angle is the constant.
 
     def spreads(self, angles: Array) -> Array:
         """Return ⟨O²⟩ − ⟨O⟩², shaped (rows, observables). It needs the whole statevector."""
@@ -204,7 +208,7 @@ class Series:
             sweep.state = self._evolved(sweep.state, angles)
             return
         overlaps = inner_products(sweep.costate, self.generator.times(sweep.state))
-        sweep.slopes[:, self.columns[0]] += 2 * overlaps.imag
+        sweep.derivatives[:, self.columns[0]] += 2 * overlaps.imag
         sweep.state = self._evolved(sweep.state, -angles)
         sweep.costate = self._evolved(sweep.costate, -angles)
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation
 from qiskit_liegen.engines.statevector.sector import MAX_SECTOR_QUBITS, Sector, SparseOperator
 from qiskit_liegen.engines.statevector.sweep import SECONDS_FOR_AN_AMPLITUDE, Sweep
 from qiskit_liegen.operators.pauli.flips import flips_of
@@ -21,7 +21,7 @@ _SECONDS_FOR_AN_OPERATION = 3e-5
 """Python's own time for one operation, whatever the size of the state."""
 
 
-class Stepper:
+class TangentSimulator:
     """A reading on the basis states that it reaches from some first ones. States are rows.
 
     Attributes:
@@ -29,16 +29,16 @@ class Stepper:
             step, the leading columns stand for `first`.
     """
 
-    def __init__(self, reading: Reading, most_states: int, first: Array | None = None) -> None:
-        if reading.num_qubits > MAX_SECTOR_QUBITS:
+    def __init__(self, ir: CircuitIR, most_states: int, first: Array | None = None) -> None:
+        if ir.num_qubits > MAX_SECTOR_QUBITS:
             raise LimitError(f"Basis states are listed on at most {MAX_SECTOR_QUBITS} qubits.")
         self.sector = Sector(most_states, first)
-        self.rotations = [step for step in reading.steps if isinstance(step, Rotation)]
-        self.angles = AngleMap(self.rotations, len(reading.parameters))
+        self.rotations = [step for step in ir.steps if isinstance(step, Rotation)]
+        self.angles = AngleMap(self.rotations, len(ir.parameters))
         self._generators: dict[int, tuple[int, SparseOperator]] = {}
         """After so many operations: the rotation that has just ended, and its generator."""
         column = 0
-        for step in reading.steps:
+        for step in ir.steps:
             if isinstance(step, FixedGate):
                 self.sector.fixed(step)
                 continue
@@ -62,8 +62,8 @@ class Stepper:
         """Return the size of each parameter's generators near these rows, or 1 if it has none."""
         norms = np.zeros(rows.shape[1])
         for step in self.rotations:
-            for column, slope in step.angle.slopes.items():
-                size = slope or np.abs(step.angle.derivative(column, rows)).max()
+            for column, derivative in step.angle.derivatives.items():
+                size = derivative or np.abs(step.angle.derivative(column, rows)).max()
                 norms[column] = math.hypot(norms[column], size * step.generator.traceless().norm)
         return np.where(norms > 0, norms, 1.0)
 
@@ -84,12 +84,12 @@ class Stepper:
         """Undo the circuit: ψ → U†ψ and δ → U†δ + U†(∂U)U†ψ, with ∂ along each row of `moves`."""
         sweep = self._sweep(states, rows)
         sweep.costate = tangents.copy()
-        sweep.slopes = np.zeros(sweep.angles.shape)
+        sweep.derivatives = np.zeros(sweep.angles.shape)
         for done in range(len(self.operations), 0, -1):
             if done in self._generators:
                 column, generator = self._generators[done]
                 angle = self.rotations[column].angle
-                rates = sum(angle.derivative(k, rows) * moves[:, k] for k in angle.slopes)
+                rates = sum(angle.derivative(k, rows) * moves[:, k] for k in angle.derivatives)
                 sweep.costate -= 1j * np.reshape(rates, (-1, 1)) * generator.times(sweep.state)
             self.operations[done - 1].apply(sweep, undo=True)
         return sweep.state, sweep.costate
@@ -97,7 +97,7 @@ class Stepper:
     def derivatives(self, row: Array, wrt: Sequence[int]) -> tuple[Array, Array]:
         """Return the final state from the first basis state, and a row ∂ψ for each of `wrt`."""
         wanted = set(wrt)
-        used = (k for step in self.rotations for k in step.angle.slopes if k in wanted)
+        used = (k for step in self.rotations for k in step.angle.derivatives if k in wanted)
         # Rows come in order of first use, so that those which are still zero can be left out.
         places = {column: 1 + k for k, column in enumerate(dict.fromkeys([*used, *wrt]))}
         whole = np.zeros((1 + len(places), len(self.states)), complex)
@@ -114,7 +114,7 @@ class Stepper:
                 column, generator = self._generators[done]
                 angle = self.rotations[column].angle
                 turned = -1j * generator.times(whole[:1])[0]
-                for k in wanted.intersection(angle.slopes):
+                for k in wanted.intersection(angle.derivatives):
                     whole[places[k]] += angle.derivative(k, row[None])[0] * turned
                     count = max(count, places[k] + 1)
         return whole[0], whole[[places[column] for column in wrt]]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.passes.blocks import commuting_blocks
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.levels import sumset, symmetric
@@ -21,31 +21,29 @@ class NonlinearError(InputError):
     """An angle is not linear in the inputs, so they have no finite frequency set."""
 
 
-def input_blocks(reading: Reading, columns: Sequence[int]) -> list[Block]:
+def input_blocks(ir: CircuitIR, columns: Sequence[int]) -> list[Block]:
     """Return the commuting blocks through which the inputs enter the circuit."""
     place = {column: j for j, column in enumerate(columns)}
     blocks = []
     for steps in commuting_blocks(
-        reading.steps, lambda step: any(k in place for k in step.angle.slopes) or None
+        ir.steps, lambda step: any(k in place for k in step.angle.derivatives) or None
     ):
         parts = defaultdict(list)
         for step in steps:
             if not isinstance(step, Rotation):
                 continue
-            for column, slope in step.angle.slopes.items():
-                if column in place and slope is None:
+            for column, derivative in step.angle.derivatives.items():
+                if column in place and derivative is None:
                     raise NonlinearError(
                         f"The angle {step.angle.expression} is not a fixed multiple of "
-                        f"{reading.parameters[column]}, so that input has no finite frequency set. "
+                        f"{ir.parameters[column]}, so that input has no finite frequency set. "
                         "Bind any weight that multiplies it, or use frequencies(circuit, "
                         "in_angles=True) for the frequencies in the angles themselves."
                     )
-                if column in place and slope is not None:
-                    parts[place[column]].append(step.generator.traceless() * slope)
+                if column in place and derivative is not None:
+                    parts[place[column]].append(step.generator.traceless() * derivative)
         if parts:
-            blocks.append(
-                {j: PauliSum.total(part, reading.num_qubits) for j, part in parts.items()}
-            )
+            blocks.append({j: PauliSum.total(part, ir.num_qubits) for j, part in parts.items()})
     return blocks
 
 

@@ -12,7 +12,7 @@ from qiskit.circuit import Parameter
 
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.from_qiskit.reader import read
-from qiskit_liegen.circuits.ir import Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.parameters import ParameterChoice, split_inputs
 from qiskit_liegen.circuits.passes.cone import light_cone
 from qiskit_liegen.expressivity.fourier.envelope import frequency_axes, input_blocks
@@ -87,7 +87,7 @@ class Encoding:
     def at(self, points: Array) -> Array:
         """Return the angles for rows of inputs. A weight that is added only shifts a phase."""
         for angle in self.angles:
-            if angle.linear is None and angle.slopes.keys() - set(self.columns):
+            if angle.linear is None and angle.derivatives.keys() - set(self.columns):
                 raise InputError(
                     f"The angle {angle.text(self.parameters)} depends on a weight, so training "
                     "moves its frequencies; bind that weight first."
@@ -251,27 +251,27 @@ def frequencies(
         >>> lg.frequencies(["0.5 Z0 + Z1"]).axes[0].tolist()
         [0.0, 1.0, 2.0, 3.0]
     """
-    reading = read(generators, num_qubits=num_qubits)
-    if not reading.parameters:
+    ir = read(generators, num_qubits=num_qubits)
+    if not ir.parameters:
         raise InputError("The circuit has no parameters, so it has no frequencies.")
-    columns = split_inputs(reading.parameters, reading.parameters if inputs is None else inputs)[0]
-    names = [reading.parameters[column].name for column in columns]
+    columns = split_inputs(ir.parameters, ir.parameters if inputs is None else inputs)[0]
+    names = [ir.parameters[column].name for column in columns]
     encoding = None
     if in_angles:
-        reading, encoding = angles_as_inputs(reading, columns)
+        ir, encoding = angles_as_inputs(ir, columns)
         names = encoding.names
         columns = list(range(len(names)))
     if observable is not None:
-        reading = light_cone(reading, reading.observable(observable))
+        ir = light_cone(ir, ir.observable(observable))
     is_free = observable is None and not isinstance(generators, QuantumCircuit)
-    return replace(frequency_set_of(reading, columns, names, is_free=is_free), encoding=encoding)
+    return replace(frequency_set_of(ir, columns, names, is_free=is_free), encoding=encoding)
 
 
 def frequency_set_of(
-    reading: Reading, columns: Sequence[int], names: Sequence[str], *, is_free: bool = False
+    ir: CircuitIR, columns: Sequence[int], names: Sequence[str], *, is_free: bool = False
 ) -> FrequencySet:
     """Return the set of a reading. `is_free` says that the state and observable are not fixed."""
-    blocks = input_blocks(reading, columns)
+    blocks = input_blocks(ir, columns)
     axes = frequency_axes(blocks, len(columns))
     factors, is_complete = factors_of(blocks, axes)
     is_attained = is_free and is_complete and len(blocks) <= 1
@@ -290,12 +290,12 @@ def as_frequency_set(given: FrequencySet | ArrayLike) -> FrequencySet:
     return FrequencySet(("x",), (axis,), [Factor((0,), symmetric(axis[1:])[:, None])])
 
 
-def angles_as_inputs(reading: Reading, columns: Sequence[int]) -> tuple[Reading, Encoding]:
+def angles_as_inputs(ir: CircuitIR, columns: Sequence[int]) -> tuple[CircuitIR, Encoding]:
     """Return the reading with each angle of the inputs as an input of its own, and those angles."""
     found: dict[Hashable, tuple[int, Angle]] = {}
     steps, chosen = [], set(columns)
-    for step in reading.steps:
-        if isinstance(step, Rotation) and step.angle.slopes.keys() & chosen:
+    for step in ir.steps:
+        if isinstance(step, Rotation) and step.angle.derivatives.keys() & chosen:
             index, first = found.setdefault(step.angle.direction, (len(found), step.angle))
             step = Rotation(step.generator * step.angle.ratio(first), Angle({index: 1.0}))
         elif isinstance(step, Rotation):
@@ -304,4 +304,4 @@ def angles_as_inputs(reading: Reading, columns: Sequence[int]) -> tuple[Reading,
     if not found:
         raise InputError("No angle depends on the inputs.")
     angles = [angle for _, angle in found.values()]
-    return reading.with_steps(steps), Encoding(angles, list(columns), reading.parameters)
+    return ir.with_steps(steps), Encoding(angles, list(columns), ir.parameters)

@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from scipy.linalg import qr
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.parameters import (
     ParameterChoice,
     Values,
@@ -182,17 +182,17 @@ def fourier_series(
     )
     # Bound first, since a weight may multiply an input.
     bound = dict(zip(others, as_weights(others, weights, "weights"), strict=True))
-    reading = read_circuit(circuit.assign_parameters(bound))
-    observables = reading.observables(observable)
-    columns = columns_of(reading.parameters, chosen)
-    series = series_of(reading, observables, columns, connect(backend, device), shots, seed)
+    ir = read_circuit(circuit.assign_parameters(bound))
+    observables = ir.observables(observable)
+    columns = columns_of(ir.parameters, chosen)
+    series = series_of(ir, observables, columns, connect(backend, device), shots, seed)
     if not is_one_operator(observable):
         return series
     return replace(series, estimate=series.estimate[:, 0])
 
 
 def series_of(
-    reading: Reading,
+    ir: CircuitIR,
     observables: Sequence[PauliSum],
     columns: Sequence[int],
     backend: Backend,
@@ -200,7 +200,7 @@ def series_of(
     seed: Seed = None,
 ) -> FourierSeries:
     """Return the series of a reading in all its parameters, in the order of `columns`."""
-    axes = frequency_axes(visible_blocks(reading, observables, columns, backend), len(columns))
+    axes = frequency_axes(visible_blocks(ir, observables, columns, backend), len(columns))
     count = math.prod(2 * len(axis) - 1 for axis in axes)
     if count > MAX_EVALUATIONS:
         raise LimitError(
@@ -210,7 +210,7 @@ def series_of(
     rows = np.empty((count, len(columns)))
     rows[:, columns] = list(product(*(grid.nodes for grid in grids)))
     varying = [observable.traceless() for observable in observables]  # An offset costs digits.
-    measured = measure(Task(reading, varying), rows, Outputs.VALUES, backend, shots, seed)[..., 0]
+    measured = measure(Task(ir, varying), rows, Outputs.VALUES, backend, shots, seed)[..., 0]
     values, variances = measured.value, measured.std_error**2
     done = 1
     for grid in grids:
@@ -225,21 +225,21 @@ def series_of(
     kept = ((np.abs(values) > noise) | (errors > 0)).any(axis=1)
     modes = np.array(list(product(*(symmetric(axis[1:]) for axis in axes))))
     estimate = replace(measured, value=values, std_error=errors)[kept]
-    return FourierSeries(modes[kept], estimate, tuple(reading.parameters[k].name for k in columns))
+    return FourierSeries(modes[kept], estimate, tuple(ir.parameters[k].name for k in columns))
 
 
 def visible_blocks(
-    reading: Reading, observables: Sequence[PauliSum], columns: Sequence[int], backend: Backend
+    ir: CircuitIR, observables: Sequence[PauliSum], columns: Sequence[int], backend: Backend
 ) -> list[Block]:
     """Return the blocks of input rotations whose frequencies the output has on this backend."""
-    observable = every_string(observables, reading.num_qubits)
+    observable = every_string(observables, ir.num_qubits)
     executor = backend.gates_as_written()
     if executor is None:
-        return input_blocks(light_cone(reading, observable), columns)
+        return input_blocks(light_cone(ir, observable), columns)
     # Noise keeps gates from merging or cancelling, so each brings its own frequencies.
-    templates = [template for template, _ in executor.compile(reading, observable.traceless())]
+    templates = [template for template, _ in executor.compile(ir, observable.traceless())]
     turns = [turn for template in templates for slots in template.slots for turn in slots.turns]
-    return [block for turn in turns for block in input_blocks(reading.with_steps([turn]), columns)]
+    return [block for turn in turns for block in input_blocks(ir.with_steps([turn]), columns)]
 
 
 def attained_frequencies(
@@ -282,9 +282,9 @@ def attained_frequencies(
         >>> lg.attained_frequencies(circuit, "Z", "x", seed=0).tolist()
         [[-1.0], [1.0]]
     """
-    reading, rng = read_circuit(circuit), random_generator(seed)
-    columns, weights = split_inputs(reading.parameters, inputs)
-    input_blocks(reading, columns)  # Refuses frequencies that depend on the weights.
+    ir, rng = read_circuit(circuit), random_generator(seed)
+    columns, weights = split_inputs(ir.parameters, inputs)
+    input_blocks(ir, columns)  # Refuses frequencies that depend on the weights.
     draws = rng.uniform(
         0, 2 * np.pi, (whole_number("samples", samples, most=MAX_REPEATS), len(weights))
     )

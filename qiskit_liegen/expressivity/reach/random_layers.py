@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.generic import parameter_ranges
-from qiskit_liegen.engines.statevector.tangents import Stepper
+from qiskit_liegen.engines.statevector.tangents import TangentSimulator
 from qiskit_liegen.operators.pauli.sums import ROUND_OFF
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
@@ -32,29 +32,29 @@ class RandomLayers:
         start: The prepared state, as one row.
     """
 
-    def __init__(self, preparation: Reading, layer: Reading, seconds: float) -> None:
+    def __init__(self, preparation: CircuitIR, layer: CircuitIR, seconds: float) -> None:
         self.seconds = seconds
         self.rng = np.random.default_rng(0)
         self._ranges = parameter_ranges(layer)
         most_states = int(min(MAX_SECTOR_STATES, _STATES_FOR_A_SECOND * seconds))
-        prepared = Stepper(preparation, most_states)
+        prepared = TangentSimulator(preparation, most_states)
         (state,) = prepared.forwards(prepared.zero_state(), np.zeros((1, len(self._ranges))))
         is_present = np.abs(state) > ROUND_OFF
         self.states = np.unique(prepared.states[is_present])
         while True:
-            self._stepper = Stepper(layer, most_states, self.states)
-            self._spend(_LISTING_PASSES * self._stepper.seconds(1))
-            if np.isin(self._stepper.states, self.states).all():
+            self._simulator = TangentSimulator(layer, most_states, self.states)
+            self._spend(_LISTING_PASSES * self._simulator.seconds(1))
+            if np.isin(self._simulator.states, self.states).all():
                 break
-            self.states = np.union1d(self.states, self._stepper.states)
-        self._order = np.argsort(self._stepper.states)  # Fixed gates rename the columns.
+            self.states = np.union1d(self.states, self._simulator.states)
+        self._order = np.argsort(self._simulator.states)  # Fixed gates rename the columns.
         self.start = np.zeros((1, len(self.states)), complex)
         self.start[0, self.states.searchsorted(prepared.states[is_present])] = state[is_present]
 
     def sample(self, count: int, depth: int) -> Array:
         """Return states after between `depth`/2 and `depth` layers."""
         mean_depth = (depth / 2 + depth) / 2
-        self._spend(mean_depth * self._stepper.seconds(count), rows=_COPIES * count)
+        self._spend(mean_depth * self._simulator.seconds(count), rows=_COPIES * count)
         states = self.start.repeat(count, axis=0)
         for done in range(depth):
             going_on = min(count, math.ceil(2 * count * (1 - done / depth)))
@@ -63,7 +63,7 @@ class RandomLayers:
 
     def tangents(self, count: int, depth: int) -> Array:
         """Return vectors g†(∂g)ψ, each along a random direction among the weights of g."""
-        self._spend(_TANGENT_PASSES * depth * self._stepper.seconds(count), rows=_COPIES * count)
+        self._spend(_TANGENT_PASSES * depth * self._simulator.seconds(count), rows=_COPIES * count)
         states = self.start.repeat(count, axis=0)
         weights = []
         for _ in range(depth):
@@ -72,9 +72,9 @@ class RandomLayers:
         tangents = np.zeros_like(states)
         renamed = np.argsort(self._order)
         for rows in reversed(weights):
-            moves = self.rng.normal(size=rows.shape) / self._stepper.rates(rows)
+            moves = self.rng.normal(size=rows.shape) / self._simulator.rates(rows)
             own = states.take(renamed, axis=1), tangents.take(renamed, axis=1)
-            states, tangents = self._stepper.backwards(*own, rows, moves)
+            states, tangents = self._simulator.backwards(*own, rows, moves)
         return tangents
 
     def leak_from(self, basis: Array) -> float:
@@ -108,13 +108,13 @@ class RandomLayers:
 
     def can_afford(self, count: int, passes: int) -> bool:
         """Return whether the work that is left covers so many layers on so many states."""
-        return passes * self._stepper.seconds(count) < self.seconds
+        return passes * self._simulator.seconds(count) < self.seconds
 
     def _weights(self, count: int) -> Array:
         return self.rng.uniform(0, self._ranges, (count, len(self._ranges)))
 
     def _forwards(self, states: Array, weights: Array) -> Array:
-        return self._stepper.forwards(states, weights).take(self._order, axis=1)
+        return self._simulator.forwards(states, weights).take(self._order, axis=1)
 
     def _spend(self, seconds: float, rows: int = 1) -> None:
         self.seconds -= seconds

@@ -9,7 +9,7 @@ of the samples show a wide gap, which every rank here requires.
 import numpy as np
 
 from qiskit_liegen.algebra.limits import GAP, clear_rank
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.layers import has_fixed_gates
 from qiskit_liegen.engines.statevector.sector import Sector
@@ -68,7 +68,7 @@ class SampledSubspace(ReachedSpace):
         AccuracyError: If a rank has no clear gap.
     """
 
-    def __init__(self, preparation: Reading, layer: Reading, seconds: float) -> None:
+    def __init__(self, preparation: CircuitIR, layer: CircuitIR, seconds: float) -> None:
         self._layers = RandomLayers(preparation, merge_shared(layer), seconds)
         samples, self._basis, depth = self._span()
         self.dimension = len(self._basis)

@@ -11,7 +11,7 @@ from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.repeated import repeated_layer
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.from_qiskit.reader import read, read_generators
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.generic import with_linear_angles
 from qiskit_liegen.circuits.passes.layers import has_fixed_gates, split_layer
@@ -152,30 +152,30 @@ def reachable(
         >>> found.dimension, found.is_complete, abs(round(found.lowest, 6))
         (2, True, 0.0)
     """
-    reading = read(generators, num_qubits=num_qubits)
-    measured = None if observable is None else reading.observable(observable)
-    return Reachable.of(reach_of(reading, state_before(reading, state)), measured)
+    ir = read(generators, num_qubits=num_qubits)
+    measured = None if observable is None else ir.observable(observable)
+    return Reachable.of(reach_of(ir, state_before(ir, state)), measured)
 
 
-def reach_of(reading: Reading, state: Reading, seconds: float = MAX_REACH_SECONDS) -> Reach:
+def reach_of(ir: CircuitIR, state: CircuitIR, seconds: float = MAX_REACH_SECONDS) -> Reach:
     """Return what a circuit reaches from a state, when all its parameters are weights.
 
     Two things can be in doubt: which gates are repeated, and how far nonlinear angles can be set
     apart. The circuit's own group depends on neither, so if it is as large, the doubt is gone.
     """
-    weights = range(len(reading.parameters))
-    split = split_layer(reading, weights, state)
+    weights = range(len(ir.parameters))
+    split = split_layer(ir, weights, state)
     layer, nonlinear = with_linear_angles(split.layer, weights)
     preparation = replace(split.preparation, parameters=layer.parameters)
     space = subspace_of(preparation, layer, seconds)
-    are_tied = bool(nonlinear) and not _are_free(reading, list(nonlinear.values()))
+    are_tied = bool(nonlinear) and not _are_free(ir, list(nonlinear.values()))
     if are_tied:
         assumptions = filter(None, [split.assumption, _INDEPENDENT_ANGLES])
         return Reach(space, " and ".join(assumptions), is_upper_bound=True)
     if split.assumption is None:
         return Reach(space)
     with suppress(LiegenError):
-        source = circuit_generators(reading, Limits(max_seconds=seconds, progress=False))
+        source = circuit_generators(ir, Limits(max_seconds=seconds, progress=False))
         if space.is_complete and not source.is_upper_bound:
             own = subspace_of_group(source, state, seconds)
             if (own.dimension, own.orbit_dimension) == (space.dimension, space.orbit_dimension):
@@ -183,32 +183,32 @@ def reach_of(reading: Reading, state: Reading, seconds: float = MAX_REACH_SECOND
     return Reach(space, split.assumption)
 
 
-def _are_free(reading: Reading, nonlinear: list[Angle]) -> bool:
+def _are_free(ir: CircuitIR, nonlinear: list[Angle]) -> bool:
     """Return whether these angles can each be varied while all the others stay as they are."""
-    shared = {column for angle in nonlinear for column in angle.slopes}
-    angles = {step.angle.direction: step.angle for step in reading.rotations}.values()
-    row = generic_row(len(reading.parameters))
+    shared = {column for angle in nonlinear for column in angle.derivatives}
+    angles = {step.angle.direction: step.angle for step in ir.rotations}.values()
+    row = generic_row(len(ir.parameters))
     try:
         jacobian = np.array([[a.derivative(k, row)[0] for k in shared] for a in angles])
     except InputError:  # It has no derivative there.
         return False
-    jacobian = jacobian[[not shared.isdisjoint(angle.slopes) for angle in angles]]
+    jacobian = jacobian[[not shared.isdisjoint(angle.derivatives) for angle in angles]]
     return bool(np.linalg.matrix_rank(jacobian) == len(jacobian))
 
 
 def subspace_of_group(
-    source: CircuitGenerators, state: Reading, seconds: float = MAX_REACH_SECONDS
+    source: CircuitGenerators, state: CircuitIR, seconds: float = MAX_REACH_SECONDS
 ) -> ReachedSpace:
     """Return what a circuit's rotations reach when they are repeated, and its fixed gates are not.
 
-    It is seen from before those gates, so `source.pull` takes an observable there.
+    It is seen from before those gates, so `source.conjugate` takes an observable there.
     """
     layer = read_generators(source.generators)
     return subspace_of(layer.with_steps([*state.steps, *source.leading]), layer, seconds)
 
 
 def subspace_of(
-    preparation: Reading, layer: Reading, seconds: float = MAX_REACH_SECONDS
+    preparation: CircuitIR, layer: CircuitIR, seconds: float = MAX_REACH_SECONDS
 ) -> ReachedSpace:
     """Return the subspace by the first way that applies, within so much counted work."""
 

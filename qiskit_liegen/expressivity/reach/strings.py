@@ -84,7 +84,7 @@ class StringSubspace(ReachedSpace):
         """Return the observable on the subspace, with one qubit for each of its basis flips."""
         kept = [
             ((x, z), coefficient)
-            for (x, z), coefficient in self._frame.pull(observable).terms.items()
+            for (x, z), coefficient in self._frame.conjugate(observable).terms.items()
             if x in self._span and not self._is_imaginary((x, z))
         ]
         own_z = anticommutation_rows([(0, z) for (_, z), _ in kept], [(x, 0) for x in self._flips])
@@ -103,13 +103,13 @@ class StringSubspace(ReachedSpace):
     def _check_fixed_gates(self, repeated: RepeatedLayer) -> None:
         """Refuse fixed gates that change the sign of a string which defines the subspace."""
         width = repeated.algebra.num_qubits
-        pulled = self._pulled_letters(width)
-        moves = anticommutation_rows(pulled, [(flip, 0) for flip in self._flips])
-        images = [x | move << width for (x, _), move in zip(pulled, moves, strict=True)]
+        conjugated = self._conjugated_letters(width)
+        moves = anticommutation_rows(conjugated, [(flip, 0) for flip in self._flips])
+        images = [x | move << width for (x, _), move in zip(conjugated, moves, strict=True)]
         for stabiliser in _strings_in_kernel(images, width):
             before, after = (
-                sum(c for (x, _), c in pull(stabiliser).terms.items() if not x)
-                for pull in (self._frame.pull, repeated.pulls[0])
+                sum(c for (x, _), c in conjugate(stabiliser).terms.items() if not x)
+                for conjugate in (self._frame.conjugate, repeated.conjugations[0])
             )
             if not math.isclose(before, after):
                 raise LimitError("Its fixed gates take the state out of the generators' sector.")
@@ -121,16 +121,16 @@ class StringSubspace(ReachedSpace):
         enough to test strings whose products are all those that act within the subspace.
         """
         width = repeated.algebra.num_qubits
-        leaving = [self._span.reduce(x) for x, _ in self._pulled_letters(width)]
+        leaving = [self._span.reduce(x) for x, _ in self._conjugated_letters(width)]
         for operator in _strings_in_kernel(leaving, width):
-            (before,) = self._frame.pull(operator).terms
-            after = (s for s in repeated.pulls[0](operator).terms if s[0] in self._span)
+            (before,) = self._frame.conjugate(operator).terms
+            after = (s for s in repeated.conjugations[0](operator).terms if s[0] in self._span)
             if any(self._is_imaginary(string) != self._is_imaginary(before) for string in after):
                 return False
         return True
 
-    def _pulled_letters(self, width: int) -> list[String]:
-        return [self._frame.pull_string(letter)[0] for letter in _letters(width)]
+    def _conjugated_letters(self, width: int) -> list[String]:
+        return [self._frame.conjugate_string(letter)[0] for letter in _letters(width)]
 
 
 def _letters(width: int) -> list[String]:
@@ -174,7 +174,7 @@ def _lowest(block: PauliSum) -> tuple[float, bool]:
         with suppress(LimitError):
             return float(spectrum_of(block).eigenvalues[0]), True
     if width > _MOST_LANCZOS_QUBITS or len(flips) << width > _MOST_LANCZOS_WORK:
-        return -block.weight, False
+        return -block.one_norm, False
     from scipy.sparse.linalg import eigsh
 
     matrix = Sector(2**width, np.arange(2**width)).matrix(flips)

@@ -107,7 +107,7 @@ class PauliSum:
         return math.hypot(*self.terms.values())
 
     @property
-    def weight(self) -> float:
+    def one_norm(self) -> float:
         """Σ|c|, an upper bound on the operator norm."""
         return sum(map(abs, self.terms.values()))
 

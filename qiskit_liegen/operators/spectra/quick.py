@@ -18,7 +18,7 @@ _CHAIN_TERMS_FOR_A_QUBIT = 1.2
 def quick_width(generator: PauliSum) -> float:
     """Return λmax − λmin where that is quick to find, and elsewhere the upper bound 2Σ|c|."""
     if len(generator.terms) == 1:
-        return 2 * generator.traceless().weight
+        return 2 * generator.traceless().one_norm
     low, high = quick_extremes(generator.traceless())
     return high - low
 
@@ -43,7 +43,7 @@ def has_quick_spectrum(block: PauliSum) -> bool:
 def quick_extremes(operator: PauliSum) -> tuple[float, float]:
     """Return λmin and λmax where they are quick to find, and elsewhere bounds from Σ|c|."""
     ends = [
-        extremes(block) if has_quick_spectrum(block) else (-block.weight, block.weight)
+        extremes(block) if has_quick_spectrum(block) else (-block.one_norm, block.one_norm)
         for block in operator.blocks()
     ]
     low, high = operator.identity_part + np.sum([(0, 0), *ends], axis=0)

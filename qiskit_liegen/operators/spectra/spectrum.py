@@ -168,7 +168,7 @@ def _ends(block: PauliSum) -> Array:
     try:
         return _listed_levels(block)[[0, -1]]
     except LimitError:
-        return np.array([-block.weight, block.weight])
+        return np.array([-block.one_norm, block.one_norm])
 
 
 @lru_cache(maxsize=256)

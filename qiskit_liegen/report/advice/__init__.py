@@ -5,7 +5,7 @@ No advice drops an input, breaks a symmetry of the generators, or replaces a Ham
 
 from qiskit_liegen.report.advice import generators, training
 from qiskit_liegen.report.facts import Advice
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 
 _KINDS = (
     training.other_state,
@@ -21,8 +21,8 @@ _KINDS = (
 """What matters most comes first."""
 
 
-def advice_for(subject: Subject) -> list[Advice]:
+def advice_for(problem: Problem) -> list[Advice]:
     """Return the advice that helps this problem."""
-    if not subject.reading.rotations or not subject.weights:
+    if not problem.ir.rotations or not problem.weights:
         return []
-    return [item for kind in _KINDS if (item := kind(subject)) is not None]
+    return [item for kind in _KINDS if (item := kind(problem)) is not None]

@@ -7,31 +7,31 @@ from typing import Any
 import numpy as np
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
-from qiskit_liegen.circuits.ir import Reading, Step
+from qiskit_liegen.circuits.ir import CircuitIR, Step
 from qiskit_liegen.circuits.synthesis.writing import written_circuit
 from qiskit_liegen.report.facts import Advice, Fact
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.trainability.ensemble import WHOLE_TURN, Ensemble
 
 TRIAL_SHARE = 0.25
 """The share of the report's work that trying out one change may take."""
 
 
-def for_trial(subject: Subject, **changes: Any) -> Subject:
+def for_trial(problem: Problem, **changes: Any) -> Problem:
     """Return the problem with these fields changed, and with less time."""
-    shortened = replace(subject, given=subject.observable, seconds=TRIAL_SHARE * subject.seconds)
+    shortened = replace(problem, given=problem.observable, seconds=TRIAL_SHARE * problem.seconds)
     return replace(shortened, **changes)
 
 
-def with_steps(subject: Subject, steps: Sequence[Step]) -> Subject | None:
+def with_steps(problem: Problem, steps: Sequence[Step]) -> Problem | None:
     """Return the problem with other steps, or None if they drop an input or every weight."""
-    reading = read_circuit(written_circuit(subject.reading.with_steps(steps)))
-    columns = {parameter.name: k for k, parameter in enumerate(reading.parameters)}
-    inputs, weights = subject.names(subject.inputs), subject.names(subject.weights)
+    ir = read_circuit(written_circuit(problem.ir.with_steps(steps)))
+    columns = {parameter.name: k for k, parameter in enumerate(ir.parameters)}
+    inputs, weights = problem.names(problem.inputs), problem.names(problem.weights)
     kept = [place for place, name in enumerate(weights) if name in columns]
     if not kept or not columns.keys() >= set(inputs):
         return None
-    old = subject.ensemble
+    old = problem.ensemble
     ensemble = Ensemble(
         [columns[weights[place]] for place in kept],
         [columns[name] for name in inputs],
@@ -40,23 +40,23 @@ def with_steps(subject: Subject, steps: Sequence[Step]) -> Subject | None:
         None if old.starts is None else old.starts[:, kept],
         old.data,
     )
-    return with_reading(subject, reading, ensemble)
+    return with_ir(problem, ir, ensemble)
 
 
-def with_reading(subject: Subject, reading: Reading, ensemble: Ensemble) -> Subject:
+def with_ir(problem: Problem, ir: CircuitIR, ensemble: Ensemble) -> Problem:
     """Return the problem for another circuit, whose parameters the ensemble describes."""
-    return for_trial(subject, reading=reading, ensemble=ensemble, is_circuit=True)
+    return for_trial(problem, ir=ir, ensemble=ensemble, is_circuit=True)
 
 
-def sees_the_same_inputs(subject: Subject, changed: Subject) -> bool:
+def sees_the_same_inputs(problem: Problem, changed: Problem) -> bool:
     """Return whether every input that can reach the output still can."""
-    before, after = (problem.landscape.is_live[problem.inputs] for problem in (subject, changed))
+    before, after = (own.landscape.is_live[own.inputs] for own in (problem, changed))
     return bool((after >= before).all()) and not changed.ignores_inputs
 
 
-def advise(changed: Subject, text: str, drawback: str, before: Fact, after: Fact) -> Advice:
+def advise(changed: Problem, text: str, drawback: str, before: Fact, after: Fact) -> Advice:
     """Return advice with the changed problem, as `analyze` takes it."""
-    source, ensemble = changed.reading.source, changed.ensemble
+    source, ensemble = changed.ir.source, changed.ensemble
     options = dict(changed.options)
     if ensemble.inputs:
         options["inputs"] = changed.names(ensemble.inputs)
@@ -66,6 +66,6 @@ def advise(changed: Subject, text: str, drawback: str, before: Fact, after: Fact
         options["starts"] = ensemble.starts
     elif ensemble.angles is not None and not np.array_equal(ensemble.angles, WHOLE_TURN):
         options["angles"] = ensemble.angles
-    circuit = written_circuit(changed.reading) if source is None else source
+    circuit = written_circuit(changed.ir) if source is None else source
     observable = changed.observable.to_qiskit()
     return Advice(text, drawback, before, after, circuit, observable, options)

@@ -13,9 +13,9 @@ from qiskit_liegen.operators.pauli.gf2 import Span
 from qiskit_liegen.operators.pauli.strings import as_vector, mask_of
 from qiskit_liegen.operators.pauli.sums import PauliSum, joint_qubits
 from qiskit_liegen.operators.spectra.spectrum import eta_of
-from qiskit_liegen.report.advice.changes import advise, with_reading, with_steps
+from qiskit_liegen.report.advice.changes import advise, with_ir, with_steps
 from qiskit_liegen.report.facts import Advice, Fact, shown
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.estimate import EXACT, UPPER
 from qiskit_liegen.trainability.ensemble import as_ensemble
@@ -33,23 +33,23 @@ _WASTED_NORM = 1.1
 """The factor in the gradient variance, at a fixed norm, from which a trace is worth a word."""
 
 
-def richer_encoding(subject: Subject) -> Advice | None:
+def richer_encoding(problem: Problem) -> Advice | None:
     """Scale one input's Pauli rotations by 1, 3, 9, …, which makes their frequencies distinct."""
-    before = subject.frequencies.value
-    if before is None or len(subject.inputs) != 1 or before.coverage_radius is None:
+    before = problem.frequencies.value
+    if before is None or len(problem.inputs) != 1 or before.coverage_radius is None:
         return None
-    column = subject.inputs[0]
-    steps = list(subject.reading.steps)
+    column = problem.inputs[0]
+    steps = list(problem.ir.steps)
     places = [
-        k for k, s in enumerate(steps) if isinstance(s, Rotation) and column in s.angle.slopes
+        k for k, s in enumerate(steps) if isinstance(s, Rotation) and column in s.angle.derivatives
     ]
-    if not 1 < len(places) <= _MOST_SCALED_GATES or subject.ignores_inputs:
+    if not 1 < len(places) <= _MOST_SCALED_GATES or problem.ignores_inputs:
         return None
     # Sums of ±1, ±3, …, ±3ⁿ⁻¹ give each integer up to (3ⁿ − 1)/2, and the next is missing.
     factors = encoding_factors((3 ** len(places) + 1) // 2)
     for place, factor in zip(places, factors, strict=True):
         steps[place] = _scaled(steps[place], column, factor)  # type: ignore[arg-type]
-    changed = with_steps(subject, steps)
+    changed = with_steps(problem, steps)
     after = changed and changed.frequencies.value
     if not changed or not after or (after.coverage_radius or 0) < 2 * before.coverage_radius:
         return None
@@ -65,35 +65,35 @@ def richer_encoding(subject: Subject) -> Advice | None:
 
 
 def _scaled(step: Rotation, column: int, factor: int) -> Rotation:
-    slopes = dict(step.angle.linear or {})
-    if column not in slopes:
+    derivatives = dict(step.angle.linear or {})
+    if column not in derivatives:
         return step
-    slopes[column] *= factor
-    return Rotation(step.generator, Angle(slopes, step.angle.offset))
+    derivatives[column] *= factor
+    return Rotation(step.generator, Angle(derivatives, step.angle.offset))
 
 
-def _has_all_its_frequencies(changed: Subject, coverage_radius: float) -> bool:
+def _has_all_its_frequencies(changed: Problem, coverage_radius: float) -> bool:
     """K_cov is only an upper bound, so check that the output really gains its frequencies."""
     circuit, inputs = written_circuit(changed.whole), changed.names(changed.inputs)
     observable = changed.observable.to_qiskit()
-    if changed.landscape.reading.num_qubits > _MOST_CHECKED_QUBITS:
+    if changed.landscape.ir.num_qubits > _MOST_CHECKED_QUBITS:
         return False
     found = attempt(partial(attained_frequencies, circuit, observable, inputs, samples=2, seed=0))
     return found.value is not None and (found.value > 0).sum() >= coverage_radius - 1
 
 
-def without_trace(subject: Subject) -> Advice | None:
+def without_trace(problem: Problem) -> Advice | None:
     """Drop the identity parts from a list of generators."""
-    generators = [step.generator for step in subject.reading.rotations]
-    if subject.is_circuit or not all(generator.traceless().terms for generator in generators):
+    generators = [step.generator for step in problem.ir.rotations]
+    if problem.is_circuit or not all(generator.traceless().terms for generator in generators):
         return None
     worst = max(generators, key=lambda generator: abs(generator.identity_part) / generator.norm)
     gain = (worst.norm / worst.traceless().norm) ** 2
     eta = attempt(partial(eta_of, worst)).value
-    steps = [Rotation(s.generator.traceless(), s.angle) for s in subject.reading.rotations]
-    if gain < _WASTED_NORM or eta is None or (changed := with_steps(subject, steps)) is None:
+    steps = [Rotation(s.generator.traceless(), s.angle) for s in problem.ir.rotations]
+    if gain < _WASTED_NORM or eta is None or (changed := with_steps(problem, steps)) is None:
         return None
-    largest = max(eta_of(step.generator) for step in changed.reading.rotations)
+    largest = max(eta_of(step.generator) for step in changed.ir.rotations)
     before, after = (Fact("eta", "Largest η", value, EXACT) for value in (eta, largest))
     drawback = (
         "No output changes. It pays only if their norm is limited: scaled back up to it, a slope's "
@@ -102,34 +102,36 @@ def without_trace(subject: Subject) -> Advice | None:
     return advise(changed, "Drop the generators' identity parts.", drawback, before, after)
 
 
-def one_less(subject: Subject) -> Advice | None:
+def one_less(problem: Problem) -> Advice | None:
     """Find a generator in a list that the others generate."""
-    algebra = _algebra_of_a_list(subject)
-    steps = subject.reading.rotations
+    algebra = _algebra_of_a_list(problem)
+    steps = problem.ir.rotations
     if algebra is None or len(steps) > _MOST_TRIED_GENERATORS:
         return None
     if algebra.dimension > _SMALL_ALGEBRA and any(len(s.generator.terms) > 1 for s in steps):
         return None
-    for column in reversed(subject.weights):
-        changed = with_steps(subject, [step for step in steps if column not in step.angle.slopes])
+    for column in reversed(problem.weights):
+        changed = with_steps(
+            problem, [step for step in steps if column not in step.angle.derivatives]
+        )
         smaller = changed and changed.algebra.value
         if changed and smaller and smaller.dimension == algebra.dimension:
             ends = [Fact("generators", "Generators", len(steps) - k, EXACT) for k in (0, 1)]
-            (name,) = subject.names([column])
+            (name,) = problem.names([column])
             text = f"The generator of {name} can go: the algebra stays the same."
             drawback = "One pass through the list then reaches less, so it may need more layers."
             return advise(changed, text, drawback, *ends)
     return None
 
 
-def one_more(subject: Subject) -> Advice | None:
+def one_more(problem: Problem) -> Advice | None:
     """Add a product of a list's Pauli strings, which keeps every symmetry that they all have."""
-    algebra = _algebra_of_a_list(subject)
-    width = subject.reading.num_qubits
-    generators = [step.generator for step in subject.reading.rotations]
+    algebra = _algebra_of_a_list(problem)
+    width = problem.ir.num_qubits
+    generators = [step.generator for step in problem.ir.rotations]
     if algebra is None or any(len(generator.terms) != 1 for generator in generators):
         return None
-    if subject.inputs or not subject.ensemble.is_whole_turns:
+    if problem.inputs or not problem.ensemble.is_whole_turns:
         return None
     products = Span(as_vector(string, width) for own in generators for string in own.terms)
     qubits = joint_qubits(generators)
@@ -140,22 +142,22 @@ def one_more(subject: Subject) -> Advice | None:
     for string in dict.fromkeys(candidates):
         if as_vector(string, width) not in products:
             continue
-        reading = read_generators([*generators, PauliSum({string: 1.0}, width)])
-        changed = with_reading(subject, reading, as_ensemble(reading.parameters))
+        ir = read_generators([*generators, PauliSum({string: 1.0}, width)])
+        changed = with_ir(problem, ir, as_ensemble(ir.parameters))
         if changed.algebra.value is not None and changed.algebra.value.dimension > dimension:
             best, dimension = changed, changed.algebra.value.dimension
     if best is None:
         return None
     ends = [Fact("dimension", "Dimension", d, EXACT) for d in (algebra.dimension, dimension)]
-    text = f"To reach more unitaries, add the generator {best.reading.rotations[-1].generator}."
+    text = f"To reach more unitaries, add the generator {best.ir.rotations[-1].generator}."
     drawback = "A larger algebra can be harder to train when the circuit is deep"
-    if subject.deep.value is not None and best.deep.value is not None:
-        old, new = (f"{deep.variance.value:.3g}" for deep in (subject.deep.value, best.deep.value))
+    if problem.deep.value is not None and best.deep.value is not None:
+        old, new = (f"{deep.variance.value:.3g}" for deep in (problem.deep.value, best.deep.value))
         drawback += f": the loss variance then goes from {old} to {new}"
     return advise(best, text, f"{drawback}.", *ends)
 
 
-def _algebra_of_a_list(subject: Subject) -> LieAlgebra | None:
+def _algebra_of_a_list(problem: Problem) -> LieAlgebra | None:
     """A circuit's gates were chosen with its problem in mind, so only a list gets such advice."""
-    algebra = subject.algebra.value
-    return None if subject.is_circuit or algebra is None or not algebra.dimension else algebra
+    algebra = problem.algebra.value
+    return None if problem.is_circuit or algebra is None or not algebra.dimension else algebra

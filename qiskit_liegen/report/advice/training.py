@@ -15,7 +15,7 @@ from qiskit_liegen.report.advice.changes import (
 )
 from qiskit_liegen.report.facts import Advice, Fact, shown
 from qiskit_liegen.report.outlook import RANKS, loss_fact, share_fact, shots_text
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.support.estimate import EXACT
 from qiskit_liegen.support.formatting import counted
 from qiskit_liegen.trainability.results import SampledVariance
@@ -36,10 +36,10 @@ _LONGEST_LABEL = 16
 """A longer state is shortened in the advice's text."""
 
 
-def narrow_start(subject: Subject) -> Advice | None:
+def narrow_start(problem: Problem) -> Advice | None:
     """Find the widest range around zero, or around a warm start, from which it trains best."""
-    before = _if_hard_to_train(subject)
-    ensemble = subject.ensemble
+    before = _if_hard_to_train(problem)
+    ensemble = problem.ensemble
     if before is None or ensemble.starts is not None:
         return None
     centre = 0 * ensemble.low if ensemble.is_whole_turns else (ensemble.low + ensemble.high) / 2
@@ -47,7 +47,7 @@ def narrow_start(subject: Subject) -> Advice | None:
     tried: dict[float, SampledVariance] = {}
     for radius in (radius for radius in _RADII if radius < widest):
         start = ensemble.between(centre - radius, centre + radius)
-        found = subject.variance_on(subject.landscape, start, TRIAL_SHARE / 2).value
+        found = problem.variance_on(problem.landscape, start, TRIAL_SHARE / 2).value
         if found is None:
             break
         is_past_the_best = any(v.resolved_share > found.resolved_share for v in tried.values())
@@ -64,13 +64,13 @@ def narrow_start(subject: Subject) -> Advice | None:
     if after.typical is not None:
         text += f" A typical slope then takes {shots_text(after, after.typical)}."
     drawback = "That helps only at the start: training may end in a poor minimum near it."
-    changed = for_trial(subject, ensemble=ensemble.between(centre - radius, centre + radius))
+    changed = for_trial(problem, ensemble=ensemble.between(centre - radius, centre + radius))
     return advise(changed, text, drawback, share_fact(before), share_fact(after))
 
 
-def local_observable(subject: Subject) -> Advice | None:
+def local_observable(problem: Problem) -> Advice | None:
     """Replace one long Pauli string by one of its letters. A sum is a Hamiltonian, and stays."""
-    observable = subject.observable.traceless()
+    observable = problem.observable.traceless()
     if len(observable.terms) != 1 or len(observable.qubits) <= 2:
         return None
     (((x, z), coefficient),) = observable.terms.items()
@@ -78,69 +78,69 @@ def local_observable(subject: Subject) -> Advice | None:
     kept = 1 << middle_qubit
     local = PauliSum({(x & kept, z & kept): coefficient}, observable.num_qubits)
     return _if_it_helps(
-        subject,
-        for_trial(subject, given=local),
+        problem,
+        for_trial(problem, given=local),
         f"Measure one qubit, as with {local}.",
         "That is another quantity: it suits a model's read-out, and not a value that you need.",
     )
 
 
-def fewer_layers(subject: Subject) -> Advice | None:
+def fewer_layers(problem: Problem) -> Advice | None:
     """Keep half of a circuit's equal layers."""
-    if _if_hard_to_train(subject) is None:
+    if _if_hard_to_train(problem) is None:
         return None
-    halved = with_half_the_layers(subject.reading, set(subject.weights))
+    halved = with_half_the_layers(problem.ir, set(problem.weights))
     if halved is None:
         return None
-    reading, count, kept = halved
+    ir, count, kept = halved
     return _if_it_helps(
-        subject,
-        with_steps(subject, reading.steps),
+        problem,
+        with_steps(problem, ir.steps),
         f"Use {counted(kept, 'layer')} in the place of {count}.",
         "A shallower circuit reaches fewer states, so its best loss may be worse.",
     )
 
 
-def fewer_weights(subject: Subject) -> Advice | None:
+def fewer_weights(problem: Problem) -> Advice | None:
     """Remove the rotations of the weights that never change the loss."""
-    found = subject.variance.value
-    if found is None or not found.dead or subject.given is None or subject.ignores_inputs:
+    found = problem.variance.value
+    if found is None or not found.dead or problem.given is None or problem.ignores_inputs:
         return None
-    dead = set(np.array(subject.weights)[found.is_dead].tolist())
+    dead = set(np.array(problem.weights)[found.is_dead].tolist())
     steps = [
         step
-        for step in subject.reading.steps
+        for step in problem.ir.steps
         if not (isinstance(step, Rotation) and _does_nothing_at_zero(step, dead))
     ]
-    changed = with_steps(subject, steps)
-    if changed is None or len(changed.weights) == len(subject.weights):
+    changed = with_steps(problem, steps)
+    if changed is None or len(changed.weights) == len(problem.weights):
         return None
     left = set(changed.names(changed.weights))
-    removed = [name for name in subject.names(subject.weights) if name not in left]
-    before, after = (Fact("weights", "Weights", len(s.weights), EXACT) for s in (subject, changed))
+    removed = [name for name in problem.names(problem.weights) if name not in left]
+    before, after = (Fact("weights", "Weights", len(s.weights), EXACT) for s in (problem, changed))
     text = f"Remove the gates of {shown(removed)}, which never change the loss."
-    where = "" if subject.ensemble.data is None else " on this data"
+    where = "" if problem.ensemble.data is None else " on this data"
     drawback = f"This output stays the same{where}; other measurements of the state may not."
     return advise(changed, text, drawback, before, after)
 
 
 def _does_nothing_at_zero(step: Rotation, weights: set[int]) -> bool:
     """Return whether a step is the identity once these weights are 0."""
-    slopes = step.angle.linear
-    return bool(slopes and slopes.keys() <= weights and not step.angle.offset)
+    derivatives = step.angle.linear
+    return bool(derivatives and derivatives.keys() <= weights and not step.angle.offset)
 
 
-def other_state(subject: Subject) -> Advice | None:
+def other_state(problem: Problem) -> Advice | None:
     """A circuit that conserves the number of ones does nothing to |0…0⟩, so try half filling."""
-    before = subject.variance.value
-    width = subject.reading.num_qubits
-    if before is None or not before.is_dead.all() or subject.state.steps:
+    before = problem.variance.value
+    width = problem.ir.num_qubits
+    if before is None or not before.is_dead.all() or problem.state.steps:
         return None
-    if subject.reading.reset_qubits:
+    if problem.ir.reset_qubits:
         return None
     label = ("01" * width)[-width:]
-    options = subject.options | {"state": label}
-    changed = for_trial(subject, state=read_state(label, width), options=options)
+    options = problem.options | {"state": label}
+    changed = for_trial(problem, state=read_state(label, width), options=options)
     after = changed.variance.value
     if after is None or after.is_dead.all() or after.loss.is_upper_bound:
         return None
@@ -150,9 +150,9 @@ def other_state(subject: Subject) -> Advice | None:
     return advise(changed, text, drawback, loss_fact(before), loss_fact(after))
 
 
-def _if_hard_to_train(subject: Subject) -> SampledVariance | None:
-    found = subject.variance.value
-    if found is None or found.outlook not in ("partly", "slow", "flat") or subject.ignores_inputs:
+def _if_hard_to_train(problem: Problem) -> SampledVariance | None:
+    found = problem.variance.value
+    if found is None or found.outlook not in ("partly", "slow", "flat") or problem.ignores_inputs:
         return None
     return found
 
@@ -163,11 +163,11 @@ def _fewest(found: SampledVariance) -> int:
 
 
 def _if_it_helps(
-    subject: Subject, changed: Subject | None, text: str, drawback: str
+    problem: Problem, changed: Problem | None, text: str, drawback: str
 ) -> Advice | None:
     """Return the advice if the loss variance surely grows, and the slopes get easier to see."""
-    before = _if_hard_to_train(subject)
-    if before is None or changed is None or not sees_the_same_inputs(subject, changed):
+    before = _if_hard_to_train(problem)
+    if before is None or changed is None or not sees_the_same_inputs(problem, changed):
         return None
     after = changed.variance.value
     if after is None or after.loss.is_upper_bound:

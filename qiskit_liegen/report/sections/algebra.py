@@ -2,7 +2,7 @@
 
 from qiskit_liegen.algebra.algebra import LieAlgebra
 from qiskit_liegen.report.facts import Fact, Section
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.support.attempts import CUT_SHORT, Attempt, attempt
 from qiskit_liegen.support.errors import AccuracyError, AtLeastError
 from qiskit_liegen.support.estimate import EXACT, LOWER, UPPER
@@ -18,17 +18,17 @@ _MEANINGS = (
 )
 
 
-def section(subject: Subject) -> Section:
+def section(problem: Problem) -> Section:
     """Return the algebra's dimension, centre, name and class."""
     part = Section("algebra", "Lie algebra", main_keys=_MAIN_KEYS)
-    algebra = subject.algebra.value
+    algebra = problem.algebra.value
     if algebra is None:
-        if isinstance(error := subject.algebra.error, AtLeastError):
+        if isinstance(error := problem.algebra.error, AtLeastError):
             _add_bounds(part, error)
-        part.notes.append(_why_not("Closing the algebra", subject.algebra))
+        part.notes.append(_why_not("Closing the algebra", problem.algebra))
     else:
         _add_facts(part, algebra)
-    if subject.ensemble.data is not None:
+    if problem.ensemble.data is not None:
         part.notes.append("It is that of the weights' gates alone, without those of the data.")
     part.notes.append(_MEANINGS)
     return part

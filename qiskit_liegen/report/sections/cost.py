@@ -12,7 +12,7 @@ from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.learning.model import Model
 from qiskit_liegen.report.facts import Fact, Section, shown
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.running.backends import connect
 from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
@@ -32,22 +32,22 @@ _MOST_PLANNED_DERIVATIVES = 100_000
 """More data is priced as several calls of this size."""
 
 
-def section(subject: Subject) -> Section:
+def section(problem: Problem) -> Section:
     """Return the price of one gradient by the weights. With data it is that of a step of `fit`."""
     part = Section("cost", "What a gradient costs", main_keys=_MAIN_KEYS)
-    if not subject.reading.rotations or not subject.weights:
+    if not problem.ir.rotations or not problem.weights:
         return part
     unrouted = UnroutedExecutor()
     executor: Executor = unrouted
-    if subject.device is not None:
-        executor = SimulatedExecutor(subject.device, Settings(), np.random.default_rng(0))
-    quote = attempt(lambda: _price(subject, executor))
+    if problem.device is not None:
+        executor = SimulatedExecutor(problem.device, Settings(), np.random.default_rng(0))
+    quote = attempt(lambda: _price(problem, executor))
     if (cost := quote.value) is None:
         part.notes.append(str(quote.error))
         part.verdict = "The cost of a gradient is not known, for the reason given below."
         return part
-    is_routed = subject.device is not None
-    where = f"on {subject.device.name}" if subject.device is not None else "before routing"
+    is_routed = problem.device is not None
+    where = f"on {problem.device.name}" if problem.device is not None else "before routing"
     gates_mark = LOWER if unrouted.has_wide_gates else EXACT
     part.facts = [
         Fact("circuits", "Circuits", cost.circuits, EXACT),
@@ -64,46 +64,46 @@ def section(subject: Subject) -> Section:
     )
     if not is_routed:
         part.notes.append("A device adds gates to connect distant qubits; give one as the backend.")
-    part.verdict = _sentence(subject, cost)
-    if (engine := _quick_engine(subject)) is not None:
+    part.verdict = _sentence(problem, cost)
+    if (engine := _quick_engine(problem)) is not None:
         part.facts.append(Fact("classical_engine", "Exact on a laptop, by", engine))
         part.verdict += f" It is classically easy: the {engine} engine gives its loss exactly."
     return part
 
 
-def _quick_engine(subject: Subject) -> str | None:
+def _quick_engine(problem: Problem) -> str | None:
     """Return the exact engine that takes at most a moment for one value, if there is one."""
-    engine = attempt(partial(subject.landscape.engine, patience=subject.seconds)).value
+    engine = attempt(partial(problem.landscape.engine, patience=problem.seconds)).value
     if engine is None or engine.work(Outputs.VALUES) > _EASY_SECONDS:
         return None
     return engine.method
 
 
-def _price(subject: Subject, executor: Executor) -> Cost:
-    ensemble, count = subject.ensemble, len(subject.reading.parameters)
-    engine = ShiftEngine(Task(subject.whole, [subject.observable], subject.weights), executor)
+def _price(problem: Problem, executor: Executor) -> Cost:
+    ensemble, count = problem.ensemble, len(problem.ir.parameters)
+    engine = ShiftEngine(Task(problem.whole, [problem.observable], problem.weights), executor)
     rows = generic_row(count)
     if ensemble.data is None:
         return engine.price(rows, Outputs.GRADIENTS)
     # As in `fit`, a step takes the values too, and few nodes may stand for all the data.
-    model = Model(subject.whole, [subject.observable], ensemble.inputs, connect("auto"))
+    model = Model(problem.whole, [problem.observable], ensemble.inputs, connect("auto"))
     nodes = model.interpolation(ensemble.data)
     points = ensemble.data if nodes is None else nodes.nodes
-    planned = points[: max(_MOST_PLANNED_DERIVATIVES // len(subject.weights), 1)]
+    planned = points[: max(_MOST_PLANNED_DERIVATIVES // len(problem.weights), 1)]
     rows = model.rows(planned, rows[0, ensemble.weights])
     calls, rest = divmod(len(points), len(planned))
     return engine.price(rows, Outputs.BOTH) * calls + engine.price(rows[:rest], Outputs.BOTH)
 
 
-def _sentence(subject: Subject, cost: Cost) -> str:
+def _sentence(problem: Problem, cost: Cost) -> str:
     gradient = "One gradient"
-    if subject.ensemble.data is not None:
-        gradient += f" over the {counted(len(subject.ensemble.data), 'row')} of data"
+    if problem.ensemble.data is not None:
+        gradient += f" over the {counted(len(problem.ensemble.data), 'row')} of data"
     if not cost.circuits:
         return f"{gradient} needs no circuit, since no weight reaches the observable."
     circuits = counted(cost.circuits, "circuit")
-    if subject.device is None:
+    if problem.device is None:
         time = f"at least {shown(int(cost.qpu_seconds))} seconds of an IBM processor"
     else:
-        time = f"about {shown(round(cost.qpu_seconds))} seconds of {subject.device.name}"
+        time = f"about {shown(round(cost.qpu_seconds))} seconds of {problem.device.name}"
     return f"{gradient} takes {circuits} and {time}."

@@ -13,7 +13,7 @@ from qiskit_liegen.expressivity.fourier.frequency_set import (
 )
 from qiskit_liegen.report import plots
 from qiskit_liegen.report.facts import Fact, Section, shown
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.estimate import EXACT, LOWER, UPPER
 from qiskit_liegen.support.formatting import counted
@@ -26,30 +26,30 @@ _MOST_PLOTTED_INPUTS = 12
 """Past these, the list of frequencies and their plot are too long to read, and are left out."""
 
 
-def section(subject: Subject) -> Section:
+def section(problem: Problem) -> Section:
     """Return the frequencies in the inputs or, for JSON and for generators, in the parameters."""
     part = Section("expressivity", "What it can fit", main_keys=_MAIN_KEYS)
-    part.is_shown = bool(subject.inputs) or not subject.is_circuit
-    if not subject.reading.rotations:
+    part.is_shown = bool(problem.inputs) or not problem.is_circuit
+    if not problem.ir.rotations:
         return part
-    found = subject.frequencies.value
-    if isinstance(subject.frequencies.error, NonlinearError):
-        found = _in_angles(subject)
+    found = problem.frequencies.value
+    if isinstance(problem.frequencies.error, NonlinearError):
+        found = _in_angles(problem)
         part.notes.append("These figures are for the gates' angles, and not for the inputs.")
     elif found is None:
-        part.notes.append(str(subject.frequencies.error))
+        part.notes.append(str(problem.frequencies.error))
     if found is not None:
         _add_frequencies(part, found)
-        _add_bounds(part, found, subject.smoothness)
-    if subject.inputs:
-        part.verdict = _sentence(subject, found)
+        _add_bounds(part, found, problem.smoothness)
+    if problem.inputs:
+        part.verdict = _sentence(problem, found)
     return part
 
 
-def _in_angles(subject: Subject) -> FrequencySet | None:
-    reading, encoding = angles_as_inputs(subject.reaching, subject.inputs or subject.weights)
+def _in_angles(problem: Problem) -> FrequencySet | None:
+    ir, encoding = angles_as_inputs(problem.reaching, problem.inputs or problem.weights)
     names = encoding.names
-    return attempt(lambda: frequency_set_of(reading, range(len(names)), names)).value
+    return attempt(lambda: frequency_set_of(ir, range(len(names)), names)).value
 
 
 def _mark(found: FrequencySet) -> str:
@@ -86,12 +86,12 @@ def _add_bounds(part: Section, found: FrequencySet, smoothness: float) -> None:
     )
 
 
-def _sentence(subject: Subject, found: FrequencySet | None) -> str:
-    if subject.ignores_inputs:
+def _sentence(problem: Problem, found: FrequencySet | None) -> str:
+    if problem.ignores_inputs:
         return "It can fit only a constant."
-    if isinstance(subject.frequencies.error, NonlinearError):
-        inputs = set(subject.inputs)
-        if all(_is_linear_in(step, inputs) for step in subject.reaching.rotations):
+    if isinstance(problem.frequencies.error, NonlinearError):
+        inputs = set(problem.inputs)
+        if all(_is_linear_in(step, inputs) for step in problem.reaching.rotations):
             return (
                 "Its angles are linear in the inputs, with weights as their factors. So training "
                 "moves its frequencies, and no fixed set of them limits what it can fit."
@@ -131,11 +131,11 @@ def _is_linear_in(step: Rotation, inputs: set[int]) -> bool:
         return True
     own = {parameter for parameter, column in angle.columns.items() if column in inputs}
     try:
-        slopes = [angle.expression.gradient(parameter) for parameter in own]
+        derivatives = [angle.expression.gradient(parameter) for parameter in own]
         curvatures = [
-            slope.gradient(parameter)
-            for slope in slopes
-            for parameter in own & getattr(slope, "parameters", set())
+            derivative.gradient(parameter)
+            for derivative in derivatives
+            for parameter in own & getattr(derivative, "parameters", set())
         ]
     except RuntimeError:  # It has no derivative, as |x| has none.
         return False

@@ -10,7 +10,7 @@ from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.spectrum import eta_of, spectrum_of
 from qiskit_liegen.report import plots
 from qiskit_liegen.report.facts import Fact, Section, shown
-from qiskit_liegen.report.problem import SLOW_SPECTRUM, Subject, is_quick
+from qiskit_liegen.report.problem import SLOW_SPECTRUM, Problem, is_quick
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.estimate import EXACT
 
@@ -33,11 +33,11 @@ _MEANINGS = (
 )
 
 
-def section(subject: Subject) -> Section:
+def section(problem: Problem) -> Section:
     """Return an entry for each generator, and a table with a row for each kind."""
-    generators = [own_generator(step) for step in subject.rotations]
-    names = [", ".join(subject.names(list(step.angle.slopes))) for step in subject.rotations]
-    rows = list(map(_entry, names, generators, _center_shares(subject)))
+    generators = [own_generator(step) for step in problem.rotations]
+    names = [", ".join(problem.names(list(step.angle.derivatives))) for step in problem.rotations]
+    rows = list(map(_entry, names, generators, _center_shares(problem)))
     part = Section("generators", "Generators (exact)", rows=rows)
     if not rows:
         return part
@@ -57,8 +57,8 @@ def section(subject: Subject) -> Section:
 
 def own_generator(step: Rotation) -> PauliSum:
     """Return the generator of a rotation's one parameter, or else that of its angle."""
-    slopes = list((step.angle.linear or {}).values())
-    return step.generator * slopes[0] if len(slopes) == 1 else step.generator
+    derivatives = list((step.angle.linear or {}).values())
+    return step.generator * derivatives[0] if len(derivatives) == 1 else step.generator
 
 
 def _entry(name: str, generator: PauliSum, center_share: float | None) -> Section:
@@ -101,18 +101,18 @@ def _table_row(alike: list[Section]) -> dict[str, str]:
     return {"Parameter": values["parameter"] + others, "Generator": values["generator"], **figures}
 
 
-def _center_shares(subject: Subject) -> list[float | None]:
+def _center_shares(problem: Problem) -> list[float | None]:
     """Match the algebra's generators to the rotations by parameter; it may have joined more."""
-    algebra = subject.algebra.value
+    algebra = problem.algebra.value
     shares = None
     if algebra is not None and not algebra.is_upper_bound:
         shares = attempt(lambda: algebra.center_shares).value
     if algebra is None or shares is None:
-        return [None] * len(subject.rotations)
+        return [None] * len(problem.rotations)
     by_columns = defaultdict(list)
     for angle, share in zip(algebra.source.angles, shares, strict=True):
-        by_columns[tuple(angle.slopes)].append(share)
-    keys = [tuple(step.angle.slopes) for step in subject.rotations]
+        by_columns[tuple(angle.derivatives)].append(share)
+    keys = [tuple(step.angle.derivatives) for step in problem.rotations]
     counts = Counter(keys)
     matched = {key: iter(own) for key, own in by_columns.items() if len(own) == counts[key]}
     return [next(matched[key]) if key in matched else None for key in keys]

@@ -7,7 +7,7 @@ import numpy as np
 from qiskit_liegen.expressivity.fisher import fisher_rank
 from qiskit_liegen.expressivity.reach.reachable import Reachable
 from qiskit_liegen.report.facts import Fact, Section, shown, under_assumption
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import AccuracyError
 from qiskit_liegen.support.estimate import EXACT, LOWER, UPPER
@@ -24,28 +24,28 @@ _MEANINGS = (
 )
 
 
-def section(subject: Subject) -> Section:
+def section(problem: Problem) -> Section:
     """Return the sector, the orbit, the lowest value and the Fisher rank, unless it has inputs."""
     part = Section("reach", "What it can reach", main_keys=_MAIN_KEYS)
-    if subject.inputs or not subject.reading.rotations:
+    if problem.inputs or not problem.ir.rotations:
         return part
     found = None
-    if (reach := subject.reach.value) is not None:
-        found = attempt(lambda: Reachable.of(reach, subject.given)).value
+    if (reach := problem.reach.value) is not None:
+        found = attempt(lambda: Reachable.of(reach, problem.given)).value
     if reach is None or found is None:
-        part.notes.append(_why_not(subject))
+        part.notes.append(_why_not(problem))
     else:
         part.facts += _facts(found, UPPER if reach.is_upper_bound else EXACT)
-    sentences = [_unknown(subject) if found is None else _reach_sentence(subject, found)]
-    rng = np.random.default_rng(subject.seed)
+    sentences = [_unknown(problem) if found is None else _reach_sentence(problem, found)]
+    rng = np.random.default_rng(problem.seed)
     rank = attempt(
-        lambda: fisher_rank(subject.whole, subject.weights, [], None, rng, subject.seconds)
+        lambda: fisher_rank(problem.whole, problem.weights, [], None, rng, problem.seconds)
     ).value
     if rank is not None:
-        redundant = subject.names([subject.weights[place] for place in rank.redundant])
+        redundant = problem.names([problem.weights[place] for place in rank.redundant])
         part.facts.append(Fact("fisher_rank", "Directions at this depth", rank.rank, EXACT))
         part.facts.append(Fact("redundant", "Weights that add no direction", redundant))
-        sentences.append(_rank_sentence(len(subject.weights), rank.rank, found))
+        sentences.append(_rank_sentence(len(problem.weights), rank.rank, found))
     part.notes.append(_MEANINGS)
     part.verdict = " ".join(sentences)
     return part
@@ -66,14 +66,14 @@ def _facts(found: Reachable, mark: str) -> list[Fact]:
     return facts
 
 
-def _why_not(subject: Subject) -> str:
-    if isinstance(subject.reach.error, AccuracyError):
-        return str(subject.reach.error)
+def _why_not(problem: Problem) -> str:
+    if isinstance(problem.reach.error, AccuracyError):
+        return str(problem.reach.error)
     return "Following the state is past this report's limits; lg.reachable has larger ones."
 
 
-def _unknown(subject: Subject) -> str:
-    algebra, width = subject.algebra.value, subject.reading.num_qubits
+def _unknown(problem: Problem) -> str:
+    algebra, width = problem.algebra.value, problem.ir.num_qubits
     if algebra is None or algebra.is_upper_bound:
         return "Which states it can reach is past the limits."
     dimension = sum(part.dimension for part in algebra.parts)  # A global phase does not count.
@@ -83,10 +83,10 @@ def _unknown(subject: Subject) -> str:
     )
 
 
-def _reach_sentence(subject: Subject, found: Reachable) -> str:
+def _reach_sentence(problem: Problem, found: Reachable) -> str:
     if found.dimension == 1:
         return under_assumption(found.assumption, "it never leaves its first state.")
-    width = subject.reading.num_qubits
+    width = problem.ir.num_qubits
     lowest = _lowest_text(found)
     is_everything = found.dimension == 2**width
     where = f"of a sector of dimension {shown(found.dimension)}"

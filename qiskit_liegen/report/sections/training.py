@@ -10,13 +10,13 @@ from qiskit_liegen.circuits.angle import DomainError
 from qiskit_liegen.report import plots
 from qiskit_liegen.report.facts import Fact, Section, under_assumption
 from qiskit_liegen.report.outlook import loss_fact, outlook_sentence, share_fact, shots_fact
-from qiskit_liegen.report.problem import Subject
+from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.support.attempts import CUT_SHORT, Attempt, attempt
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, LOWER, UPPER, Estimate
 from qiskit_liegen.support.formatting import counted
 from qiskit_liegen.trainability.deep.repeated_layer import DeepLimit
-from qiskit_liegen.trainability.noise.channels import NoisyReading
+from qiskit_liegen.trainability.noise.channels import NoisyIR
 from qiskit_liegen.trainability.results import SampledVariance
 
 PLACE = 10
@@ -34,27 +34,27 @@ _MEANINGS = (
 )
 
 
-def section(subject: Subject) -> Section:
+def section(problem: Problem) -> Section:
     """Return the variances, and the outlook that follows from them."""
     part = Section("trainability", "Whether it will train", main_keys=_MAIN_KEYS)
-    if not subject.reading.rotations or not subject.weights:
+    if not problem.ir.rotations or not problem.weights:
         part.facts.append(Fact("outlook", "Outlook", "cannot"))
-        part.verdict = _nothing_to_train(subject)
+        part.verdict = _nothing_to_train(problem)
         return part
-    part.facts.append(Fact("observable", "Observable", str(subject.observable)))
-    part.facts.append(Fact("start", "Start", _start(subject)))
-    if subject.given is None:
+    part.facts.append(Fact("observable", "Observable", str(problem.observable)))
+    part.facts.append(Fact("start", "Start", _start(problem)))
+    if problem.given is None:
         part.notes.append("No observable was given, so this one is assumed.")
-    outlook, sentences = _at_this_depth(subject, part)
-    if subject.ignores_inputs and outlook != "cannot":
+    outlook, sentences = _at_this_depth(problem, part)
+    if problem.ignores_inputs and outlook != "cannot":
         outlook = "cannot"
         sentences = [
-            f"It cannot learn: {subject.observable} is the same for all inputs, whatever the "
+            f"It cannot learn: {problem.observable} is the same for all inputs, whatever the "
             "weights. The gates that encode them do nothing that this measurement sees."
         ]
     part.facts.insert(2, Fact("outlook", "Outlook", outlook))
-    deep_sentence = _made_deep(subject, part)
-    is_off_device = subject.device is not None and subject.variance.value is None
+    deep_sentence = _made_deep(problem, part)
+    is_off_device = problem.device is not None and problem.variance.value is None
     if deep_sentence and outlook != "cannot" and not is_off_device:
         sentences.append(deep_sentence)
     part.verdict = " ".join(sentences)
@@ -62,10 +62,10 @@ def section(subject: Subject) -> Section:
     return part
 
 
-def _nothing_to_train(subject: Subject) -> str:
-    if subject.reading.rotations:
+def _nothing_to_train(problem: Problem) -> str:
+    if problem.ir.rotations:
         return "It cannot train: every parameter is an input, so there is no weight."
-    if subject.has_freed_angles:
+    if problem.has_freed_angles:
         return "No gate has a parameter or an angle, so there is nothing to fit or train."
     return (
         "No gate has a parameter, so there is nothing to fit or train. "
@@ -73,8 +73,8 @@ def _nothing_to_train(subject: Subject) -> str:
     )
 
 
-def _start(subject: Subject) -> str:
-    ensemble = subject.ensemble
+def _start(problem: Problem) -> str:
+    ensemble = problem.ensemble
     if ensemble.data is not None:
         return f"{ensemble.start}, averaged over {counted(len(ensemble.data), 'row')} of data"
     if ensemble.inputs:
@@ -82,40 +82,45 @@ def _start(subject: Subject) -> str:
     return ensemble.start
 
 
-def _at_this_depth(subject: Subject, part: Section) -> tuple[str, list[str]]:
+def _at_this_depth(problem: Problem, part: Section) -> tuple[str, list[str]]:
     """Add the facts, and return the outlook with its sentences."""
-    found = subject.variance.value
-    if subject.is_lost_in_noise:
-        return "flat", [_no_signal(subject, part), *_outlook_without_noise(subject, part)]
+    found = problem.variance.value
+    if problem.is_lost_in_noise:
+        return "flat", [_no_signal(problem, part), *_outlook_without_noise(problem, part)]
     if found is None:
-        part.notes.append(CUT_SHORT if subject.variance.is_cut_short else _refusal(subject))
-        if isinstance(subject.variance.error, DomainError):
+        part.notes.append(CUT_SHORT if problem.variance.is_cut_short else _refusal(problem))
+        if isinstance(problem.variance.error, DomainError):
             part.notes.append("Give a range within that domain as angles, or give data within it.")
-            return "unknown", [f"Whether it will train is not known. {subject.variance.error}"]
-        if subject.device is not None:
-            return "unknown", _with_unsimulated_noise(subject, part)
+            return "unknown", [f"Whether it will train is not known. {problem.variance.error}"]
+        if problem.device is not None:
+            return "unknown", _with_unsimulated_noise(problem, part)
         return "unknown", ["Whether it will train is not known: simulating it is past the limits."]
-    part.facts += [share_fact(found), loss_fact(found), *_slope_facts(found), _method_fact(found)]
+    part.facts += [
+        share_fact(found),
+        loss_fact(found),
+        *_derivative_facts(found),
+        _method_fact(found),
+    ]
     if found.is_cut_short:
         part.notes.append(CUT_SHORT)
     if not found.has_correlations and found.typical is not None:
         part.notes.append("The shots take the observable's terms as uncorrelated.")
     if not found.is_dead.all():
         part.plots["gradient variances"] = partial(plots.gradient_variances, found)
-    deep = subject.deep.value
-    is_plateau = deep is not None and bool(deep.is_plateau) and subject.ensemble.is_whole_turns
-    sentences = [outlook_sentence(found, str(subject.observable), is_plateau=is_plateau)]
+    deep = problem.deep.value
+    is_plateau = deep is not None and bool(deep.is_plateau) and problem.ensemble.is_whole_turns
+    sentences = [outlook_sentence(found, str(problem.observable), is_plateau=is_plateau)]
     if found.device is not None and not found.is_dead.all():
-        sentences += _surviving_signal(subject, found, part)
+        sentences += _surviving_signal(problem, found, part)
     return found.outlook, sentences
 
 
-def _refusal(subject: Subject) -> str:
-    with_noise = " with this device's noise" if subject.device is not None else ""
-    return f"The variances{with_noise} are missing. {subject.variance.error}"
+def _refusal(problem: Problem) -> str:
+    with_noise = " with this device's noise" if problem.device is not None else ""
+    return f"The variances{with_noise} are missing. {problem.variance.error}"
 
 
-def _slope_facts(found: SampledVariance) -> list[Fact]:
+def _derivative_facts(found: SampledVariance) -> list[Fact]:
     dead = Fact("dead_parameters", "Weights that never change the loss", found.dead)
     if found.typical is None or found.easiest is None:
         return [dead]
@@ -147,13 +152,13 @@ def _method_fact(found: SampledVariance) -> Fact:
     return Fact("method", "Method", text)
 
 
-def _without_noise(subject: Subject) -> Attempt[SampledVariance]:
-    return subject.variance_on(subject.landscape.without_noise(), subject.ensemble)
+def _without_noise(problem: Problem) -> Attempt[SampledVariance]:
+    return problem.variance_on(problem.landscape.without_noise(), problem.ensemble)
 
 
-def _surviving_signal(subject: Subject, noisy: SampledVariance, part: Section) -> list[str]:
+def _surviving_signal(problem: Problem, noisy: SampledVariance, part: Section) -> list[str]:
     """Compare the spread of the loss with the device's noise and without."""
-    clean = _without_noise(subject).value
+    clean = _without_noise(problem).value
     if clean is None or clean.loss.is_upper_bound or not clean.loss.value > 0:
         return []
     part.facts.append(Fact.of("noiseless_loss_variance", "Loss variance without noise", clean.loss))
@@ -171,40 +176,40 @@ def _surviving_signal(subject: Subject, noisy: SampledVariance, part: Section) -
     return [f"That includes the noise of {noisy.device}, which leaves {signal.text} of the signal."]
 
 
-def _with_unsimulated_noise(subject: Subject, part: Section) -> list[str]:
+def _with_unsimulated_noise(problem: Problem, part: Section) -> list[str]:
     """Say what holds without the noise."""
-    name = subject.device and subject.device.name
+    name = problem.device and problem.device.name
     unknown = f"Whether it will train on {name} is not known: its noise is past the limits."
-    if (error := attempt(lambda: subject.landscape.noisy).error) is not None:
+    if (error := attempt(lambda: problem.landscape.noisy).error) is not None:
         unknown = f"It cannot be compiled for {name}. {error}"
-    return [unknown, *_outlook_without_noise(subject, part)]
+    return [unknown, *_outlook_without_noise(problem, part)]
 
 
-def _no_signal(subject: Subject, part: Section) -> str:
-    errors = subject.landscape.noisy.errors_in_a_shot
+def _no_signal(problem: Problem, part: Section) -> str:
+    errors = problem.landscape.noisy.errors_in_a_shot
     part.facts.append(Fact("errors_in_a_shot", "Gate errors in a shot", errors, ESTIMATE))
     return (
-        f"It will not train on {subject.device and subject.device.name}: by that device's error "
+        f"It will not train on {problem.device and problem.device.name}: by that device's error "
         f"rates, about {errors:,.0f} gates err in each shot, and no signal survives."
     )
 
 
-def _outlook_without_noise(subject: Subject, part: Section) -> list[str]:
-    if (clean := _without_noise(subject).value) is None:
+def _outlook_without_noise(problem: Problem, part: Section) -> list[str]:
+    if (clean := _without_noise(problem).value) is None:
         return []
     part.facts.append(Fact.of("noiseless_loss_variance", "Loss variance without noise", clean.loss))
     part.facts.append(Fact("noiseless_outlook", "Outlook without noise", clean.outlook))
-    sentence = outlook_sentence(clean, str(subject.observable), is_plateau=False)
+    sentence = outlook_sentence(clean, str(problem.observable), is_plateau=False)
     return [f"Without noise, {sentence[0].lower()}{sentence[1:]}"]
 
 
-def _made_deep(subject: Subject, part: Section) -> str | None:
+def _made_deep(problem: Problem, part: Section) -> str | None:
     """Add the facts on repeating the layer, and return their sentence."""
-    deep = subject.deep.value
-    if subject.device is not None:
-        return _made_deep_with_noise(subject, deep, part)
+    deep = problem.deep.value
+    if problem.device is not None:
+        return _made_deep_with_noise(problem, deep, part)
     if deep is None:
-        part.notes.append(f"Made deep: {_why_not_deep(subject.deep)}")
+        part.notes.append(f"Made deep: {_why_not_deep(problem.deep)}")
         return None
     variance = Fact.of("deep_variance", "Loss variance, made deep", deep.variance)
     part.facts.append(variance)
@@ -220,7 +225,7 @@ def _made_deep(subject: Subject, part: Section) -> str | None:
         fate = "flatten into a barren plateau" if deep.is_plateau else "have no barren plateau"
         fate += f" (loss variance {variance.text})"
     claim = f"repeated many times at random angles, it would {fate}."
-    return under_assumption(subject.split.assumption, claim)
+    return under_assumption(problem.split.assumption, claim)
 
 
 def _why_not_deep(deep: Attempt[DeepLimit]) -> str:
@@ -231,7 +236,7 @@ def _why_not_deep(deep: Attempt[DeepLimit]) -> str:
     return "The repeated layer's algebra, or its action on this state, is past the limits."
 
 
-def _made_deep_with_noise(subject: Subject, deep: DeepLimit | None, part: Section) -> str:
+def _made_deep_with_noise(problem: Problem, deep: DeepLimit | None, part: Section) -> str:
     part.facts.append(Fact("deep_outlook", "Outlook, made deep", "plateau"))
     sentence = "Repeated many times, noise would flatten it into a barren plateau"
     if deep is None:
@@ -240,21 +245,21 @@ def _made_deep_with_noise(subject: Subject, deep: DeepLimit | None, part: Sectio
     part.facts.append(Fact.of("noiseless_deep_variance", label, deep.variance))
     if deep.is_plateau:
         claim = "repeated many times, it would flatten into a barren plateau, even without noise."
-        return under_assumption(subject.split.assumption, claim)
-    repeats = attempt(partial(_repeats_until_flat, subject, deep)).value
+        return under_assumption(problem.split.assumption, claim)
+    repeats = attempt(partial(_repeats_until_flat, problem, deep)).value
     if not repeats:
         return f"{sentence}."
     part.facts.append(Fact("repeats_until_flat", "Repeats until noise flattens it", repeats, LOWER))
     return f"{sentence}, though not in fewer than {counted(repeats, 'repeat')}."
 
 
-def _repeats_until_flat(subject: Subject, deep: DeepLimit) -> int | None:
+def _repeats_until_flat(problem: Problem, deep: DeepLimit) -> int | None:
     """Each repeat multiplies a Pauli path's share of the variance by least_factor² or more."""
-    share = float(deep.variance.value) / subject.observable.traceless().norm ** 2
-    if share <= _FLAT_SHARE or subject.is_lost_in_noise:
+    share = float(deep.variance.value) / problem.observable.traceless().norm ** 2
+    if share <= _FLAT_SHARE or problem.is_lost_in_noise:
         return None
-    target = subject.device.target  # type: ignore[union-attr]
-    factor = NoisyReading.of(subject.whole, subject.observable.traceless(), target).least_factor
+    target = problem.device.target  # type: ignore[union-attr]
+    factor = NoisyIR.of(problem.whole, problem.observable.traceless(), target).least_factor
     if not 0 < factor < 1:
         return None
     return math.floor(math.log(_FLAT_SHARE / share) / (2 * math.log(factor)))

@@ -103,9 +103,9 @@ class ApproximationRate(ExactStudy):
         )
         if "worst" in self.targets and len(self.radii) > 1:
             errors = column(rows, "trained_rmse", target="worst")
-            slope = np.polyfit(np.log(1 + np.array(self.radii)), np.log(errors), 1)[0]
+            exponent = np.polyfit(np.log(1 + np.array(self.radii)), np.log(errors), 1)[0]
             text += (
-                f" On the worst targets the error goes as (K+1)^{slope:.2f}, where the corrected "
+                f" On the worst targets the error goes as (K+1)^{exponent:.2f}, where the corrected "
                 f"exponent is {-self.smoothness:g} and the printed one {0.5 - self.smoothness:g}."
             )
         return rows, text

@@ -45,8 +45,8 @@ class GradientVariance(Study):
         generator = f"{weight!r}*IY + II"
         angles = rng.uniform(-2 * np.pi, 2 * np.pi, (self.samples * self.repeats, 1))
         circuit = evolution_circuit(generator)
-        slopes = gradient(circuit, "IZ", angles, backend=backend, shots=self.shots, seed=rng)
-        variance, error = measured_variance(slopes)
+        derivatives = gradient(circuit, "IZ", angles, backend=backend, shots=self.shots, seed=rng)
+        variance, error = measured_variance(derivatives)
         return [
             {
                 "weight": weight,

@@ -73,9 +73,9 @@ class Overparameterisation(ExactStudy):
     def run_part(self, part: Row, backend: BackendLike) -> Table:
         circuit, observable = FAMILIES[part["family"]](part["depth"])
         rng = self.rng(list(FAMILIES).index(part["family"]), part["depth"])
-        reading = read_circuit(circuit)
+        ir = read_circuit(circuit)
         weights = range(circuit.num_parameters)
-        measured = reading.observable(observable)
+        measured = ir.observable(observable)
         reached = reachable(circuit, observable)
         starts = rng.uniform(0, 2 * np.pi, (self.runs, len(weights)))
         ends = [
@@ -85,7 +85,7 @@ class Overparameterisation(ExactStudy):
         gaps = np.array([end.value.value for end in ends]) - reached.lowest
         figures = {
             "weights": len(weights),
-            "fisher_rank": fisher_rank(reading, weights, [], None, rng, MAX_REACH_SECONDS).rank,
+            "fisher_rank": fisher_rank(ir, weights, [], None, rng, MAX_REACH_SECONDS).rank,
             "orbit_dimension": reached.orbit_dimension,
             "share_at_minimum": float(np.mean(gaps < _AT_THE_MINIMUM * measured.norm)),
             "least_gap": float(gaps.min()),

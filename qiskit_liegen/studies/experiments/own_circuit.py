@@ -57,10 +57,12 @@ class OwnCircuit(Study):
         observable = self._observable()
         predicted = sampled_variance(circuit, observable, angles=self.angles, seed=rng)
         points = rng.uniform(*self.angles, (self.samples, circuit.num_parameters))
-        slopes = gradient(circuit, observable, points, backend=backend, shots=self.shots, seed=rng)
+        derivatives = gradient(
+            circuit, observable, points, backend=backend, shots=self.shots, seed=rng
+        )
         rows = []
         for k, name in enumerate(predicted.parameters):
-            measured, error = measured_variance(slopes[:, k])
+            measured, error = measured_variance(derivatives[:, k])
             own = predicted.gradient[k]
             rows.append(
                 {

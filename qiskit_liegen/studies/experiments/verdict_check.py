@@ -108,8 +108,8 @@ class VerdictCheck(Study):
         found = sampled_variance(problem.circuit, problem.observable, seed=rng, **problem.keywords)
         names = [found.parameters[k] for k in (found.typical, found.easiest) if k is not None]
         rows, _ = problem.loss_terms(problem.draw_weights(self.exact_points, rng))
-        slopes = gradient(problem.circuit, problem.observable, rows, wrt=names).value
-        squares = (slopes**2).mean(axis=1)  # Over the data, for each start.
+        derivatives = gradient(problem.circuit, problem.observable, rows, wrt=names).value
+        squares = (derivatives**2).mean(axis=1)  # Over the data, for each start.
         row: Row = {}
         for claim, name, signal in zip(_CLAIMS, names, squares.T, strict=True):
             shots = stated[f"{claim}_shots"]
@@ -180,7 +180,7 @@ class VerdictCheck(Study):
         square = np.zeros_like(weights)
         for step in range(1, self.steps + 1):
             rows, factors = problem.loss_terms(weights)
-            slopes = gradient(
+            derivatives = gradient(
                 problem.circuit,
                 problem.observable,
                 rows,
@@ -189,9 +189,9 @@ class VerdictCheck(Study):
                 shots=shots,
                 seed=rng,
             )
-            slope = factors @ slopes.value
-            mean = _MOMENTUM * mean + (1 - _MOMENTUM) * slope
-            square = _MEMORY * square + (1 - _MEMORY) * slope**2
+            derivative = factors @ derivatives.value
+            mean = _MOMENTUM * mean + (1 - _MOMENTUM) * derivative
+            square = _MEMORY * square + (1 - _MEMORY) * derivative**2
             direction = mean / (1 - _MOMENTUM**step)
             size = np.sqrt(square / (1 - _MEMORY**step))
             weights = weights - self.learning_rate * direction / np.where(size > 0, size, 1)

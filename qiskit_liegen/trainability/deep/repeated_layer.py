@@ -15,7 +15,7 @@ import numpy as np
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.repeated import repeated_layer
 from qiskit_liegen.circuits.angle import Angle
-from qiskit_liegen.circuits.ir import FixedGate, Reading, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation
 from qiskit_liegen.circuits.passes.layers import Split
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.pauli.strings import overlapping_groups, support
@@ -97,7 +97,7 @@ def deep_limit(
         InputError: If "deep" has no one meaning for this circuit, or no formula holds.
     """
     layer, weights = split.layer, set(ensemble.weights)
-    if any(step.angle.slopes.keys() - weights for step in layer.rotations):
+    if any(step.angle.derivatives.keys() - weights for step in layer.rotations):
         raise InputError("The data enters between the weights, so there is no one layer to repeat.")
     group: _CompleteGroup | _LayerGroup
     if space is not None and space.is_complete:
@@ -130,7 +130,7 @@ class _CompleteGroup:
         return _Variance.of(Estimate.exact(variance), self.space.dimension)
 
 
-def _main_part(layer: Reading, observable: PauliSum) -> int:
+def _main_part(layer: CircuitIR, observable: PauliSum) -> int:
     """Return the mask of the connected qubits that hold most weights, among those measured."""
     masks = [step.support for step in layer.steps if isinstance(step, FixedGate)]
     # A rotation's terms need not connect their qubits, so each counts alone.
@@ -140,7 +140,7 @@ def _main_part(layer: Reading, observable: PauliSum) -> int:
     parts = [part for part in parts if part & observable.support]
 
     def size(part: int) -> tuple[int, int]:
-        own = {k for step in layer.rotations if step.support & part for k in step.angle.slopes}
+        own = {k for step in layer.rotations if step.support & part for k in step.angle.derivatives}
         return len(own), part.bit_count()
 
     return max(parts, key=size, default=0)
@@ -150,17 +150,19 @@ class _LayerGroup:
     """A repeated layer's group, and the states that it acts on."""
 
     def __init__(
-        self, preparation: Reading, layer: Reading, ensemble: Ensemble, limits: Limits
+        self, preparation: CircuitIR, layer: CircuitIR, ensemble: Ensemble, limits: Limits
     ) -> None:
         self.layer, self.ensemble = layer, ensemble
         self.repeated = repeated_layer(preparation, layer, limits)
 
     def variance(self, observable: PauliSum) -> _Variance:
-        pulled, pulled_twice = (pull(observable) for pull in self.repeated.pulls)
+        conjugated, conjugated_twice = (
+            conjugate(observable) for conjugate in self.repeated.conjugations
+        )
         try:
-            found = [self._in_state(pulled, state) for state in self._states]
-            if pulled_twice != pulled:
-                one_more = self._in_state(pulled_twice, self._states[0]).variance
+            found = [self._in_state(conjugated, state) for state in self._states]
+            if conjugated_twice != conjugated:
+                one_more = self._in_state(conjugated_twice, self._states[0]).variance
                 if not math.isclose(one_more, found[0].variance, rel_tol=_SAME_VARIANCE):
                     raise InputError("Its variance keeps changing with the number of layers.")
         except UnderflowError as error:
@@ -185,11 +187,11 @@ class _LayerGroup:
             return math.isqrt(ideal.dimension + 1)
         return math.isqrt(2 * ideal.dimension) + ideal.name.startswith("so")
 
-    def _in_state(self, observable: PauliSum, state: Reading) -> DeepVariance:
+    def _in_state(self, observable: PauliSum, state: CircuitIR) -> DeepVariance:
         return deep_variance_of(self.repeated.algebra, observable, state)
 
     @cached_property
-    def _states(self) -> list[Reading]:
+    def _states(self) -> list[CircuitIR]:
         """The state for each of some rows of data, or just one if the data does not matter."""
         steps = self.repeated.unabsorbed
         if all(step.is_fixed for step in steps):

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from qiskit.quantum_info import Statevector, partial_trace
 
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.frame import initial_frame
 from qiskit_liegen.circuits.states import ProductStart, product_expectations
 from qiskit_liegen.circuits.synthesis.template import exact_template
@@ -25,19 +25,19 @@ _MAX_DENSE_WORK = 2e9
 class State:
     """Clifford gates on a product state, at any width; or any state on few qubits."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.reading, self.width = reading, reading.num_qubits
-        frame = initial_frame(reading)
+    def __init__(self, ir: CircuitIR) -> None:
+        self.ir, self.width = ir, ir.num_qubits
+        frame = initial_frame(ir)
         self.is_stabiliser = not frame.rotations
-        start, rest = ProductStart.split(reading)
+        start, rest = ProductStart.split(ir)
         self.is_product = not rest
         self._bloch = start.bloch(np.zeros((1, 0)))
         self._whole = frame.clifford
-        self._after_start = initial_frame(reading.with_steps(rest))
+        self._after_start = initial_frame(ir.with_steps(rest))
 
     def syndrome(self, vector: int) -> int:
         """Return a linear map of x + 2ⁿz that is zero on just a stabiliser state's strings."""
-        (flips, _), _ = self._whole.pull_string(from_vector(vector, self.width))
+        (flips, _), _ = self._whole.conjugate_string(from_vector(vector, self.width))
         return flips  # In |0…0⟩, a string has the mean 0 just if it flips some qubit.
 
     def mark(self, qubit: int) -> bytes:
@@ -49,12 +49,14 @@ class State:
         """Return ⟨P⟩ for each string."""
         if self._after_start.rotations:
             return self._dense_expectations(strings)
-        pulled = [
-            (s, 0) if self.is_product else self._after_start.clifford.pull_string(s)
+        conjugated = [
+            (s, 0) if self.is_product else self._after_start.clifford.conjugate_string(s)
             for s in strings
         ]
-        values = product_expectations(self._bloch, to_letters([s for s, _ in pulled], self.width))
-        return values[:, 0] * [1 - power for _, power in pulled]
+        values = product_expectations(
+            self._bloch, to_letters([s for s, _ in conjugated], self.width)
+        )
+        return values[:, 0] * [1 - power for _, power in conjugated]
 
     def expectation(self, operator: PauliSum) -> float:
         """Return ⟨O⟩."""
@@ -86,7 +88,7 @@ class State:
                 f"{MAX_DENSE_STATE_QUBITS} qubits; sampled_variance takes it as part of the "
                 "circuit."
             )
-        return Statevector(exact_template(self.reading).circuit)
+        return Statevector(exact_template(self.ir).circuit)
 
     def _dense_expectations(self, strings: Sequence[String]) -> Array:
         vector = self._vector.data

@@ -13,7 +13,7 @@ from qiskit_liegen.algebra.from_circuit import CircuitGenerators, circuit_genera
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.structure.part import CentralString
 from qiskit_liegen.circuits.from_qiskit.reader import read
-from qiskit_liegen.circuits.ir import Reading
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.states import StateLike, read_state, state_before
 from qiskit_liegen.expressivity.reach.reachable import subspace_of_group
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
@@ -104,15 +104,15 @@ def deep_variance(
         source = generators.source
         start = read_state(state, width)
     else:
-        reading = read(generators, num_qubits=num_qubits)
-        start = state_before(reading, state)
-        measured = reading.observable(observable)
-        source = circuit_generators(reading, Limits())
+        ir = read(generators, num_qubits=num_qubits)
+        start = state_before(ir, state)
+        measured = ir.observable(observable)
+        source = circuit_generators(ir, Limits())
 
     check_scale("The observable", measured)
 
     def close(limits: Limits) -> LieAlgebra:
-        return generators if isinstance(generators, LieAlgebra) else algebra_of(reading, limits)
+        return generators if isinstance(generators, LieAlgebra) else algebra_of(ir, limits)
 
     try:
         return deep_variance_of(close(_QUICK_CLOSURE.restarted()), measured, start)
@@ -125,14 +125,16 @@ def deep_variance(
 
 
 def _if_complete(
-    source: CircuitGenerators, observable: PauliSum, start: Reading
+    source: CircuitGenerators, observable: PauliSum, start: CircuitIR
 ) -> DeepVariance | None:
     """Return the moments if the generators reach every state of a subspace, or every real one."""
     try:
         subspace = subspace_of_group(source, start)
     except (LimitError, AccuracyError):
         return None
-    return complete_variance(subspace, source.pull(observable)) if subspace.is_complete else None
+    return (
+        complete_variance(subspace, source.conjugate(observable)) if subspace.is_complete else None
+    )
 
 
 def complete_variance(subspace: ReachedSpace, observable: PauliSum) -> DeepVariance:
@@ -141,7 +143,7 @@ def complete_variance(subspace: ReachedSpace, observable: PauliSum) -> DeepVaria
     return DeepVariance(mean, _as_float(variance), "complete", {})
 
 
-def deep_variance_of(algebra: LieAlgebra, observable: PauliSum, start: Reading) -> DeepVariance:
+def deep_variance_of(algebra: LieAlgebra, observable: PauliSum, start: CircuitIR) -> DeepVariance:
     """Return the deep variance for an algebra, given the gates that prepare the state."""
     if algebra.is_upper_bound:
         raise InputError(
@@ -150,21 +152,23 @@ def deep_variance_of(algebra: LieAlgebra, observable: PauliSum, start: Reading) 
         )
     state = State(start.with_steps([*start.steps, *algebra.source.leading]))
     constant = observable.identity_part
-    pulled = algebra.source.pull(observable.traceless())
+    conjugated = algebra.source.conjugate(observable.traceless())
     are_strings = all(isinstance(part, StringAlgebra | CentralString) for part in algebra.parts)
-    if _stays_in(algebra, pulled):
-        return _by_ideals(algebra, pulled, state, constant)
-    moving = _moving_terms(algebra, pulled)
+    if _stays_in(algebra, conjugated):
+        return _by_ideals(algebra, conjugated, state, constant)
+    moving = _moving_terms(algebra, conjugated)
     if are_strings and len(moving) == 1:
         (string,) = moving
-        variance = orbit_mean(string, algebra.parts, state) * Fraction(pulled.terms[string]) ** 2
-        still = pulled.subset(pulled.terms.keys() - moving)
+        variance = (
+            orbit_mean(string, algebra.parts, state) * Fraction(conjugated.terms[string]) ** 2
+        )
+        still = conjugated.subset(conjugated.terms.keys() - moving)
         mean = constant + (state.expectation(still) if still.terms else 0.0)
         return DeepVariance(float(mean), _as_float(variance), "orbit", {})
-    qubits = joint_qubits([pulled, *algebra.source.generators])
+    qubits = joint_qubits([conjugated, *algebra.source.generators])
     is_small = len(qubits) <= _MAX_QUBITS_FOR_THE_STATE
     if is_small and _stays_in(algebra, state.on(qubits).traceless()):
-        return _by_ideals(algebra, pulled, state, constant)
+        return _by_ideals(algebra, conjugated, state, constant)
     raise InputError(
         "Neither the observable nor the state lies in the algebra, the observable is not one Pauli "
         "string under Pauli generators, and the ansatz is not known to be complete, so no deep "

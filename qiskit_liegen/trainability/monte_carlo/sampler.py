@@ -100,9 +100,9 @@ class EngineSource:
 
     def seconds(self, outputs: Outputs) -> float:
         """Return the counted time of one point."""
-        reading = self.engine.task.reading
-        formulas = sum(step.angle.linear is None for step in reading.rotations)
-        numbers = _NUMBERS_FOR_A_POINT + len(reading.parameters) + _NUMBERS_FOR_A_FORMULA * formulas
+        ir = self.engine.task.ir
+        formulas = sum(step.angle.linear is None for step in ir.rotations)
+        numbers = _NUMBERS_FOR_A_POINT + len(ir.parameters) + _NUMBERS_FOR_A_FORMULA * formulas
         return self.engine.work(outputs) / ASSUMED_CORES + _SECONDS_FOR_A_NUMBER * numbers
 
     def at(self, rows: Array, outputs: Outputs, rng: np.random.Generator) -> Array:
@@ -144,13 +144,13 @@ def sampled_moments(
     derivatives, medians = with_gradients[..., 1:], None
     if len(derivatives):
         starts = sampler.starts(len(derivatives))
-        slopes = point_moments(derivatives, ranges[1:], ensemble.group, starts)
+        gradient = point_moments(derivatives, ranges[1:], ensemble.group, starts)
         if ensemble.data is None and derivatives.shape[1] == 1:
             medians = median_squares(derivatives[:, 0] ** 2, ranges.limits[1:])
     else:
-        slopes = _only_bounded(ranges.limits[1:])
+        gradient = _only_bounded(ranges.limits[1:])
     variances, means, squares = (
-        Estimate.joined([getattr(loss, name), getattr(slopes, name)])
+        Estimate.joined([getattr(loss, name), getattr(gradient, name)])
         for name in ("variances", "means", "squares")
     )
     return Moments(variances, means, squares, sampler.count, sampler.is_cut_short, medians)

@@ -14,7 +14,7 @@ from qiskit.transpiler import Target
 
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.from_qiskit.reader import read_instructions
-from qiskit_liegen.circuits.ir import Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
 from qiskit_liegen.circuits.synthesis.template import Template, exact_template
 from qiskit_liegen.devices.compiling.placement import Placement, own_qubits
 from qiskit_liegen.devices.simulators.aer import expectations
@@ -60,7 +60,7 @@ class NoisyCircuit:
 
 
 @dataclass(frozen=True, eq=False)
-class NoisyReading:
+class NoisyIR:
     """A circuit in a device's gates and the caller's parameters, with channels after some steps.
 
     Attributes:
@@ -70,7 +70,7 @@ class NoisyReading:
         ends: Where each of the caller's qubits is at the end.
     """
 
-    reading: Reading
+    ir: CircuitIR
     observable: PauliSum
     channels: dict[Step, Channel]
     readout: float
@@ -78,9 +78,9 @@ class NoisyReading:
     ends: list[int]
 
     @classmethod
-    def of(cls, reading: Reading, observable: PauliSum, target: Target) -> "NoisyReading":
+    def of(cls, ir: CircuitIR, observable: PauliSum, target: Target) -> "NoisyIR":
         """Compile a reading for a device."""
-        circuit = NoisyCircuit(exact_template(reading), target)
+        circuit = NoisyCircuit(exact_template(ir), target)
         slots = [
             (own.rotation.angle, rate)
             for own in circuit.template.slots
@@ -98,13 +98,13 @@ class NoisyReading:
         turned: dict[Step, list[int]] = {}
         for name, qubits, own in read_instructions(compiled.circuit):
             for step in _with_offsets_apart(own):
-                steps.append(_in_own_parameters(step, kept, reading.parameters))
+                steps.append(_in_own_parameters(step, kept, ir.parameters))
                 if isinstance(step, Rotation) and not step.is_fixed:
-                    turned[steps[-1]] = [indices[column] for column in step.angle.slopes]
+                    turned[steps[-1]] = [indices[column] for column in step.angle.derivatives]
             if own and (name, qubits) in errors:
                 channels[steps[-1]] = qubits, factors((name, qubits))
         measured = circuit.measured(observable, compiled.ends)
-        on_device = Reading(compiled.circuit.num_qubits, reading.parameters, tuple(steps))
+        on_device = CircuitIR(compiled.circuit.num_qubits, ir.parameters, tuple(steps))
         readout = measured.norm / observable.norm
         return cls(on_device, measured, channels, readout, turned, compiled.ends)
 
@@ -126,7 +126,7 @@ class NoisyReading:
         for string in terms[:: math.ceil(len(terms) / _TYPICAL_TERMS)]:
             reached = support(string)
             share = self.readout
-            for step in reversed(self.reading.steps):
+            for step in reversed(self.ir.steps):
                 if step.support & reached:
                     reached |= step.support
                     if step in self.channels:  # The mean of a channel's factors is that chance.
@@ -152,15 +152,17 @@ def _in_own_parameters(
     if not isinstance(step, Rotation) or step.is_fixed:
         return step
     total = step.angle.offset + sum(
-        slope * slots[slot][1] * slots[slot][0].in_terms_of(parameters)
-        for slot, slope in (step.angle.linear or {}).items()
+        derivative * slots[slot][1] * slots[slot][0].in_terms_of(parameters)
+        for slot, derivative in (step.angle.linear or {}).items()
     )
-    columns = {parameters[k]: k for slot in step.angle.slopes for k in _columns(slots[slot][0])}
+    columns = {
+        parameters[k]: k for slot in step.angle.derivatives for k in _columns(slots[slot][0])
+    }
     return Rotation(step.generator, Angle.of(total, columns))
 
 
 def _columns(angle: Angle) -> set[int]:
-    return {*angle.slopes, *angle.columns.values()}
+    return {*angle.derivatives, *angle.columns.values()}
 
 
 def _factors(error: Any, known: dict[Hashable, Array]) -> Array:

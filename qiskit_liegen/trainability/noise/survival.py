@@ -15,7 +15,7 @@ from qiskit_liegen.circuits.passes.frame import fixed_pieces
 from qiskit_liegen.operators.pauli.strings import interleaved_bits
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.trainability.ensemble import Ensemble
-from qiskit_liegen.trainability.noise.channels import NoisyReading
+from qiskit_liegen.trainability.noise.channels import NoisyIR
 from qiskit_liegen.trainability.pauli_paths.walk import Mix, mix_of
 from qiskit_liegen.trainability.results import MOST_SHOTS
 
@@ -27,7 +27,7 @@ _MOST_PATHS = 4000
 """A wider circuit has so many paths that it is left to the simulation of its light cones."""
 
 
-def is_lost_in_noise(noisy: NoisyReading, ensemble: Ensemble) -> bool:
+def is_lost_in_noise(noisy: NoisyIR, ensemble: Ensemble) -> bool:
     """Return whether the noise leaves less than `LOST_SIGNAL` of every Pauli letter."""
     if math.exp(-noisy.errors_in_a_shot) > LOST_SIGNAL:  # So many shots have no error at all.
         return False
@@ -40,17 +40,17 @@ def is_lost_in_noise(noisy: NoisyReading, ensemble: Ensemble) -> bool:
 
 
 def _path_factors(
-    noisy: NoisyReading, qubits: list[int], rows: Array, rng: np.random.Generator
+    noisy: NoisyIR, qubits: list[int], rows: Array, rng: np.random.Generator
 ) -> Array:
     """Return what the noise multiplies each path by, shaped (starting letters, rows)."""
-    width = noisy.reading.num_qubits
+    width = noisy.ir.num_qubits
     factors = np.ones((3 * len(qubits), len(rows)))
     planes = np.zeros((2 * width, *factors.shape), np.int8)  # The X and Z bits of each qubit.
     for place, qubit in enumerate(qubits):
         planes[2 * qubit, [3 * place, 3 * place + 2]] = 1
         planes[2 * qubit + 1, [3 * place + 1, 3 * place + 2]] = 1
     known: dict[Hashable, list[Mix | Rotation]] = {}
-    for step in reversed(noisy.reading.steps):
+    for step in reversed(noisy.ir.steps):
         if step in noisy.channels:
             own, table = noisy.channels[step]
             factors *= table[tuple(planes[2 * q] + 2 * planes[2 * q + 1] for q in own)]

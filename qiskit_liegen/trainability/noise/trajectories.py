@@ -17,7 +17,7 @@ from qiskit.circuit import ParameterVector
 
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
 from qiskit_liegen.circuits.passes.frame import Images, fixed_pieces
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
@@ -26,7 +26,7 @@ from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.trainability.monte_carlo.sampler import GRADIENT_POINTS, EngineSource
-from qiskit_liegen.trainability.noise.channels import NoisyReading
+from qiskit_liegen.trainability.noise.channels import NoisyIR
 
 _HALF_TURN = math.pi / 2
 _COMMUTATION = np.array([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
@@ -69,10 +69,10 @@ class Trajectories:
     method = "trajectories"
 
     def __init__(
-        self, reading: Reading, noisy: NoisyReading, weights: Sequence[int], patience: float
+        self, ir: CircuitIR, noisy: NoisyIR, weights: Sequence[int], patience: float
     ) -> None:
-        carrier = _own_circuit(reading, noisy) or _compiled_circuit(noisy)
-        self.angles = AngleMap(carrier.turning, len(reading.parameters), weights)
+        carrier = _own_circuit(ir, noisy) or _compiled_circuit(noisy)
+        self.angles = AngleMap(carrier.turning, len(ir.parameters), weights)
         self.flip_count = len(carrier.flips)
         self.chances, self.effects = _errors(noisy, carrier)
         self.wanted = np.flatnonzero(self.angles.is_wanted)
@@ -114,17 +114,17 @@ class Trajectories:
         return unpack(totals, len(self.angles.rotations) + self.flip_count)
 
 
-def _own_circuit(reading: Reading, noisy: NoisyReading) -> _Carrier | None:
+def _own_circuit(ir: CircuitIR, noisy: NoisyIR) -> _Carrier | None:
     """Return the caller's circuit, if its Pauli rotations are all that the compiled one has."""
     uses = Counter(slot for slots in noisy.slots.values() for slot in slots)
-    rotations = [step for step in noisy.reading.steps if isinstance(step, Rotation)]
+    rotations = [step for step in noisy.ir.steps if isinstance(step, Rotation)]
     has_repeated_slot = max(uses.values(), default=0) > 1
-    if has_repeated_slot or not all(step.generator.terms_commute for step in reading.rotations):
+    if has_repeated_slot or not all(step.generator.terms_commute for step in ir.rotations):
         return None
     if any(step.is_fixed and _images(step) is None for step in rotations):
         return None
     steps: list[Step] = []
-    for step in reading.steps:
+    for step in ir.steps:
         if isinstance(step, Rotation) and not step.is_fixed:  # Each term is one slot.
             terms = step.generator.traceless().terms
             steps += [Rotation(step.generator.subset([term]), step.angle) for term in terms]
@@ -132,18 +132,18 @@ def _own_circuit(reading: Reading, noisy: NoisyReading) -> _Carrier | None:
             steps.append(step)
     negates = {step: mask_of(slots) for step, slots in noisy.slots.items()}
     own_qubits = {end: qubit for qubit, end in enumerate(noisy.ends)}
-    observable = noisy.observable.placed(own_qubits, reading.num_qubits)
-    return _Carrier(steps, reading.with_steps(steps).rotations, negates, observable, noisy.ends)
+    observable = noisy.observable.placed(own_qubits, ir.num_qubits)
+    return _Carrier(steps, ir.with_steps(steps).rotations, negates, observable, noisy.ends)
 
 
-def _compiled_circuit(noisy: NoisyReading) -> _Carrier:
-    steps = list(noisy.reading.steps)
+def _compiled_circuit(noisy: NoisyIR) -> _Carrier:
+    steps = list(noisy.ir.steps)
     turning = [step for step in steps if not step.is_fixed or _images(step) is None]
     rotations = [s for s in turning if isinstance(s, Rotation) and len(s.generator.terms) == 1]
     if len(rotations) < len(turning):
         raise LimitError("The device has gates that are neither Clifford nor Pauli rotations.")
     negates: dict[Step, int] = {step: 1 << place for place, step in enumerate(turning)}
-    return _Carrier(steps, rotations, negates, noisy.observable, range(noisy.reading.num_qubits))
+    return _Carrier(steps, rotations, negates, noisy.observable, range(noisy.ir.num_qubits))
 
 
 def _images(step: Step) -> list[Images] | None:
@@ -153,7 +153,7 @@ def _images(step: Step) -> list[Images] | None:
     return cliffords if len(cliffords) == len(pieces) else None
 
 
-def _with_free_angles(carrier: _Carrier) -> Reading:
+def _with_free_angles(carrier: _Carrier) -> CircuitIR:
     """Give each angle that can be negated a parameter of its own, and then each flip."""
     width = carrier.observable.num_qubits
     columns = {step: column for column, step in enumerate(carrier.turning)}
@@ -166,10 +166,10 @@ def _with_free_angles(carrier: _Carrier) -> Reading:
     for column, flip in enumerate(carrier.flips, len(columns)):
         steps.append(Rotation(PauliSum({flip: 1.0}, width), Angle({column: 1.0})))
     parameters = ParameterVector("angle", len(columns) + len(carrier.flips))
-    return Reading(width, tuple(parameters), tuple(steps))
+    return CircuitIR(width, tuple(parameters), tuple(steps))
 
 
-def _errors(noisy: NoisyReading, carrier: _Carrier) -> tuple[list[Array], list[list[int]]]:
+def _errors(noisy: NoisyIR, carrier: _Carrier) -> tuple[list[Array], list[list[int]]]:
     """Return each channel's cumulative chances, and what X and Z on each of its qubits do.
 
     An effect is a mask of the carrier's angles and then its flips. An error sets one if it
@@ -179,7 +179,7 @@ def _errors(noisy: NoisyReading, carrier: _Carrier) -> tuple[list[Array], list[l
     for place, (x, z) in enumerate(carrier.flips, len(carrier.turning)):
         having[moved((z, x), carrier.ends)] |= 1 << place
     chances, effects = [], []
-    for step in reversed(noisy.reading.steps):
+    for step in reversed(noisy.ir.steps):
         if step in noisy.channels:
             qubits, factors = noisy.channels[step]
             chances.append(_cumulative_chances(factors))

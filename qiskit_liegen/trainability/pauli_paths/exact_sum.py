@@ -66,12 +66,12 @@ def summed_paths(walk: Walk, count: int, seconds: float) -> tuple[float, Array] 
         graphs.append((graph, sequence, weight))
     loss, gradient = 0.0, np.zeros(count)
     for graph, sequence, weight in graphs:
-        total, slopes = _contract(graph.tables, sequence)
+        total, derivatives = _contract(graph.tables, sequence)
         if total < _NEAR_UNDERFLOW and len(graph.coins) + walk.num_qubits > _SAFE_FACTORS:
             return None
         loss += weight * total
         for index, move in graph.coins:
-            shares = slopes[index] * graph.tables[index][1]
+            shares = derivatives[index] * graph.tables[index][1]
             anticommuting = shares[1] if shares.ndim == 3 else shares
             gradient[move.column] += (
                 weight * move.rate**2 * anticommuting.sum() / anticommuting.shape[-1]
@@ -237,14 +237,17 @@ def _contract(given: Sequence[_Table], order: Sequence[int]) -> tuple[float, lis
         tables.append((kept, _sum_of_products([tables[index] for index in bucket], kept)))
         file(len(tables) - 1)
     numbers = np.array(np.broadcast_arrays(*(tables[index][1] for index in buckets[-1])))
-    slopes = [np.zeros(())] * len(tables)
+    derivatives = [np.zeros(())] * len(tables)
     for index, number in zip(buckets[-1], numbers, strict=True):
-        slopes[index] = numbers.prod(axis=0) / np.where(number, number, 1)
+        derivatives[index] = numbers.prod(axis=0) / np.where(number, number, 1)
     for made, bucket in reversed(list(enumerate(buckets[:-1], len(given)))):
         for index in bucket:
-            others = [(tables[made][0], slopes[made]), *(tables[k] for k in bucket if k != index)]
-            slopes[index] = _sum_of_products(others, tables[index][0])
-    return float(numbers.prod(axis=0).mean()), slopes
+            others = [
+                (tables[made][0], derivatives[made]),
+                *(tables[k] for k in bucket if k != index),
+            ]
+            derivatives[index] = _sum_of_products(others, tables[index][0])
+    return float(numbers.prod(axis=0).mean()), derivatives
 
 
 def _sum_of_products(tables: Sequence[_Table], kept: tuple[int, ...]) -> Array:

@@ -29,7 +29,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from qiskit_liegen.circuits.ir import Reading, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
 from qiskit_liegen.circuits.passes.frame import Images, Tableau, cliffords_and_rotations
 from qiskit_liegen.circuits.states import ProductStart, applied, product_expectations
 from qiskit_liegen.operators.pauli import strings
@@ -123,19 +123,19 @@ class Walk:
         return places
 
 
-def check_angles(reading: Reading, spans: Array, data_columns: Container[int]) -> None:
+def check_angles(ir: CircuitIR, spans: Array, data_columns: Container[int]) -> None:
     """Refuse rotations whose angles, but for data, are not independent and over whole periods."""
-    uses = Counter(column for step in reading.rotations for column in step.angle.slopes)
-    for step in reading.rotations:
-        if all(column in data_columns for column in step.angle.slopes):
+    uses = Counter(column for step in ir.rotations for column in step.angle.derivatives)
+    for step in ir.rotations:
+        if all(column in data_columns for column in step.angle.derivatives):
             continue
-        slopes = step.angle.linear or {}
+        derivatives = step.angle.linear or {}
         terms = step.generator.traceless().terms
-        if len(slopes) != 1 or len(terms) != 1 or uses[next(iter(slopes))] > 1:
+        if len(derivatives) != 1 or len(terms) != 1 or uses[next(iter(derivatives))] > 1:
             raise NotAWalk("each parameter must turn one Pauli string, linearly")
-        ((column, slope),) = slopes.items()
+        ((column, derivative),) = derivatives.items()
         (coefficient,) = terms.values()
-        periods = abs(slope * coefficient) * spans[column] / math.pi
+        periods = abs(derivative * coefficient) * spans[column] / math.pi
         if not periods or not math.isclose(periods, round(periods), rel_tol=_PERIOD_TOLERANCE):
             raise NotAWalk("the angles must cover whole periods of each rotation")
 
@@ -153,7 +153,7 @@ def data_rows(ensemble: Ensemble) -> tuple[set[int], Array]:
 
 
 def walk_of(
-    reading: Reading,
+    ir: CircuitIR,
     observable: PauliSum,
     data_columns: Container[int],
     rows: Array,
@@ -162,7 +162,7 @@ def walk_of(
     """Return the walk of a circuit whose angles have been checked.
 
     Args:
-        reading: The circuit.
+        ir: The circuit.
         observable: What is measured.
         data_columns: The parameters that carry data, which must only prepare a product state.
         rows: Rows of all the parameters, one for each data point, or a single one without data.
@@ -171,17 +171,17 @@ def walk_of(
     Raises:
         NotAWalk: If data, or a fixed gate that is not Clifford, comes after the product state.
     """
-    width = reading.num_qubits
-    start, rest = ProductStart.split(reading, data_columns)
-    later_rotations = reading.with_steps(rest).rotations
-    if any(column in data_columns for step in later_rotations for column in step.angle.slopes):
+    width = ir.num_qubits
+    start, rest = ProductStart.split(ir, data_columns)
+    later_rotations = ir.with_steps(rest).rotations
+    if any(column in data_columns for step in later_rotations for column in step.angle.derivatives):
         raise NotAWalk("the data must only prepare a product state")
     bloch = _noisy_start(start, rows, noise)
     moves: list[Move] = [Survive((q,), bloch[:, q].T ** 2) for q in range(width)]
     frame = Tableau()  # The Clifford gates so far.
     axes = []  # Each rotation's string, taken back through them to the start.
     for step in rest:
-        for piece in cliffords_and_rotations(Reading(width, (), (step,))):
+        for piece in cliffords_and_rotations(CircuitIR(width, (), (step,))):
             if not isinstance(piece, Rotation):
                 frame.append(piece)
                 moves.append(mix_of(piece))
@@ -189,11 +189,11 @@ def walk_of(
                 raise NotAWalk("fixed gates after the start must be Clifford gates")
             else:
                 ((axis, coefficient),) = piece.generator.traceless().terms.items()
-                ((column, slope),) = (piece.angle.linear or {}).items()
-                axes.append(frame.pull_string(axis)[0])
+                ((column, derivative),) = (piece.angle.linear or {}).items()
+                axes.append(frame.conjugate_string(axis)[0])
                 x, z = axis
                 tested = interleaved_bits((z, x))
-                rate = 2 * coefficient * slope
+                rate = 2 * coefficient * derivative
                 moves.append(Branch(tested, interleaved_bits(axis), column, rate))
         if step in noise:
             qubits, factors = noise[step]
@@ -240,12 +240,12 @@ class _Term:
 
     Attributes:
         string: Its string at the end of the circuit.
-        pulled: That string, taken back through the Clifford gates to the start.
-        coefficient: The coefficient of `pulled`.
+        conjugated: That string, taken back through the Clifford gates to the start.
+        coefficient: The coefficient of `conjugated`.
     """
 
     string: String
-    pulled: String
+    conjugated: String
     coefficient: float
 
 
@@ -259,10 +259,10 @@ def _independent_terms(
     """
     terms = []
     for string, coefficient in observable.terms.items():
-        pulled, power = frame.pull_string(string)
-        terms.append(_Term(string, pulled, coefficient * (1 - power)))  # i^power, for 0 or 2.
+        conjugated, power = frame.conjugate_string(string)
+        terms.append(_Term(string, conjugated, coefficient * (1 - power)))  # i^power, for 0 or 2.
     # A term's signature is the mask of the rotations that it anticommutes with.
-    signatures = strings.anticommutation_rows([term.pulled for term in terms], axes)
+    signatures = strings.anticommutation_rows([term.conjugated for term in terms], axes)
     # A qubit in a stabiliser state has ⟨I⟩ and one other component.
     is_stabiliser = len(bloch) == 1 and bool(((bloch != 0).sum(axis=2) <= 2).all())
     by_signature: dict[int, list[_Term]] = {}
@@ -271,7 +271,7 @@ def _independent_terms(
             continue
         alike = by_signature.setdefault(signature, [])
         for earlier in alike:
-            overlap = _overlap(earlier.pulled, term.pulled, bloch)
+            overlap = _overlap(earlier.conjugated, term.conjugated, bloch)
             if not is_stabiliser or (overlap and is_noisy):
                 raise NotAWalk("terms that move together need a stabiliser start and no noise")
             if overlap:
