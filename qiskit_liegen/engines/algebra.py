@@ -31,7 +31,7 @@ from qiskit_liegen.circuits.states import ProductStart, product_derivatives, pro
 from qiskit_liegen.engines.engine import GRADIENT_COST, ExactEngine, Task
 from qiskit_liegen.operators.pauli.letters import to_letters
 from qiskit_liegen.operators.pauli.sums import PauliSum, every_string
-from qiskit_liegen.support import progress
+from qiskit_liegen.support import progress, seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SUBSPACE_DIMENSION
@@ -59,7 +59,6 @@ _LEAST_ENTRIES_FOR_A_ROW = 256
 """This bounds the rows of a batch when the strings are very few."""
 
 # Counted work, which is rough and empirical. Its unit is the update of one entry.
-_SECONDS_FOR_AN_ENTRY = 3e-8
 _ENTRIES_FOR_A_CALL = 50
 _DENSE_PRODUCTS_IN_AN_ENTRY = 50
 _SPARSE_PRODUCTS_IN_AN_ENTRY = 10
@@ -137,7 +136,7 @@ class AlgebraSimulation:
         entries = self.letters.size / _LETTERS_IN_AN_ENTRY + sum(
             flow.work for _, flow in self.flows
         )
-        self.work = _SECONDS_FOR_AN_ENTRY * entries
+        self.work = seconds_per.ARRAY_ENTRY * entries
         entries_for_a_row = max(self.letters.size // 4, len(self.vector), _LEAST_ENTRIES_FOR_A_ROW)
         self.batch = max(1, _ENTRIES_AT_ONCE // entries_for_a_row)
 

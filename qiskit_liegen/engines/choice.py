@@ -1,8 +1,7 @@
-"""The choice among the exact engines, by counted work and never by the clock.
+"""The choice among the exact engines, by their estimated costs and never by the clock.
 
 Preparing an engine can take longer than running another. So they are prepared in turn, the quickest
-to prepare first, and each search is cut off at a share of the best time so far. The constants are
-rough and empirical. They decide which exact engine runs, and when a task is refused.
+to prepare first, and each search gets a share of the best time so far.
 """
 
 import math
@@ -10,8 +9,11 @@ from collections.abc import Callable
 
 from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.engines.algebra import algebra_engine
-from qiskit_liegen.engines.engine import GRADIENT_COST, Allowance, Engine, Outputs, Task
+from qiskit_liegen.engines.engine import GRADIENT_COST, Engine, Outputs, Task
 from qiskit_liegen.operators.pauli.strings import support
+from qiskit_liegen.support import seconds_per
+from qiskit_liegen.support.attempts import attempt
+from qiskit_liegen.support.budget import ASSUMED_CORES, TimeBudget
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import (
     MAX_ROW_SECONDS,
@@ -22,9 +24,6 @@ from qiskit_liegen.support.limits import (
 
 EXACT_ENGINES = ("statevector", "contraction", "algebra")
 
-ASSUMED_CORES = 2
-"""Running is shared among the cores and preparing is not. A constant keeps the choice portable."""
-
 _WORTH_CONTRACTING = 0.05
 """The seconds of work from which it pays to plan a contraction."""
 
@@ -34,30 +33,21 @@ _WORTH_SEARCHING = 1.0
 _SEARCH_SHARE = 0.1
 """The share of the best time so far that such a search may take."""
 
-_SEARCH_PATIENCES = 3
-"""For a subspace, that share is of at most this many times the caller's patience."""
-
-_SECONDS_FOR_A_CONE_STEP = 1e-5
-"""The counted work of splitting into light cones, for each term and each step of the circuit."""
+_SUBSPACE_SHARE = 0.3
+"""The share of the caller's budget that the search for a subspace may take."""
 
 _LETTERS_FOR_A_QUBIT = 10
 """The work that each qubit adds to a string that is found, counted in letters."""
-
-_SECONDS_FOR_A_LETTER = 5e-8
-"""The counted work of closing a subspace, for each string found and each letter of a generator."""
-
-_STATES_IN_A_SECOND = 20_000
-"""The reachable basis states that can be followed through a typical circuit in a second."""
 
 _FEW_STATES = 1 << 12
 """So many reachable basis states are listed in no time, on any width."""
 
 
-def exact_engine(name: str, task: Task, rows: int, *, patience: float = math.inf) -> Engine:
+def exact_engine(name: str, task: Task, rows: int, budget: TimeBudget | None = None) -> Engine:
     """Prepare the engine of this name, or for `"auto"` the one that is quickest for so many rows.
 
     Args:
-        patience: The counted seconds that preparing an engine may take.
+        budget: The time that preparing an engine may take; by default any.
 
     Raises:
         LimitError: Before anything is run, if the task is past the limits.
@@ -66,67 +56,61 @@ def exact_engine(name: str, task: Task, rows: int, *, patience: float = math.inf
     from qiskit_liegen.engines.contraction.engine import contraction_engine
     from qiskit_liegen.engines.statevector.engine import statevector_engine
 
+    budget = budget or TimeBudget()
     if name == "auto":
-        return _quickest(task, rows, patience)
+        return _quickest(task, max(rows, 1), budget)
     if name == "algebra":
         return _within_limit(algebra_engine(task))
     if name == "statevector":
         return _within_limit(statevector_engine(task))
-    allowance = Allowance(passes=_passes(task, rows), patience=patience)
-    return _within_limit(contraction_engine(task, allowance))
+    return _within_limit(contraction_engine(task, budget.share(1), _passes(task, rows)))
 
 
-def _quickest(task: Task, rows: int, patience: float) -> Engine:
-    """Try the engines, those that are quick to prepare first, for as long as one could win."""
+def _quickest(task: Task, rows: int, budget: TimeBudget) -> Engine:
+    """Prepare the engines in turn, for as long as one could be quicker than the best so far."""
     from qiskit_liegen.engines.contraction.engine import contraction_engine
     from qiskit_liegen.engines.statevector.engine import engine_by_cones, joint_engine
 
-    contest = _Contest(rows)
+    engines: list[Engine] = []
+    refusals: dict[str, object] = {}
+
+    def estimate(engine: Engine) -> float:
+        return rows * engine.work(Outputs.BOTH) / ASSUMED_CORES
+
+    def consider(name: str, prepare: Callable[[], Engine]) -> float:
+        """Add a candidate, and return the least estimate so far."""
+        found = attempt(lambda: _within_limit(prepare()), LimitError)
+        if found.value is None:
+            refusals[name] = found.error
+        else:
+            engines.append(found.value)
+        return min(map(estimate, engines), default=math.inf)
+
     is_narrow = task.ir.num_qubits <= MAX_SIMULATED_QUBITS
-    most_states = int(min(MAX_SECTOR_STATES, _STATES_IN_A_SECOND * patience))
+    most_states = int(min(MAX_SECTOR_STATES, budget.seconds / seconds_per.LISTED_STATE))
     # On a wide circuit, a long listing of states is the last resort and not the first try.
     states_at_first = most_states if is_narrow else _FEW_STATES
-    contest.enter("statevector", lambda: joint_engine(task, states_at_first))
-    if contest.seconds > _WORTH_CONTRACTING:
-        allowance = Allowance(contest.seconds, _passes(task, rows), patience)
-        contest.enter("contraction", lambda: contraction_engine(task, allowance))
-    seconds_to_split = _SEARCH_SHARE * min(contest.seconds, patience)
-    if contest.seconds > _WORTH_SEARCHING and _can_split_terms(task, seconds_to_split):
-        contest.enter("statevector", lambda: engine_by_cones(task, _FEW_STATES))
-    if contest.seconds > _WORTH_SEARCHING:
-        seconds_to_close = _SEARCH_SHARE * min(contest.seconds, _SEARCH_PATIENCES * patience)
+    best = consider("statevector", lambda: joint_engine(task, states_at_first))
+    if best > _WORTH_CONTRACTING:
+        planning = TimeBudget(min(best, budget.seconds))
+        passes = _passes(task, rows)
+        best = consider("contraction", lambda: contraction_engine(task, planning, passes))
+    seconds_to_split = _SEARCH_SHARE * min(best, budget.seconds)
+    if best > _WORTH_SEARCHING and _can_split_terms(task, seconds_to_split):
+        best = consider("statevector", lambda: engine_by_cones(task, _FEW_STATES))
+    if best > _WORTH_SEARCHING:
+        seconds_to_close = min(_SEARCH_SHARE * best, _SUBSPACE_SHARE * budget.seconds)
         most = _affordable_dimension(task.ir, seconds_to_close)
-        contest.enter("algebra", lambda: algebra_engine(task, max_dimension=most))
-    if contest.best is None and not is_narrow:
-        contest.enter("statevector", lambda: joint_engine(task, most_states))
-    if contest.best is None:
-        reasons = " ".join(f"{name.capitalize()}: {why}" for name, why in contest.refusals.items())
+        consider("algebra", lambda: algebra_engine(task, max_dimension=most))
+    if not engines and not is_narrow:
+        consider("statevector", lambda: joint_engine(task, most_states))
+    if not engines:
+        reasons = " ".join(f"{name.capitalize()}: {why}" for name, why in refusals.items())
         raise LimitError(
             f"No exact engine fits this circuit. {reasons} Fewer layers would narrow the light "
             "cones."
         )
-    return contest.best
-
-
-class _Contest:
-    """The quickest engine so far, and why others were refused."""
-
-    def __init__(self, rows: int) -> None:
-        self.rows = max(rows, 1)
-        self.best: Engine | None = None
-        self.seconds = math.inf
-        self.refusals: dict[str, str] = {}
-
-    def enter(self, name: str, prepare: Callable[[], Engine]) -> None:
-        try:
-            engine = _within_limit(prepare())
-        except LimitError as error:
-            self.refusals[name] = str(error)
-            return
-        seconds = self.rows * engine.work(Outputs.BOTH) / ASSUMED_CORES
-        if seconds < self.seconds:
-            self.best = engine
-            self.seconds = seconds
+    return min(engines, key=estimate)
 
 
 def _passes(task: Task, rows: int) -> float:
@@ -137,14 +121,14 @@ def _passes(task: Task, rows: int) -> float:
 def _can_split_terms(task: Task, seconds: float) -> bool:
     """Return whether there are terms to split into cones, and few enough to do it in time."""
     terms = sum(len(observable.traceless().terms) for observable in task.observables)
-    return terms > 1 and _SECONDS_FOR_A_CONE_STEP * terms * len(task.ir.steps) < seconds
+    return terms > 1 and seconds_per.GATE * terms * len(task.ir.steps) < seconds
 
 
 def _affordable_dimension(ir: CircuitIR, seconds: float) -> int:
     """Return how many strings the algebra engine can find in so many counted seconds."""
     generators = {step.generator for step in ir.rotations}
     letters = sum(support(string).bit_count() for g in generators for string in g.terms)
-    for_a_string = _SECONDS_FOR_A_LETTER * (letters + _LETTERS_FOR_A_QUBIT * ir.num_qubits)
+    for_a_string = 2 * seconds_per.ARRAY_ENTRY * (letters + _LETTERS_FOR_A_QUBIT * ir.num_qubits)
     return int(min(MAX_SUBSPACE_DIMENSION, seconds / for_a_string))
 
 

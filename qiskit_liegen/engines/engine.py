@@ -1,6 +1,5 @@
 """What an engine is: it prepares a circuit and its observables once, then evaluates rows."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
-from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.threads import even_slices, in_parallel
 
@@ -48,29 +46,6 @@ class Evaluations:
     outputs: Outputs
     times: int = 1
     shot_factor: int = 1
-
-
-@dataclass
-class Allowance:
-    """The counted seconds within which an engine must be prepared and run, to be worth choosing.
-
-    Attributes:
-        passes: The forward passes that running it comes to, for each core.
-        patience: The part of it that preparing may take.
-    """
-
-    seconds: float = math.inf
-    passes: float = 1.0
-    patience: float = math.inf
-
-    def spend(self, *, preparing: float = 0.0, for_a_pass: float = 0.0) -> None:
-        """Count work that is about to be done, and refuse it if too little is left."""
-        self.seconds -= preparing + self.passes * for_a_pass
-        self.patience -= preparing
-        if self.patience < 0:
-            raise LimitError("Planning its light cones would take too long.")
-        if self.seconds < 0:
-            raise LimitError("Another engine is quicker.")
 
 
 class Engine(ABC):

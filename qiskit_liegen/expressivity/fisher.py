@@ -8,18 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.algebra.limits import clear_rank
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.parameters import Values, as_values
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.generic import parameter_ranges
 from qiskit_liegen.circuits.states import StateLike, state_before
-from qiskit_liegen.engines.statevector.sweep import SECONDS_FOR_AN_AMPLITUDE
 from qiskit_liegen.engines.statevector.tangents import TangentSimulator
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array, check_size
 from qiskit_liegen.support.errors import AccuracyError, LimitError
 from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_TANGENT_AMPLITUDES
+from qiskit_liegen.support.ranks import clear_rank
 
 _NOISE = 1e-11
 """A singular value of the scaled tangents below this is round-off. The margin is empirical."""
@@ -30,8 +30,6 @@ _MOST_POINTS = 4
 _PREFERENCE = 0.5
 """Among weights that add the same direction, the last counts this much against the first."""
 
-_SECONDS_FOR_A_PRODUCT = 3e-10
-"""The empirical cost of one multiplication in the Gram matrix."""
 
 _LISTING_PASSES = 100
 """Listing the basis states takes as long as so many rows through the circuit."""
@@ -96,7 +94,7 @@ class Tangents:
             len({x for x, _ in step.generator.terms}) if isinstance(step, Rotation) else 1
             for step in ir.steps
         )
-        for_an_amplitude = SECONDS_FOR_AN_AMPLITUDE * (rows + _LISTING_PASSES) * (1 + flips)
+        for_an_amplitude = seconds_per.AMPLITUDE * (rows + _LISTING_PASSES) * (1 + flips)
         most_states = min(MAX_TANGENT_AMPLITUDES // rows, MAX_SECTOR_STATES)
         affordable = int(min(most_states, most_seconds / for_an_amplitude))
         try:
@@ -104,7 +102,7 @@ class Tangents:
         except LimitError as error:
             raise LimitError(f"The Fisher matrix is past the limits. {error}") from None
         products = rows**2 * 2 * len(self.simulator.states)
-        self.seconds = self.simulator.seconds(rows) / 2 + _SECONDS_FOR_A_PRODUCT * products
+        self.seconds = self.simulator.seconds(rows) / 2 + seconds_per.MATRIX_PRODUCT * products
         if self.seconds > most_seconds:
             raise LimitError(f"The Fisher matrix would take about {self.seconds:.2g} s.")
 

@@ -7,11 +7,12 @@ from itertools import repeat
 
 import numpy as np
 
+from qiskit_liegen.circuits.passes.generic import parameter_units
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs
 from qiskit_liegen.learning.batches import DataBatch, mini_batches
 from qiskit_liegen.learning.losses import Loss, SquaredError
 from qiskit_liegen.learning.model import Model, Scaling
-from qiskit_liegen.learning.objective import Callback, Objective, Penalty, Stopped, weight_rates
+from qiskit_liegen.learning.objective import Callback, Objective, Penalty, Stopped
 from qiskit_liegen.support.arguments import Array
 
 
@@ -69,7 +70,7 @@ class DataObjective(Objective):
         self.training = training
         self.batch = training.data
         model, scaling = training.model, training.scaling
-        self.rates = weight_rates(model.ir, model.weights)
+        self.rates = parameter_units(model.ir)[model.weights]
         spreads = np.array([observable.traceless().norm for observable in model.observables])
         if scaling is not None:
             self.rates = np.append(self.rates, np.ones(len(scaling.start)))

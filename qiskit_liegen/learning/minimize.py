@@ -8,11 +8,12 @@ from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.parameters import Values, as_some_weights
+from qiskit_liegen.circuits.passes.generic import parameter_units
 from qiskit_liegen.devices.ibm.request import Request
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs, Task
-from qiskit_liegen.learning.objective import Callback, Objective, weight_rates, with_random_weights
+from qiskit_liegen.learning.objective import Callback, Objective, with_random_weights
 from qiskit_liegen.learning.optimisers import (
     Optimiser,
     OptimiserLike,
@@ -90,7 +91,7 @@ class _Energy(Objective):
 
     def __init__(self, engine: Engine, callback: Callback | None) -> None:
         super().__init__(engine, callback)
-        self.rates = weight_rates(engine.task.ir, engine.task.wrt)
+        self.rates = parameter_units(engine.task.ir)
         self.size = engine.task.observables[0].traceless().norm or 1.0
 
     def loss(self, values: Array, outputs: Outputs) -> tuple[float, Array]:

@@ -3,12 +3,11 @@
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
-from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs
 from qiskit_liegen.support.arguments import Array, real_array
 from qiskit_liegen.support.errors import InputError
@@ -151,15 +150,6 @@ def takes(function: Callable[..., object], count: int, *, or_more: bool = False)
     except ValueError:  # A built-in function may have no signature.
         pass
     return True
-
-
-def weight_rates(ir: CircuitIR, weights: Sequence[int]) -> Array:
-    """Return how fast each weight turns the state, which is its natural unit."""
-    rates = np.zeros(len(ir.parameters))
-    for step in ir.rotations:
-        for column, derivative in step.angle.derivatives.items():
-            rates[column] += abs(derivative or 1.0) * step.generator.traceless().norm
-    return np.where(rates > 0, rates, 1.0)[list(weights)]
 
 
 def with_random_weights(given: Array, rng: np.random.Generator) -> Array:

@@ -30,7 +30,9 @@ from qiskit_liegen.trainability.methods import variance_of
 from qiskit_liegen.trainability.noise.survival import is_lost_in_noise
 from qiskit_liegen.trainability.results import SampledVariance
 
-_DEADLINE_FOR_VARIANCES = 12
+_WORK_FOR_VARIANCES = 2
+"""The variances get so many times `max_seconds`, with a device's noise and without together."""
+
 _DEADLINE_FOR_AN_ALGEBRA = 8
 """The clock ends a part after so many times `max_seconds`. Its counted work should end it first."""
 
@@ -146,18 +148,15 @@ class Problem:
         """The loss as a function of the weights, with the device's noise if there is one."""
         if self.given is None:
             return self._assumed.landscape
-        deadline = _DEADLINE_FOR_VARIANCES * self.seconds
-        if self.device is not None:  # The time is shared with the variances without noise.
-            deadline /= 2
-        return Landscape(self.whole, self.given, self.weights, deadline, self.device)
+        seconds = _WORK_FOR_VARIANCES * self.seconds / (1 if self.device is None else 2)
+        return Landscape(self.whole, self.given, self.weights, seconds, self.device)
 
     def variance_on(
         self, landscape: Landscape, ensemble: Ensemble, share: float = 1.0
     ) -> Attempt[SampledVariance]:
         """Return the variances for some start, with a share of the usual work."""
         rng = np.random.default_rng(self.seed)
-        seconds = share * landscape.max_seconds
-        return attempt(lambda: variance_of(landscape, ensemble, rng, max_seconds=seconds))
+        return attempt(lambda: variance_of(landscape, ensemble, rng, share=share))
 
     @cached_property
     def variance(self) -> Attempt[SampledVariance]:

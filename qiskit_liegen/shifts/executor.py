@@ -16,6 +16,7 @@ from qiskit_liegen.engines.cones import split_by_cones
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.operators.pauli.bases import measurement_bases
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 
 _RUNS_AT_ONCE = 20_000
@@ -23,9 +24,6 @@ _SLOTS_AT_ONCE = 1 << 22
 """Runs are made in chunks, which bounds the memory of their results, and their angles to 32 MiB."""
 
 # Aer's time on one core, from measurements.
-_SECONDS_FOR_A_RUN = 4e-5
-_SECONDS_FOR_A_GATE = 1e-6
-_SECONDS_FOR_AN_AMPLITUDE = 1e-9
 _OVERHEAD_IN_GATES = 5
 
 _HOPELESS_WIDTH = 99
@@ -172,5 +170,5 @@ def cone_templates(
 def simulation_seconds(num_qubits: int, gates: int) -> float:
     """Return Aer's time for one statevector, roughly, as measured on one core."""
     amplitudes = 2.0 ** min(num_qubits, _HOPELESS_WIDTH)
-    for_a_gate = _SECONDS_FOR_A_GATE + _SECONDS_FOR_AN_AMPLITUDE * amplitudes
-    return _SECONDS_FOR_A_RUN + (gates + _OVERHEAD_IN_GATES) * for_a_gate
+    for_a_gate = seconds_per.AER_GATE + seconds_per.AER_AMPLITUDE * amplitudes
+    return seconds_per.AER_RUN + (gates + _OVERHEAD_IN_GATES) * for_a_gate

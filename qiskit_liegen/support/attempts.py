@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from qiskit_liegen.support.errors import LiegenError, OutOfTimeError
 
@@ -16,6 +16,12 @@ class Attempt(Generic[T]):
     value: T | None = None
     error: LiegenError | None = None
 
+    def result(self) -> T:
+        """Return the result, or raise the error."""
+        if self.error is not None:
+            raise self.error
+        return cast(T, self.value)
+
     @property
     def is_cut_short(self) -> bool:
         """Whether the clock refused it, so that a quieter machine might not."""
@@ -26,9 +32,9 @@ class Attempt(Generic[T]):
 CUT_SHORT = "The clock cut this short, so another run may differ; raise max_seconds."
 
 
-def attempt(work: Callable[[], T]) -> Attempt[T]:
-    """Do some work that may be refused."""
+def attempt(work: Callable[[], T], refusal: type[LiegenError] = LiegenError) -> Attempt[T]:
+    """Do some work that may be refused, by an error of this kind."""
     try:
         return Attempt(work())
-    except LiegenError as error:
+    except refusal as error:
         return Attempt(error=error.with_traceback(None))  # The frames hold large arrays.

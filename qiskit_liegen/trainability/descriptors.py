@@ -8,16 +8,17 @@ import numpy as np
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.passes.blocks import merge_shared
-from qiskit_liegen.engines.choice import ASSUMED_CORES, exact_engine
+from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.engines.statevector.layers import layered
 from qiskit_liegen.engines.statevector.sweep import StateSimulation
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.budget import ASSUMED_CORES, TimeBudget
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.trainability.ensemble import Ensemble
-from qiskit_liegen.trainability.monte_carlo.sampler import LEAST_POINTS
+from qiskit_liegen.trainability.monte_carlo.sampler import LEAST_POINTS, OVERRUN
 from qiskit_liegen.trainability.pauli_paths.exact_sum import summed_letters
 from qiskit_liegen.trainability.pauli_paths.walk import NotAWalk, check_angles, data_rows, walk_of
 from qiskit_liegen.trainability.results import ROUND_OFF_SHARE
@@ -105,7 +106,7 @@ def entangling_capability(
             return Estimate.exact(_without_round_off(1 - total / width), "path-sum")
     letters = [(x << q, z << q) for q in range(width) for x, z in ((1, 0), (0, 1), (1, 1))]
     task = Task(ir, [PauliSum({letter: 1.0}, width) for letter in letters])
-    engine = exact_engine("auto", task, LEAST_POINTS, patience=2 * seconds)
+    engine = exact_engine("auto", task, LEAST_POINTS, TimeBudget(OVERRUN * seconds))
     affordable = seconds * ASSUMED_CORES / engine.work(Outputs.VALUES)
     if 4 * affordable < LEAST_POINTS:
         raise LimitError("Entangling capability needs more random states than there is time for.")

@@ -14,6 +14,7 @@ from qiskit_liegen.support.limits import MAX_PATHS
 from qiskit_liegen.trainability.ensemble import Angles, as_ensemble
 from qiskit_liegen.trainability.landscape import Landscape
 from qiskit_liegen.trainability.methods import METHODS, variance_of
+from qiskit_liegen.trainability.monte_carlo.sampler import DEADLINE_FACTOR
 from qiskit_liegen.trainability.results import SampledVariance
 
 
@@ -81,6 +82,6 @@ def sampled_variance(
         raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
     if samples is not None:
         samples = whole_number("samples", samples, least=10, most=MAX_PATHS)
-    seconds = time_budget(max_seconds)
+    seconds = time_budget(max_seconds) / DEADLINE_FACTOR
     landscape = Landscape(ir, measured, ensemble.weights, seconds, device_of(backend))
     return variance_of(landscape, ensemble, random_generator(seed), samples=samples, method=method)

@@ -18,6 +18,7 @@ from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.levels import row_labels
 from qiskit_liegen.running.backends import connect
 from qiskit_liegen.shifts.executor import simulation_seconds
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, LimitError
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, Estimate
@@ -27,10 +28,10 @@ MAX_MODES = 2000
 """The covariance has the square of this many entries."""
 
 _MAX_SECONDS = 1.5
-_SECONDS_FOR_A_TERM = 0.01
-_SECONDS_FOR_A_STEP = 1e-5
-"""The counted work past which random points are used, and empirical costs to count it with."""
+"""The estimated cost past which random points are used."""
 
+_OPERATIONS_FOR_A_SERIES = 330
+"""The estimated cost of setting up one term's series."""
 
 _MOST_PARAMETERS = 7
 """Each parameter at least triples the modes."""
@@ -82,7 +83,11 @@ def _series_of_terms(ir: CircuitIR, observable: PauliSum) -> list[FourierSeries]
     """Return each term's series, on its own light cone, or None if that is too much work."""
     columns = list(range(len(ir.parameters)))
     terms = observable.traceless().terms
-    if len(terms) * (_SECONDS_FOR_A_TERM + _SECONDS_FOR_A_STEP * _size(ir)) > _MAX_SECONDS:
+    if (
+        len(terms)
+        * (_OPERATIONS_FOR_A_SERIES * seconds_per.ARRAY_OPERATION + seconds_per.GATE * _size(ir))
+        > _MAX_SECONDS
+    ):
         return None
     cones, seconds = [], 0.0
     for string in terms:
@@ -94,7 +99,10 @@ def _series_of_terms(ir: CircuitIR, observable: PauliSum) -> list[FourierSeries]
         axes = frequency_axes(input_blocks(cone, columns), len(columns), limit=_MOST_FREQUENCIES)
         modes = math.prod(2 * len(axis) - 1 for axis in axes)
         width = len(active_qubits(cone.steps, term))
-        seconds += _SECONDS_FOR_A_TERM + modes * simulation_seconds(width, len(cone.steps))
+        seconds += (
+            _OPERATIONS_FOR_A_SERIES * seconds_per.ARRAY_OPERATION
+            + modes * simulation_seconds(width, len(cone.steps))
+        )
         if modes > MAX_MODES or seconds > _MAX_SECONDS:
             return None
         cones.append((cone, term))

@@ -10,14 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
-from qiskit_liegen.circuits.passes.generic import generic_rows, with_linear_angles
+from qiskit_liegen.circuits.passes.generic import generic_rows, parameter_rates, with_linear_angles
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Engine, Outputs, Task
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.trainability.ensemble import Ensemble
 from qiskit_liegen.trainability.landscape import Landscape
-from qiskit_liegen.trainability.monte_carlo.sampler import TimeLimit
+from qiskit_liegen.trainability.monte_carlo.sampler import OVERRUN
 from qiskit_liegen.trainability.results import ROUND_OFF_SHARE
 
 MOST_PROBED_QUBITS = 24
@@ -79,7 +79,7 @@ class _Probes:
         self.ir, self.nonlinear = with_linear_angles(landscape.ir, everything)
         self.wrt = [*ensemble.weights, *self._angles_of(ensemble.weights)]
         self.rng = np.random.default_rng(0)
-        self.limit = TimeLimit(landscape.max_seconds)
+        self.budget = landscape.budget(OVERRUN)
 
     def generic(self, outputs: Outputs) -> Array:
         """Return rows that are generic in all the parameters."""
@@ -147,7 +147,7 @@ class _Probes:
         if not self.nonlinear:
             return self.landscape.engine()
         task = Task(self.ir, [self.landscape.observable], self.wrt)
-        return exact_engine("auto", task, _GENERIC_POINTS, patience=self.limit.most)
+        return exact_engine("auto", task, _GENERIC_POINTS, self.budget)
 
     @property
     def _round_off(self) -> float:
@@ -156,12 +156,8 @@ class _Probes:
     @cached_property
     def _rates(self) -> Array:
         """For each parameter, a bound on the frequencies of the loss."""
-        rates = np.zeros(len(self.ir.parameters))
-        for step in self.ir.rotations:
-            for column, derivative in (step.angle.linear or {}).items():
-                rates[column] += 2 * abs(derivative) * step.generator.traceless().one_norm
-        return rates
+        return parameter_rates(self.ir, lambda generator: 2 * generator.one_norm)
 
     def _check_work(self, rows: int, outputs: Outputs) -> None:
-        if rows * self._engine.work(outputs) > self.limit.most:
+        if not self.budget.covers(rows * self._engine.work(outputs)):
             raise LimitError("Testing every row would take too long.")

@@ -4,16 +4,17 @@ import copy
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import or_
 
 import numpy as np
 from qiskit.providers import BackendV2
 
-from qiskit_liegen.circuits.ir import CircuitIR, Rotation
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import light_cone, narrowed
 from qiskit_liegen.circuits.passes.frame import rotations_in_initial_frame
+from qiskit_liegen.circuits.passes.generic import parameter_rates
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Engine, Task
 from qiskit_liegen.operators.pauli.bases import measurement_bases
@@ -22,13 +23,18 @@ from qiskit_liegen.operators.spectra.quick import quick_width
 from qiskit_liegen.shifts.allocation import LEAST_SHOTS
 from qiskit_liegen.shifts.directions import enough_circuits
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.attempts import Attempt, attempt
+from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import MAX_SCALE
 from qiskit_liegen.trainability.ensemble import Ensemble
 from qiskit_liegen.trainability.monte_carlo.moments import Ranges
-from qiskit_liegen.trainability.monte_carlo.sampler import GRADIENT_POINTS, TimeLimit
+from qiskit_liegen.trainability.monte_carlo.sampler import DEADLINE_FACTOR, GRADIENT_POINTS, OVERRUN
 from qiskit_liegen.trainability.noise.channels import NoisyIR
 from qiskit_liegen.trainability.shot_noise import ShotModel
+
+SIDE_SHARE = 0.2
+"""The share of the budget for a shot's variance, and for the medians. Both need only be rough."""
 
 _RATE_PROBES = 64
 """The points at which the slope of an angle that is not linear is sampled for its largest size."""
@@ -41,7 +47,7 @@ class Landscape:
     """A circuit's light cone with a traceless observable, and the engine that evaluates it.
 
     Args:
-        max_seconds: The time for each question that is put to it.
+        seconds: The estimated time for each question that is put to it.
         device: If given, the device whose noise is included.
 
     Attributes:
@@ -53,37 +59,40 @@ class Landscape:
         ir: CircuitIR,
         observable: PauliSum,
         weights: Sequence[int],
-        max_seconds: float,
+        seconds: float,
         device: BackendV2 | None = None,
     ) -> None:
         check_scales(ir, observable)
         self.ir, self.observable = narrowed(light_cone(ir, observable), observable.traceless())
-        self.weights, self.device, self.max_seconds = list(weights), device, max_seconds
+        self.weights, self.device, self.seconds = list(weights), device, seconds
         self.dead_by_paths: Array | None = None
-        self._engines: dict[str, Engine | LimitError] = {}
+        self._width_of = cache(quick_width)
+        self._engines: dict[str, Attempt[Engine]] = {}
 
     @property
     def task(self) -> Task:
         """The loss and its gradient by the weights."""
         return Task(self.ir, [self.observable], self.weights)
 
-    def engine(self, name: str = "auto", patience: float | None = None) -> Engine:
+    def budget(self, share: float = 1.0) -> TimeBudget:
+        """Return the budget for a question that begins now."""
+        return TimeBudget.starting_now(share * self.seconds, DEADLINE_FACTOR * share * self.seconds)
+
+    def engine(self, name: str = "auto") -> Engine:
         """Return an exact engine. It is prepared, or refused, only once."""
         if name not in self._engines:
-            try:
-                self._engines[name] = exact_engine(
-                    name,
-                    self.task,
-                    GRADIENT_POINTS,
-                    patience=patience or TimeLimit(self.max_seconds).most,
-                )
-            except LimitError as error:
-                if patience is not None:  # With the usual patience, it may still be prepared.
-                    raise
-                self._engines[name] = error
-        if isinstance(found := self._engines[name], LimitError):
-            raise found
-        return found
+            self._engines[name] = self._prepared(name, self.budget(OVERRUN))
+        return self._engines[name].result()
+
+    def quick_engine(self, budget: TimeBudget) -> Engine | None:
+        """Return an exact engine if one is at hand, or can be prepared within a smaller budget."""
+        found = self._engines.get("auto") or self._prepared("auto", budget)
+        if found.value is not None:
+            self._engines["auto"] = found
+        return found.value
+
+    def _prepared(self, name: str, budget: TimeBudget) -> Attempt[Engine]:
+        return attempt(lambda: exact_engine(name, self.task, GRADIENT_POINTS, budget), LimitError)
 
     def without_noise(self) -> "Landscape":
         """Return the same landscape on a perfect device. The two share their engines."""
@@ -102,24 +111,18 @@ class Landscape:
     @cached_property
     def shot_model(self) -> ShotModel:
         """How the variance of a shot is found, without a device's noise."""
-        return ShotModel.of(self.ir, self.observable, TimeLimit(self.max_seconds).for_shot_noise)
+        return ShotModel.of(self.ir, self.observable, self.budget(SIDE_SHARE))
 
     def rates(self, ensemble: Ensemble) -> tuple[Array, Array]:
         """Return each weight's largest frequency, and the largest that one Pauli term gives it."""
-        total, largest = np.zeros((2, len(self.ir.parameters)))
         probes = ensemble.draw(_RATE_PROBES, np.random.default_rng(0))
         if ensemble.data is not None:  # A rare row can be where an angle such as w·x is steepest.
             ends = np.unique([ensemble.data.argmin(axis=0), ensemble.data.argmax(axis=0)])
             at_ends = np.resize(probes, (len(ends), probes.shape[1]))
             at_ends[:, ensemble.inputs] = ensemble.data[ends]
             probes = np.vstack([probes, at_ends])
-        for step, width in self._widths:
-            for column, derivative in step.angle.derivatives.items():
-                # A rate of 0 would call the weight dead, which probes cannot prove.
-                size = np.abs(derivative or step.angle.derivative(column, probes)).max() or 1.0
-                total[column] += size * width
-                term = max(map(abs, step.generator.traceless().terms.values()), default=0)
-                largest[column] = max(largest[column], 2 * size * term)
+        total = parameter_rates(self._merged, self._width_of, probes)
+        largest = parameter_rates(self._merged, _largest_frequency, probes, combine=max)
         # Noise can flip a qubit, and then a rotation that only put a phase on it matters.
         is_live = self.is_live[self.weights] | (self.device is not None)
         return total[self.weights] * is_live, largest[self.weights] * is_live
@@ -165,8 +168,8 @@ class Landscape:
         return Ranges(limits, spikes, len(ensemble.data), turn)
 
     @cached_property
-    def _widths(self) -> list[tuple[Rotation, float]]:
-        return [(step, quick_width(step.generator)) for step in merge_shared(self.ir).rotations]
+    def _merged(self) -> CircuitIR:
+        return merge_shared(self.ir)
 
     @cached_property
     def is_live(self) -> Array:
@@ -199,6 +202,11 @@ def check_scale(name: str, operator: PauliSum) -> None:
             f"{name} has coefficients of size {size:.3g}, and variances need a size between "
             f"{1 / MAX_SCALE:g} and {MAX_SCALE:g}; give it in other units."
         )
+
+
+def _largest_frequency(generator: PauliSum) -> float:
+    """Return the largest frequency that one term gives."""
+    return 2 * max(map(abs, generator.terms.values()), default=0)
 
 
 def _moves_zeros(generator: PauliSum) -> bool:

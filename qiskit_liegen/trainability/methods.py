@@ -10,18 +10,19 @@ from qiskit_liegen.engines.choice import EXACT_ENGINES
 from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
 from qiskit_liegen.support.arguments import Array
-from qiskit_liegen.support.errors import InputError, LimitError
+from qiskit_liegen.support.budget import TimeBudget
+from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import UPPER, Estimate
 from qiskit_liegen.trainability.ensemble import WHOLE_TURN, Ensemble
 from qiskit_liegen.trainability.fourier import fourier_moments
 from qiskit_liegen.trainability.independence import MOST_PROBED_QUBITS, dead_weights
-from qiskit_liegen.trainability.landscape import Landscape
+from qiskit_liegen.trainability.landscape import SIDE_SHARE, Landscape
 from qiskit_liegen.trainability.monte_carlo.medians import sampled_medians
 from qiskit_liegen.trainability.monte_carlo.moments import Ranges
 from qiskit_liegen.trainability.monte_carlo.sampler import (
+    OVERRUN,
     EngineSource,
     PointSource,
-    TimeLimit,
     sampled_moments,
 )
 from qiskit_liegen.trainability.noise.channels import TwirledNoiseExecutor
@@ -71,11 +72,14 @@ def variance_of(
     *,
     samples: int | None = None,
     method: str | None = None,
-    max_seconds: float | None = None,
+    share: float = 1.0,
 ) -> SampledVariance:
-    """Return the variances for a start, by one method or by the first that applies."""
-    limit = TimeLimit(max_seconds or landscape.max_seconds)
-    question = _Question(landscape, ensemble, rng, limit, samples)
+    """Return the variances for a start, by one method or by the first that applies.
+
+    Args:
+        share: The share of the landscape's time that it may take.
+    """
+    question = _Question(landscape, ensemble, rng, landscape.budget(share), samples)
     for name in [method] if method else IN_TURN:
         try:
             return question.result(*question.answer(name))
@@ -89,7 +93,7 @@ class _Question:
     landscape: Landscape
     ensemble: Ensemble
     rng: np.random.Generator
-    limit: TimeLimit
+    budget: TimeBudget
     samples: int | None
 
     def answer(self, method: str) -> tuple[str, Moments]:
@@ -103,7 +107,7 @@ class _Question:
             return method, in_closed_form[method]().of_weights(self.ensemble.weights)
         source = self._source(method)
         moments = sampled_moments(
-            source, self.ensemble, self._ranges, self.rng, self.limit, self.samples
+            source, self.ensemble, self._ranges, self.rng, self.budget, self.samples
         )
         return source.method, moments
 
@@ -192,13 +196,13 @@ class _Question:
         return signal, has_noise or bool((takes_mean & ~is_dead).any())
 
     def _medians(self) -> Estimate | None:
-        try:
-            engine = self.landscape.engine(patience=self.limit.for_medians)
-        except LimitError:
+        budget = self.budget.share(SIDE_SHARE)
+        if (engine := self.landscape.quick_engine(budget)) is None:
             return None
         limits = self._ranges.limits[1:]
-        source = EngineSource(engine)
-        return sampled_medians(source, self.ensemble, limits, self.rng, self.limit.for_medians)
+        return sampled_medians(
+            EngineSource(engine), self.ensemble, limits, self.rng, budget.seconds
+        )
 
     def _dead_by_paths(self) -> Array:
         """Return where the exact sum over paths, for whole turns, shows a derivative to be 0."""
@@ -216,7 +220,7 @@ class _Question:
         if is_dead.all():
             return (rates * landscape.observable.norm) ** 2, True
         is_narrow = landscape.is_narrow(self.ensemble)
-        model, seconds = landscape.shot_model, self.limit.for_shot_noise
+        model, seconds = landscape.shot_model, SIDE_SHARE * self.budget.seconds
         noise = model.for_weights(
             self.ensemble, rates, is_narrow, self.rng, seconds, on_average=on_average
         )
@@ -257,14 +261,14 @@ class _Question:
     def _path_sum(self) -> Moments:
         if not self._ranges.limits.any():
             return Moments.centred(Estimate.exact(np.zeros(1 + self._count)))
-        if (found := summed_paths(self._walk, self._count, self.limit.usual)) is None:
+        if (found := summed_paths(self._walk, self._count, self.budget.seconds)) is None:
             raise DoesNotApply("the circuit is too wide and deep to sum its paths")
         return Moments.centred(Estimate.exact(np.append(*found)))
 
     def _paths(self) -> Moments:
         if self.samples is not None:
             return sampled_paths(self._walk, self._count, self.samples, self.rng)
-        affordable = max(int(self.limit.usual / seconds_for_a_path(self._walk)), _LEAST_PATHS)
+        affordable = max(int(self.budget.seconds / seconds_for_a_path(self._walk)), _LEAST_PATHS)
         found = sampled_paths(self._walk, self._count, min(PATHS, affordable), self.rng)
         is_unresolved = found.variances.is_upper_bound | (found.variances.value == 0)
         if affordable > 2 * PATHS and is_unresolved[1:].all() and self._walk.starts:
@@ -291,7 +295,9 @@ class _Question:
                 executor = TwirledNoiseExecutor(device.target)
             return EngineSource(ShiftEngine(landscape.task, executor), method)
         if method == "trajectories" or (method == "auto" and device is not None):
-            return Trajectories(landscape.ir, landscape.noisy, landscape.weights, self.limit.most)
+            return Trajectories(
+                landscape.ir, landscape.noisy, landscape.weights, self.budget.share(OVERRUN)
+            )
         self._check_noiseless()
         return EngineSource(landscape.engine(method))
 

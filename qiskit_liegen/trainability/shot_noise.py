@@ -6,8 +6,8 @@ it by any factor where a term is sharp, as Z₁ is in Z₀ + 1000 Z₁ on a qubi
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -19,6 +19,8 @@ from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.operators.pauli.bases import measurement_bases
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.attempts import attempt
+from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.trainability.ensemble import Ensemble
 
@@ -57,13 +59,12 @@ class ShotModel:
     usual_spread: float
 
     @classmethod
-    def of(cls, ir: CircuitIR, observable: PauliSum, seconds: float) -> "ShotModel":
+    def of(cls, ir: CircuitIR, observable: PauliSum, budget: TimeBudget) -> "ShotModel":
         """Take a statevector if the time allows, or else the terms one by one, or else Σc²."""
         for make in (_by_statevector, _term_by_term):
-            with suppress(LimitError):
-                model = make(ir, observable, seconds)
-                if model.seconds * _LEAST_POOLED_ROWS <= seconds:
-                    return model
+            model = attempt(partial(make, ir, observable, budget), LimitError).value
+            if model is not None and budget.covers(model.seconds * _LEAST_POOLED_ROWS):
+                return model
         return cls(
             lambda rows: np.full(len(rows), observable.norm**2), 0.0, False, observable.norm**2
         )
@@ -108,7 +109,7 @@ class ShotModel:
         return noise
 
 
-def _by_statevector(ir: CircuitIR, observable: PauliSum, seconds: float) -> ShotModel:
+def _by_statevector(ir: CircuitIR, observable: PauliSum, budget: TimeBudget) -> ShotModel:
     from qiskit_liegen.engines.statevector.engine import joint_simulation
 
     if ir.num_qubits > _MOST_STATE_QUBITS:
@@ -124,7 +125,7 @@ def _by_statevector(ir: CircuitIR, observable: PauliSum, seconds: float) -> Shot
     return ShotModel(spreads, simulation.work, True, observable.norm**2)
 
 
-def _term_by_term(ir: CircuitIR, observable: PauliSum, seconds: float) -> ShotModel:
+def _term_by_term(ir: CircuitIR, observable: PauliSum, budget: TimeBudget) -> ShotModel:
     """Return Σ c²(1 − ⟨P⟩²), in which a selection of the smaller terms stands for them all."""
     ranked = sorted(observable.terms, key=lambda string: -abs(observable.terms[string]))
     chosen, others = ranked[:_LARGEST_TERMS], ranked[_LARGEST_TERMS:]
@@ -134,7 +135,7 @@ def _term_by_term(ir: CircuitIR, observable: PauliSum, seconds: float) -> ShotMo
         chosen.append(others[start])
         shares.append(observable.subset(others[start : start + step]).norm ** 2)
     terms = [PauliSum({string: 1.0}, observable.num_qubits) for string in chosen]
-    engine = exact_engine("auto", Task(ir, terms), _POOLED_ROWS, patience=seconds)
+    engine = exact_engine("auto", Task(ir, terms), _POOLED_ROWS, budget)
 
     def spreads(rows: Array) -> Array:
         means = engine.evaluate(rows, Outputs.VALUES).value[..., 0]

@@ -9,6 +9,7 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit.transpiler import CouplingMap, InstructionProperties
 
 import qiskit_liegen as lg
+from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.trainability.monte_carlo import sampler as sampling
 from qiskit_liegen.trainability.scan import fit_decay
@@ -249,7 +250,7 @@ def test_noise_is_that_of_the_best_qubits():
 def test_the_clock_only_cuts_work_short_and_says_so(monkeypatch):
     circuit, options = library.real_amplitudes(4), {"angles": (0, 1), "method": "statevector"}
     whole = lg.sampled_variance(circuit, "Z0 Z1 Z2 Z3", seed=0, **options)
-    monkeypatch.setattr(sampling.TimeLimit, "has_passed", True)
+    monkeypatch.setattr(TimeBudget, "is_overdue", lambda *_: True)
     monkeypatch.setattr(sampling, "_SECONDS_AT_ONCE", 1e-3)
     short = lg.sampled_variance(circuit, "Z0 Z1 Z2 Z3", seed=0, **options)
     assert short.is_cut_short and "cut the sampling short" in repr(short)

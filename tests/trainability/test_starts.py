@@ -48,9 +48,7 @@ def share_covered(runs, truth):
 @pytest.mark.parametrize("max_seconds", [0.003, 0.03])
 @pytest.mark.parametrize(("width", "reach"), [(2, 0.05), (3, 1.0), (6, 2.5), (10, 3.0)])
 def test_intervals_cover_at_the_counts_that_we_choose(width, reach, max_seconds, monkeypatch):
-    monkeypatch.setattr(
-        "qiskit_liegen.trainability.monte_carlo.sampler.TimeLimit.has_passed", False
-    )
+    monkeypatch.setattr("qiskit_liegen.support.budget.TimeBudget.is_overdue", lambda *_: False)
     circuit = lg.evolution_circuit([f"Y{q} / 2" for q in range(width)])
     low, high = np.full(width, -reach), np.linspace(reach / 2, reach, width)
     options = {"angles": (low, high), "method": "statevector", "max_seconds": width * max_seconds}

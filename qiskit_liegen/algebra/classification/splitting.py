@@ -21,7 +21,9 @@ from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.strings import String
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.budget import TimeBudget
 
 MAX_FREQUENCIES = 1 << 14
 """The signed frequencies of one string that are listed. Each distinct weight can double them."""
@@ -36,11 +38,6 @@ _SHARE_OF_THE_TIME = 0.25
 _TIMES_THE_WORK = 2
 """The budget, beside a closure's limits. A split that succeeds saves the whole closure."""
 
-_WORK_FOR_A_TERM = 4e-6
-_WORK_FOR_A_PAIR = 1.5e-6
-_WORK_FOR_A_FREQUENCY = 1.5e-7
-_WORK_FOR_AN_ARRAY = 3e-5
-"""Counted work, in seconds on one core. When it runs out, the sums are split no further."""
 
 _Strengths: TypeAlias = tuple[float, ...]
 """The sorted |c_k| of the terms of one element that anticommute with a string."""
@@ -55,8 +52,8 @@ class Splitter:
 
     def __init__(self, limits: Limits) -> None:
         self.resolution = limits.gap * limits.tolerance
-        self._work_left = min(
-            _SHARE_OF_THE_TIME * limits.max_seconds, _TIMES_THE_WORK * limits.max_work
+        self._budget = TimeBudget(
+            min(_SHARE_OF_THE_TIME * limits.max_seconds, _TIMES_THE_WORK * limits.max_work)
         )
         self._max_comparisons = limits.max_memory / _BYTES_FOR_A_COMPARISON
         self._listed: dict[_Strengths, Array | None] = {}
@@ -77,10 +74,12 @@ class Splitter:
         terms = [string for piece in pieces if self._may_split(piece) for string in piece.terms]
         if not 0 < len(terms) * len(axes) <= self._max_comparisons:
             return pieces
-        if not self._afford(_WORK_FOR_A_TERM * (len(terms) + len(axes))):
+        if not self._afford(4 * seconds_per.PYTHON_STEP * (len(terms) + len(axes))):
             return pieces
         rows = dict(zip(terms, strings.anticommutation_rows(terms, axes), strict=True))
-        if not self._afford(_WORK_FOR_A_PAIR * sum(rows[string].bit_count() for string in terms)):
+        if not self._afford(
+            1.5 * seconds_per.PYTHON_STEP * sum(rows[string].bit_count() for string in terms)
+        ):
             return pieces
         owned = [(k, abs(c)) for k, piece in enumerate(acting) for c in piece.terms.values()]
         finer = []
@@ -133,7 +132,9 @@ class Splitter:
                 return one_class
             listed.append(found)
         frequencies = np.concatenate(listed)
-        if not self._afford(_WORK_FOR_AN_ARRAY + _WORK_FOR_A_FREQUENCY * len(frequencies)):
+        if not self._afford(
+            seconds_per.ARRAY_OPERATION + 5 * seconds_per.ARRAY_ENTRY * len(frequencies)
+        ):
             return one_class
         order = np.argsort(frequencies)
         owners = np.repeat(np.arange(len(kinds)), list(map(len, listed)))[order]
@@ -150,7 +151,7 @@ class Splitter:
         sums = np.zeros(1)
         for strength, count in Counter(strengths).items():
             size = len(sums) * (count + 1)
-            if not self._afford(_WORK_FOR_AN_ARRAY + _WORK_FOR_A_FREQUENCY * size):
+            if not self._afford(seconds_per.ARRAY_OPERATION + 5 * seconds_per.ARRAY_ENTRY * size):
                 return None
             sums = np.add.outer(2 * strength * np.arange(-count, count + 1, 2), sums).ravel()
             bins = np.round(sums / (_SAME_SHARE * self.resolution))
@@ -160,10 +161,9 @@ class Splitter:
         return np.abs(sums)
 
     def _afford(self, work: float) -> bool:
-        if work > self._work_left:
-            return False
-        self._work_left -= work
-        return True
+        if is_covered := self._budget.covers(work):
+            self._budget.seconds -= work
+        return is_covered
 
 
 def _components(count: int, first: Array, second: Array) -> list[int]:

@@ -22,6 +22,7 @@ from qiskit_liegen.operators.pauli.gf2 import Span, combinations
 from qiskit_liegen.operators.pauli.graphs import components, root_graph
 from qiskit_liegen.operators.pauli.strings import String
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.formatting import approximately
 
@@ -29,8 +30,7 @@ _EXTRA_LETTERS = 300
 """Each element of a basis is an operator of its own, which costs as much as so many letters."""
 
 _BYTES_FOR_A_CONSTANT = 80
-_SECONDS_FOR_A_CONSTANT = 1e-6
-"""The rough cost of listing one structure constant."""
+"""The memory for listing one structure constant."""
 
 
 def classify(generators: Sequence[String], width: int, limits: Limits) -> list[Part]:
@@ -108,7 +108,7 @@ class StringAlgebra(Part):
         count = row.bit_count() * len(members)  # The group takes any string to any other.
         known = f"There are {approximately(count)} structure constants"
         limits.check(
-            known, memory=_BYTES_FOR_A_CONSTANT * count, seconds=_SECONDS_FOR_A_CONSTANT * count
+            known, memory=_BYTES_FOR_A_CONSTANT * count, seconds=seconds_per.PYTHON_STEP * count
         )
         place = {string: k for k, string in enumerate(members)}
         entries = np.empty((4, len(members), row.bit_count()), int)

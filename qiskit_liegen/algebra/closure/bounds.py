@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from qiskit_liegen.algebra.classification.string_algebras import classify
 from qiskit_liegen.algebra.closure.leading_terms import leading_dimension
@@ -36,7 +35,7 @@ def limits_for_bounds(limits: Limits) -> Limits:
     """Return a fresh budget, with no clock, so that the bounds are the same on any machine."""
     work = min(_WORK_FOR_A_LOWER_BOUND, _SHARE_OF_THE_CLOSURE * limits.max_work)
     memory = min(limits.max_memory, _BYTES_FOR_A_LOWER_BOUND)
-    return replace(limits.restarted(), max_work=work, max_memory=memory, max_seconds=math.inf)
+    return limits.restarted(max_work=work, max_memory=memory, max_seconds=math.inf)
 
 
 def string_dimension(members: Sequence[String], width: int, limits: Limits) -> int:

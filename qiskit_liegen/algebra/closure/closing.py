@@ -20,11 +20,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from qiskit_liegen.algebra.closure.space import Space, Vectors
-from qiskit_liegen.algebra.limits import GAP, Limits
+from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, AtLeastError, LimitError
 from qiskit_liegen.support.progress import progress_bar
+from qiskit_liegen.support.ranks import GAP
 from qiskit_liegen.support.threads import decomposed
 
 _ROUND_OFF = 1e-15
@@ -65,12 +67,6 @@ _BYTES_FOR_A_SAMPLE_ENTRY = 3 * _BYTES_FOR_AN_ENTRY
 """With room for the copies that are made of the samples."""
 
 _NOT_CLOSED = "it is not closed yet"
-
-_WORK_FOR_A_BATCH = 1.5e-4
-_WORK_FOR_AN_IMAGE = 1e-5
-_WORK_FOR_AN_ENTRY = 3e-8
-_WORK_FOR_A_PRODUCT = 2.5e-10
-"""Counted seconds: for a call, for each entry of a vector, and for each term of a dot product."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -261,7 +257,7 @@ class _Search:
         )
         for sector, pair in new.items():
             self.acted[sector] += pair.shape[1]
-            each = _WORK_FOR_AN_IMAGE + self.space.acting_work(pair[0].size)
+            each = seconds_per.GATE + self.space.acting_work(pair[0].size)
             self.limits.spend(_NOT_CLOSED, each * len(self.space.scales))
             for _, target, images in self.space.act(sector, pair):
                 self.waiting[target].append(images)
@@ -344,8 +340,12 @@ class _Search:
 
     def _spend(self, batch: Array, basis: Array) -> None:
         """Count the work of making a batch orthogonal to the basis and within itself."""
-        for_an_entry = _WORK_FOR_AN_ENTRY + _WORK_FOR_A_PRODUCT * (basis.shape[1] + batch.shape[1])
-        self.limits.spend(_NOT_CLOSED, _WORK_FOR_A_BATCH + for_an_entry * batch[0].size)
+        for_an_entry = seconds_per.ARRAY_ENTRY + seconds_per.MATRIX_PRODUCT * (
+            basis.shape[1] + batch.shape[1]
+        )
+        self.limits.spend(
+            _NOT_CLOSED, 5 * seconds_per.ARRAY_OPERATION + for_an_entry * batch[0].size
+        )
 
     def _check_memory(self, more: int) -> None:
         """Refuse if the basis, `more` bytes and the working copies of both do not fit."""

@@ -17,6 +17,7 @@ from qiskit_liegen.operators.pauli.gf2 import Span
 from qiskit_liegen.operators.pauli.letters import PRODUCT_POWERS, to_letters
 from qiskit_liegen.operators.pauli.strings import as_vector, pack
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 
@@ -32,17 +33,6 @@ _EAGER_PAIRS = 60_000
 _BYTES_FOR_AN_ENTRY = 60
 _BYTES_FOR_AN_ORBIT = 200
 """The memory of a map's entry, and of an orbit's records apart from its letters."""
-
-_WORK_FOR_A_PAIR = 5e-9
-_WORK_FOR_A_STRING = 4e-7
-_WORK_FOR_AN_ORBIT = 4e-6
-_WORK_FOR_A_LETTER = 8e-9
-_WORK_FOR_A_HASH = 1e-9
-"""Counted seconds: to compare a term's letter with a string, and to file a product or an orbit."""
-
-_WORK_FOR_AN_ENTRY = 1e-8
-_WORK_FOR_A_PRODUCT = 3e-10
-"""Counted seconds to apply a map: for an entry of a vector, and for one of the map."""
 
 
 class _Terms:
@@ -211,11 +201,11 @@ class OrbitSpace(Space):
         ).T
 
     def acting_work(self, entries: int) -> float:
-        return _WORK_FOR_AN_ENTRY * entries
+        return seconds_per.ARRAY_ENTRY / 3 * entries
 
     def shuffling_work(self, rows: int) -> float:
         products = sum(matrix.nnz for matrix in self.maps) + 4 * len(self.sizes)
-        return _WORK_FOR_A_PRODUCT * rows * products * series_length(MIXING_TIME)
+        return seconds_per.MATRIX_PRODUCT * rows * products * series_length(MIXING_TIME)
 
     def orbit_strings(self, orbit: int) -> list[tuple[int, int]]:
         """Return the strings of an orbit, on the generators' own qubits."""
@@ -236,7 +226,7 @@ class OrbitSpace(Space):
         return orbits
 
     def _register(self, letters: Array) -> None:
-        self.limits.spend(self._extent, _WORK_FOR_AN_ORBIT * len(letters))
+        self.limits.spend(self._extent, 4 * seconds_per.PYTHON_STEP * len(letters))
         places = []
         for orbit, sector in enumerate(self._sectors_of(letters), len(self.sizes)):
             self._sector.append(sector)
@@ -254,7 +244,9 @@ class OrbitSpace(Space):
         return sector ^ self._shifts[generator]
 
     def _brackets(self, rows: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
-        self.limits.spend(self._extent, _WORK_FOR_A_PAIR * len(rows) * self._terms.acting.size)
+        self.limits.spend(
+            self._extent, 2 * seconds_per.AMPLITUDE * len(rows) * self._terms.acting.size
+        )
         return self._terms.brackets(rows)
 
     @property
@@ -263,9 +255,11 @@ class OrbitSpace(Space):
 
     def _expand(self, orbits: Array) -> None:
         """Record what each generator does to these orbits."""
-        for_a_letter = _WORK_FOR_A_LETTER + _WORK_FOR_A_HASH * len(self.symmetry.permutations)
+        for_a_letter = 4 * seconds_per.AMPLITUDE + seconds_per.AMPLITUDE / 2 * len(
+            self.symmetry.permutations
+        )
         for row, term, letters, values in self._brackets(self.letters[orbits]):
-            filing = _WORK_FOR_A_STRING * len(letters) + for_a_letter * letters.size
+            filing = seconds_per.PYTHON_STEP / 2 * len(letters) + for_a_letter * letters.size
             self.limits.spend(self._extent, filing)
             source, target = orbits[row], self._find(self.symmetry.canonical(letters), grow=True)
             owner = self._owner[term]

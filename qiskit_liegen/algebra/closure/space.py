@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.threads import decomposed
 
@@ -22,10 +23,6 @@ NEGLIGIBLE = 1e-13
 
 MIXING_TIME = 150.0
 """The phase by which one random move turns the fastest direction."""
-
-_WORK_FOR_AN_ENTRY = 5e-8
-_WORK_FOR_A_PRODUCT = 4e-10
-"""Counted seconds for a matrix's entry, and for each term of its dot product."""
 
 
 class Space(ABC):
@@ -136,7 +133,7 @@ class MatrixSpace(Space):
         return self._vectors(unitary @ self._matrices(rows) @ unitary.conj().T)
 
     def acting_work(self, entries: int) -> float:
-        return entries * (_WORK_FOR_AN_ENTRY + _WORK_FOR_A_PRODUCT * self.side)
+        return entries * (seconds_per.ARRAY_ENTRY + seconds_per.MATRIX_PRODUCT * self.side)
 
     def shuffling_work(self, rows: int) -> float:
         return self.acting_work(rows * self.side**2)

@@ -23,11 +23,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from qiskit_liegen.algebra.closure.space import NEGLIGIBLE, within
-from qiskit_liegen.algebra.limits import Limits, clear_rank
+from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.structure.closed_algebra import ClosedAlgebra
 from qiskit_liegen.algebra.structure.part import Part, Simple, classical
 from qiskit_liegen.operators.pauli.sums import PauliSum, joint_qubits
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.ranks import clear_rank
 from qiskit_liegen.support.threads import decomposed
 
 _MIN_SPACING = 1e-8

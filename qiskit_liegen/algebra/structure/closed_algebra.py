@@ -12,12 +12,13 @@ from qiskit_liegen.algebra.closure.closing import invariant_subspace
 from qiskit_liegen.algebra.closure.orbit_space import OrbitSpace
 from qiskit_liegen.algebra.closure.space import NEGLIGIBLE, MatrixSpace, Space, Vectors
 from qiskit_liegen.algebra.closure.symmetry import Symmetry
-from qiskit_liegen.algebra.limits import Limits, clear_rank
+from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.structure.part import Part, Simple
 from qiskit_liegen.algebra.structure.roots import Element, simple_ideals
 from qiskit_liegen.operators.pauli.sums import PauliSum, joint_qubits
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.limits import MAX_MATRIX_QUBITS
+from qiskit_liegen.support.ranks import clear_rank
 from qiskit_liegen.support.threads import decomposed
 
 _FEW_TERMS = 16

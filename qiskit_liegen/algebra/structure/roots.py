@@ -27,6 +27,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.structure.part import Simple, classical
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError
 from qiskit_liegen.support.threads import decomposed
@@ -56,8 +57,7 @@ _COXETER_TOLERANCE = 1e-4
 """The relative error allowed in h. The candidates of one rank differ by far more."""
 
 _BYTES_FOR_AN_ENTRY = 150
-_SECONDS_FOR_A_PRODUCT = 1.2e-9
-"""An attempt's cost, for each of the size² entries and size³ products of a dense matrix."""
+"""An attempt's memory, for each of the size² entries of a dense matrix."""
 
 
 def simple_ideals(
@@ -78,7 +78,9 @@ def simple_ideals(
     known = f"The semisimple part has dimension {size:,}; its ideals are not known"
     for attempt in range(_ATTEMPTS):
         limits.check(
-            known, memory=_BYTES_FOR_AN_ENTRY * size**2, seconds=_SECONDS_FOR_A_PRODUCT * size**3
+            known,
+            memory=_BYTES_FOR_AN_ENTRY * size**2,
+            seconds=4 * seconds_per.MATRIX_PRODUCT * size**3,
         )
         first = random_combination(rng)
         second = random_combination(rng)

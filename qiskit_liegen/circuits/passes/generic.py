@@ -6,14 +6,16 @@ That fails for an angle such as |θ|, and for points at which a gate has hardly 
 """
 
 import math
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
+from operator import add
 
 import numpy as np
 from qiskit.circuit import Parameter
 
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 
 _RADIANS = 100.0
@@ -50,19 +52,55 @@ def with_linear_angles(
     return replace(ir.with_steps(steps), parameters=parameters), replaced
 
 
+def generator_norm(generator: PauliSum) -> float:
+    """Return √Σc², which is the rate at which a generator turns a typical state."""
+    return generator.norm
+
+
+def parameter_rates(
+    ir: CircuitIR,
+    size: Callable[[PauliSum], float] = generator_norm,
+    rows: Array | None = None,
+    combine: Callable[[float, float], float] = add,
+) -> Array:
+    """Return how fast each parameter turns the state: Σ |∂angle/∂θ|·size(G) over its rotations.
+
+    Args:
+        ir: The circuit.
+        size: Measures a traceless generator G.
+        rows: Where a nonlinear angle's largest derivative is sought. Without them, or if it is 0
+            at all of them, it counts as 1.
+        combine: What stands in the place of the sum, such as `max`.
+
+    Returns:
+        One rate for each parameter, which is 0 for one that no rotation takes.
+    """
+    rates = [0.0] * len(ir.parameters)
+    for step in ir.rotations:
+        own = size(step.generator.traceless())
+        for column, derivative in step.angle.derivatives.items():
+            if derivative is None and rows is not None:
+                derivative = np.abs(step.angle.derivative(column, rows)).max()
+            rates[column] = combine(rates[column], abs(derivative or 1.0) * own)
+    return np.array(rates)
+
+
+def parameter_units(ir: CircuitIR, rows: Array | None = None) -> Array:
+    """Return the rates by which parameters are scaled to one size, with 1 in the place of 0."""
+    rates = parameter_rates(ir, rows=rows)
+    return np.where(rates > 0, rates, 1.0)
+
+
 def parameter_ranges(ir: CircuitIR) -> Array:
     """Return for each parameter a range that turns its gates far, whatever their coefficients."""
-    ranges = np.full(len(ir.parameters), np.inf)
-    for step in ir.rotations:
-        generator = step.generator.traceless()
+
+    def ranges_in_a_radian(generator: PauliSum) -> float:
         typical = generator.norm / math.sqrt(len(generator.terms) or 1)
         # Where terms do not commute, a wide angle takes longer to simulate.
-        radians = _RADIANS if generator.terms_commute else math.pi
-        for column, derivative in step.angle.derivatives.items():
-            if typical:
-                own = radians / abs(derivative * typical) if derivative else 1.0
-                ranges[column] = min(ranges[column], own)
-    return np.where(np.isfinite(ranges), ranges, 1.0)
+        return typical / (_RADIANS if generator.terms_commute else math.pi)
+
+    inverses = parameter_rates(ir, ranges_in_a_radian, combine=max)
+    return 1 / np.where(inverses > 0, inverses, 1.0)
 
 
 def generic_rows(ir: CircuitIR, count: int, rng: np.random.Generator) -> Array:

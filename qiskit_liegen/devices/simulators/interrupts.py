@@ -14,6 +14,7 @@ from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
 from qiskit_liegen.shifts.executor import simulation_seconds
+from qiskit_liegen.support import seconds_per
 
 T = TypeVar("T")
 
@@ -23,8 +24,6 @@ _PATIENCE = 0.4
 _IDLE_SECONDS = 20
 """How long the helper process stays, so that the calls of a fit start it only once."""
 
-_SECONDS_FOR_A_SHOT = 1.5e-6
-"""The rough time in which Aer draws one shot from a finished state."""
 
 _LEAST_SECONDS = 1e-6
 """Work that is not counted has 0 seconds, which cannot be divided by."""
@@ -63,7 +62,7 @@ def sampling_seconds(backend: BackendV2, circuit: QuantumCircuit, shots: int) ->
     if backend.options.method in ("stabilizer", "matrix_product_state"):
         return shots * simulation_seconds(min(width, _COMPACT_SHOT_QUBITS), circuit.size())
     once = simulation_seconds(width, circuit.size())
-    drawing = _SECONDS_FOR_A_SHOT * shots
+    drawing = seconds_per.AER_SHOT * shots
     if backend.options.noise_model is None:
         return once + drawing
     # Left to choose, Aer takes a density matrix if that is less work than a trajectory a shot.

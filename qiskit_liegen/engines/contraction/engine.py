@@ -6,7 +6,6 @@ Gates outside a term's light cone cancel against their inverses, so the term's v
 small network. Terms whose networks are equal are contracted once, with their coefficients added.
 """
 
-import copy
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,11 +19,13 @@ from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import cones_of_terms, reaching_steps
 from qiskit_liegen.engines.contraction.network import Network, network_of
 from qiskit_liegen.engines.contraction.order import Path, by_greedy_pairs, by_least_fill
-from qiskit_liegen.engines.contraction.program import SECONDS_FOR_A_PRODUCT, Program, program_of
+from qiskit_liegen.engines.contraction.program import Program, program_of
 from qiskit_liegen.engines.contraction.tensors import TensorTable, local_steps
-from qiskit_liegen.engines.engine import Allowance, ExactEngine, Task
+from qiskit_liegen.engines.engine import ExactEngine, Task
 from qiskit_liegen.operators.pauli.strings import String
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_CONTRACTION_BYTES
 from qiskit_liegen.support.threads import in_parallel
@@ -53,34 +54,36 @@ _PRODUCTS_FOR_A_GROUP = 1e5
 _GREEDY_PAYBACK = 3
 """A second order is sought once running the first takes this many times as long as the search."""
 
-# Counted work, which is rough and empirical: of running, and of each stage of preparing.
-_SECONDS_FOR_A_PROGRAM = 1e-6
 _PRODUCTS_FOR_A_TABLE_ENTRY = 10
-_SECONDS_FOR_A_TERM = 7e-4
-_SECONDS_TO_SCAN_A_STEP = 2e-7
-_SECONDS_TO_WIRE_A_TENSOR = 2e-5
-_SECONDS_TO_ORDER_A_TENSOR = 1.2e-4
-_SECONDS_TO_PAIR_A_TENSOR = 3e-4
+_OPERATIONS_FOR_A_NETWORK = 24
+_GREEDY_COST = 2.5
+"""Estimated costs: of a tensor's entry, of renumbering a network, and of the second order's search
+against the first's."""
+
+_TOO_SLOW_TO_PLAN = "Planning its light cones would take too long."
 
 
-def contraction_engine(task: Task, allowance: Allowance | None = None) -> ExactEngine:
+def contraction_engine(task: Task, budget: TimeBudget, passes: float) -> ExactEngine:
     """Plan the contraction of every term. Nothing is contracted yet.
 
+    Args:
+        budget: The time for planning.
+        passes: The forward passes that will be run, for each core. More repay a better order.
+
     Raises:
-        LimitError: If a light cone needs too much memory, or the work passes the allowance.
+        LimitError: If a light cone needs too much memory, or planning passes the budget.
     """
-    allowance = allowance or Allowance()
     table = TensorTable()
     observables = [observable.traceless() for observable in task.observables]
     terms = list(dict.fromkeys(string for observable in observables for string in observable.terms))
-    networks = _networks(task.ir, terms, table, allowance)
+    networks = _networks(task.ir, terms, table, budget, passes)
     angles = AngleMap(table.rotations, len(task.ir.parameters), task.wrt)
     wanted = {offset for offset, column in table.varying.items() if angles.is_wanted[column]}
     # The largest come first, since they are the likeliest to be refused.
     distinct = sorted(dict.fromkeys(networks.values()), key=lambda network: -len(network.gates))
     tensors = sum(len(network.gates) for network in distinct)
-    allowance.spend(preparing=_SECONDS_TO_ORDER_A_TENSOR * tensors)
-    programs = {network: _program(network, table, wanted, allowance) for network in distinct}
+    budget.spend(seconds_per.ELIMINATED_INDEX * tensors, _TOO_SLOW_TO_PLAN)
+    programs = {network: _program(network, table, wanted, budget, passes) for network in distinct}
     parts = []
     for index, observable in enumerate(observables):
         weights: dict[Program, float] = defaultdict(float)
@@ -92,21 +95,24 @@ def contraction_engine(task: Task, allowance: Allowance | None = None) -> ExactE
 
 
 def _networks(
-    ir: CircuitIR, terms: Sequence[String], table: TensorTable, allowance: Allowance
+    ir: CircuitIR, terms: Sequence[String], table: TensorTable, budget: TimeBudget, passes: float
 ) -> dict[String, Network]:
     """Return the network of each term's light cone, and add their tensors to the table."""
-    for_a_term = _SECONDS_FOR_A_TERM + _SECONDS_TO_SCAN_A_STEP * len(ir.steps)
-    allowance.spend(preparing=len(terms) * for_a_term)
+    for_a_term = (
+        _OPERATIONS_FOR_A_NETWORK * seconds_per.ARRAY_OPERATION
+        + seconds_per.PYTHON_STEP / 5 * len(ir.steps)
+    )
+    budget.spend(len(terms) * for_a_term, _TOO_SLOW_TO_PLAN)
     steps = local_steps(merge_shared(ir).steps)
     # A typical cone shows early whether all of them are too much work, or too wide.
     middle = len(terms) // 2
     typical = reaching_steps(steps, terms[middle : middle + 1])
-    allowance.spend(preparing=_SECONDS_TO_WIRE_A_TENSOR * len(terms) * len(typical))
+    budget.spend(2 * seconds_per.GATE * len(terms) * len(typical), _TOO_SLOW_TO_PLAN)
     cone = [steps[index] for index, _ in typical]
     for trial in _trials(cone, whole=len(terms) > _FEW_TERMS):
         own = TensorTable()
         wired = [(step.qubits, own.of(step)) for step in trial]
-        _program(network_of(terms[middle], wired, own), own, set(), copy.copy(allowance))
+        _program(network_of(terms[middle], wired, own), own, set(), budget.share(1), passes)
     cones = cones_of_terms(steps, terms)
     used = sorted(set().union(*cones.values()))
     gates = {index: (steps[index].qubits, table.of(steps[index])) for index in used}
@@ -141,7 +147,7 @@ def _trials(cone: Sequence[Step], *, whole: bool) -> Iterator[Sequence[Step]]:
 
 
 def _program(
-    network: Network, table: TensorTable, wanted: set[int], allowance: Allowance
+    network: Network, table: TensorTable, wanted: set[int], budget: TimeBudget, passes: float
 ) -> Program:
     """Return the cheaper of two orders. The second is tried only if it could repay its finding."""
     nodes = network.closed(table.size)
@@ -157,19 +163,17 @@ def _program(
         return [program]
 
     found = fitting(by_least_fill(inputs, _MOST_INDICES))
-    second_try = _SECONDS_TO_PAIR_A_TENSOR * len(network.gates)
-    running = allowance.passes * SECONDS_FOR_A_PRODUCT * found[0].products if found else math.inf
+    second_try = _GREEDY_COST * seconds_per.ELIMINATED_INDEX * len(network.gates)
+    running = passes * seconds_per.TENSOR_PRODUCT * found[0].products if found else math.inf
     if running > _GREEDY_PAYBACK * second_try:
-        allowance.spend(preparing=second_try)
+        budget.spend(second_try, _TOO_SLOW_TO_PLAN)
         found += fitting(by_greedy_pairs(inputs))
     if not found:
         raise LimitError(
             f"No order was found that contracts {len(network.gates):,} tensors of a light cone, on "
             f"{len(network.ends)} qubits, within {MAX_CONTRACTION_BYTES / 2**30:g} GiB."
         )
-    best = min(found, key=lambda program: program.products)
-    allowance.spend(for_a_pass=SECONDS_FOR_A_PRODUCT * best.products)
-    return best
+    return min(found, key=lambda program: program.products)
 
 
 def _bytes(entries: int, with_derivatives: bool) -> int:
@@ -184,7 +188,7 @@ class Contraction:
         self.angles = angles
         products = sum(program.products for program in weights)
         with_table = products + _PRODUCTS_FOR_A_TABLE_ENTRY * table.size
-        self.work = SECONDS_FOR_A_PRODUCT * with_table + _SECONDS_FOR_A_PROGRAM * len(weights)
+        self.work = seconds_per.TENSOR_PRODUCT * with_table + seconds_per.PYTHON_STEP * len(weights)
         lane_bytes = _bytes(max(program.size for program in weights), any(angles.is_wanted))
         self.batch = min(max(_BYTES_FOR_A_CORE // lane_bytes, 1), _MOST_LANES)
         self.needs_all_cores = lane_bytes > 2 * _BYTES_FOR_A_CORE

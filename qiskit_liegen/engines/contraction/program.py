@@ -16,12 +16,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from qiskit_liegen.engines.compiled import compiled
 from qiskit_liegen.engines.contraction.order import Path
 from qiskit_liegen.engines.engine import GRADIENT_COST
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.progress import advance
 from qiskit_liegen.support.threads import check_interrupt
-
-SECONDS_FOR_A_PRODUCT = 1.5e-9
-"""The counted work of one complex multiplication, which is rough and empirical."""
 
 _MOST_LOOP_BITS = 22
 """A longer product is cut into several instructions, between which Ctrl-C is heard."""
@@ -63,7 +61,7 @@ class Program:
 
     def forwards(self, workspace: Array) -> None:
         """Multiply everything out. The workspace is shaped (entries, real and imaginary, lanes)."""
-        _execute(workspace, self._forwards, self.strides, SECONDS_FOR_A_PRODUCT)
+        _execute(workspace, self._forwards, self.strides, seconds_per.TENSOR_PRODUCT)
 
     def backwards(self, workspace: Array, shift: int) -> None:
         """Carry derivatives, which lie `shift` entries after their tensors, back to the table."""
@@ -75,7 +73,7 @@ class Program:
     def _seconds_for_a_product_back(self) -> float:
         """The reverse pass's counted work, shared among the products that it really makes."""
         made = float(2.0**self.loop_bits @ self.varies.sum(axis=1))
-        return (GRADIENT_COST - 1) * SECONDS_FOR_A_PRODUCT * self.products / max(made, 1)
+        return (GRADIENT_COST - 1) * seconds_per.TENSOR_PRODUCT * self.products / max(made, 1)
 
     @cached_property
     def _forwards(self) -> Array:

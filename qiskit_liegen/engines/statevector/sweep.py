@@ -18,13 +18,11 @@ from qiskit_liegen.algebra.closure.exponential import apply_exponential, series_
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.engines.engine import GRADIENT_COST
 from qiskit_liegen.engines.statevector.kernels import inner_products
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.progress import advance
 from qiskit_liegen.support.threads import WORTH_A_THREAD, check_interrupt, even_slices, in_parallel
-
-SECONDS_FOR_AN_AMPLITUDE = 2e-9
-"""The unit of counted work: one simple update of one amplitude."""
 
 _AMPLITUDES_AT_ONCE = 1 << 15
 """A batch of rows with this many amplitudes stays in a core's own cache."""
@@ -35,8 +33,6 @@ _SHARED_AMPLITUDES = 1 << 18
 _SECONDS_AT_ONCE = 0.03
 """The counted work of a kernel between two chances for Ctrl-C."""
 
-_SECONDS_FOR_A_TERM = 5e-5
-"""Python's own time for one term of a series, whatever the size of the state."""
 
 _MAX_SERIES_SECONDS = 300.0
 """The counted work of one row's series. It grows with the angle, so a huge one is refused."""
@@ -97,7 +93,7 @@ class StateSimulation:
     def work(self) -> float:
         """The counted work of one row's values."""
         parts: list[Operation | Hermitian] = [*self.operations, *self.observables]
-        return SECONDS_FOR_AN_AMPLITUDE * sum(part.updates for part in parts)
+        return seconds_per.AMPLITUDE * sum(part.updates for part in parts)
 
     @property
     def batch(self) -> int:
@@ -114,7 +110,7 @@ class StateSimulation:
     ) -> tuple[Array, Array | None]:
         """Return values (rows, observables), and their slopes (rows, observables, angles)."""
         sweep = self.forwards(angles)
-        for_an_update = SECONDS_FOR_AN_AMPLITUDE * len(rows)
+        for_an_update = seconds_per.AMPLITUDE * len(rows)
         values = np.empty((len(rows), len(self.observables)))
         derivatives = np.zeros((len(self.observables), *sweep.angles.shape))
         for index, observable in enumerate(self.observables):
@@ -154,7 +150,7 @@ class StateSimulation:
         sweep.state[:, 0] = 1
         for operation in self.operations:
             operation.apply(sweep, undo=False)
-            advance(SECONDS_FOR_AN_AMPLITUDE * len(angles) * operation.updates)
+            advance(seconds_per.AMPLITUDE * len(angles) * operation.updates)
         return sweep
 
     @cached_property
@@ -167,7 +163,7 @@ class StateSimulation:
 
 def run_kernel(function: Callable[..., None], units: int, updates: float, *arguments: Any) -> None:
     """Run a kernel over its units of work, on all cores if so many updates are worth that."""
-    seconds = SECONDS_FOR_AN_AMPLITUDE * updates
+    seconds = seconds_per.AMPLITUDE * updates
     if seconds < 2 * WORTH_A_THREAD:
         check_interrupt()
         function(0, units, *arguments)
@@ -214,7 +210,7 @@ class Series:
 
     def _evolved(self, states: Array, angles: Array) -> Array:
         phase = self.bound * np.abs(angles).max()
-        term_seconds = _SECONDS_FOR_A_TERM + SECONDS_FOR_AN_AMPLITUDE * self.generator.updates
+        term_seconds = seconds_per.ARRAY_OPERATION + seconds_per.AMPLITUDE * self.generator.updates
         if series_length(phase) * term_seconds > _MAX_SERIES_SECONDS:
             raise LimitError(
                 f"Turning a generator whose terms do not commute by {phase:.3g} radians needs too "

@@ -4,21 +4,19 @@ A rotation exp(−iaG) adds −i·(∂a)·Gψ to the derivative of the state ψ 
 on that derivative as on any state, so derivatives are just further rows of the same sweep.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation
+from qiskit_liegen.circuits.passes.generic import parameter_units
 from qiskit_liegen.engines.statevector.sector import MAX_SECTOR_QUBITS, Sector, SparseOperator
-from qiskit_liegen.engines.statevector.sweep import SECONDS_FOR_AN_AMPLITUDE, Sweep
+from qiskit_liegen.engines.statevector.sweep import Sweep
 from qiskit_liegen.operators.pauli.flips import flips_of
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
-
-_SECONDS_FOR_AN_OPERATION = 3e-5
-"""Python's own time for one operation, whatever the size of the state."""
 
 
 class TangentSimulator:
@@ -32,6 +30,7 @@ class TangentSimulator:
     def __init__(self, ir: CircuitIR, most_states: int, first: Array | None = None) -> None:
         if ir.num_qubits > MAX_SECTOR_QUBITS:
             raise LimitError(f"Basis states are listed on at most {MAX_SECTOR_QUBITS} qubits.")
+        self.ir = ir
         self.sector = Sector(most_states, first)
         self.rotations = [step for step in ir.steps if isinstance(step, Rotation)]
         self.angles = AngleMap(self.rotations, len(ir.parameters))
@@ -55,17 +54,12 @@ class TangentSimulator:
     def seconds(self, rows: int) -> float:
         """Return the counted work of taking so many states through the circuit."""
         updates = sum(operation.updates for operation in self.operations) + len(self.states)
-        overhead = _SECONDS_FOR_AN_OPERATION * len(self.operations)
-        return SECONDS_FOR_AN_AMPLITUDE * updates * rows + overhead
+        overhead = seconds_per.ARRAY_OPERATION * len(self.operations)
+        return seconds_per.AMPLITUDE * updates * rows + overhead
 
     def rates(self, rows: Array) -> Array:
-        """Return the size of each parameter's generators near these rows, or 1 if it has none."""
-        norms = np.zeros(rows.shape[1])
-        for step in self.rotations:
-            for column, derivative in step.angle.derivatives.items():
-                size = derivative or np.abs(step.angle.derivative(column, rows)).max()
-                norms[column] = math.hypot(norms[column], size * step.generator.traceless().norm)
-        return np.where(norms > 0, norms, 1.0)
+        """Return how fast each parameter turns the state near these rows, or 1 if it does not."""
+        return parameter_units(self.ir, rows)
 
     def zero_state(self) -> Array:
         """Return one row, which is the first basis state."""

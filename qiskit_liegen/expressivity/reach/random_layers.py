@@ -8,15 +8,19 @@ from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.generic import parameter_ranges
 from qiskit_liegen.engines.statevector.tangents import TangentSimulator
 from qiskit_liegen.operators.pauli.sums import ROUND_OFF
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
-from qiskit_liegen.support.errors import LimitError
+from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_TANGENT_AMPLITUDES
 
-# Counted work: the passes through a layer that listing it, or a tangent, comes to.
+# Estimated costs: the times that the states are listed until they are closed under the layer, and
+# the passes through a layer that one listing, or a tangent, comes to.
+_LISTINGS = 5
 _LISTING_PASSES = 30
 _TANGENT_PASSES = 6
-_SECONDS_FOR_A_PRODUCT = 1e-9
-_STATES_FOR_A_SECOND = 4000
+
+_SVD_PRODUCTS = 7
+"""An SVD with its vectors costs so many products of matrices."""
 
 _COPIES = 6
 """The copies of some states that are held at once, by a sweep with tangents or by their SVD."""
@@ -33,10 +37,10 @@ class RandomLayers:
     """
 
     def __init__(self, preparation: CircuitIR, layer: CircuitIR, seconds: float) -> None:
-        self.seconds = seconds
+        self.budget = TimeBudget(seconds)
         self.rng = np.random.default_rng(0)
         self._ranges = parameter_ranges(layer)
-        most_states = int(min(MAX_SECTOR_STATES, _STATES_FOR_A_SECOND * seconds))
+        most_states = int(min(MAX_SECTOR_STATES, seconds / (_LISTINGS * seconds_per.LISTED_STATE)))
         prepared = TangentSimulator(preparation, most_states)
         (state,) = prepared.forwards(prepared.zero_state(), np.zeros((1, len(self._ranges))))
         is_present = np.abs(state) > ROUND_OFF
@@ -98,17 +102,17 @@ class RandomLayers:
 
     def decomposed(self, matrix: Array) -> tuple[Array, Array]:
         """Return singular values and right singular vectors."""
-        self._spend(2 * _SECONDS_FOR_A_PRODUCT * matrix.size * min(matrix.shape))
+        self._spend(_SVD_PRODUCTS * seconds_per.MATRIX_PRODUCT * matrix.size * min(matrix.shape))
         return np.linalg.svd(matrix, full_matrices=False)[1:]
 
     def singular_values(self, matrix: Array) -> Array:
         """Return those of a real matrix."""
-        self._spend(_SECONDS_FOR_A_PRODUCT / 3 * matrix.size * min(matrix.shape))
+        self._spend(seconds_per.MATRIX_PRODUCT * matrix.size * min(matrix.shape))
         return np.linalg.svd(matrix, compute_uv=False)
 
     def can_afford(self, count: int, passes: int) -> bool:
         """Return whether the work that is left covers so many layers on so many states."""
-        return passes * self._simulator.seconds(count) < self.seconds
+        return self.budget.covers(passes * self._simulator.seconds(count))
 
     def _weights(self, count: int) -> Array:
         return self.rng.uniform(0, self._ranges, (count, len(self._ranges)))
@@ -117,8 +121,6 @@ class RandomLayers:
         return self._simulator.forwards(states, weights).take(self._order, axis=1)
 
     def _spend(self, seconds: float, rows: int = 1) -> None:
-        self.seconds -= seconds
-        if self.seconds < 0 or rows * len(self.states) > MAX_TANGENT_AMPLITUDES:
-            raise LimitError(
-                f"It spreads over {len(self.states):,} basis states, too many to follow."
-            )
+        refusal = f"It spreads over {len(self.states):,} basis states, too many to follow."
+        fits = rows * len(self.states) <= MAX_TANGENT_AMPLITUDES
+        self.budget.spend(seconds if fits else math.inf, refusal)

@@ -8,7 +8,6 @@ of the samples show a wide gap, which every rank here requires.
 
 import numpy as np
 
-from qiskit_liegen.algebra.limits import GAP, clear_rank
 from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.layers import has_fixed_gates
@@ -20,6 +19,7 @@ from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, LimitError
 from qiskit_liegen.support.limits import MAX_REACHED_DIMENSION, MAX_SECTOR_STATES
+from qiskit_liegen.support.ranks import GAP, clear_rank
 
 _FIRST_SAMPLES = 16
 _SPARE_SAMPLES = 4

@@ -1,7 +1,5 @@
 """What one gradient costs on an IBM processor, by the same quote as `cost` and `fit`."""
 
-from functools import partial
-
 import numpy as np
 
 from qiskit_liegen.devices.device import DEFAULT_SHOTS
@@ -18,6 +16,7 @@ from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
 from qiskit_liegen.support.arguments import generic_row
 from qiskit_liegen.support.attempts import attempt
+from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, LOWER
 from qiskit_liegen.support.formatting import counted
 
@@ -73,7 +72,7 @@ def section(problem: Problem) -> Section:
 
 def _quick_engine(problem: Problem) -> str | None:
     """Return the exact engine that takes at most a moment for one value, if there is one."""
-    engine = attempt(partial(problem.landscape.engine, patience=problem.seconds)).value
+    engine = problem.landscape.quick_engine(TimeBudget(problem.seconds))
     if engine is None or engine.work(Outputs.VALUES) > _EASY_SECONDS:
         return None
     return engine.method

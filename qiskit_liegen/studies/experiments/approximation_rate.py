@@ -105,8 +105,9 @@ class ApproximationRate(ExactStudy):
             errors = column(rows, "trained_rmse", target="worst")
             exponent = np.polyfit(np.log(1 + np.array(self.radii)), np.log(errors), 1)[0]
             text += (
-                f" On the worst targets the error goes as (K+1)^{exponent:.2f}, where the corrected "
-                f"exponent is {-self.smoothness:g} and the printed one {0.5 - self.smoothness:g}."
+                f" On the worst targets the error goes as (K+1)^{exponent:.2f}, where the "
+                f"corrected exponent is {-self.smoothness:g} and the printed one "
+                f"{0.5 - self.smoothness:g}."
             )
         return rows, text
 

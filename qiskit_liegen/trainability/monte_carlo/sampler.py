@@ -1,15 +1,14 @@
 """How many random points to evaluate, by counted work. The clock can only cut that short."""
 
 import math
-from dataclasses import dataclass, field
-from time import monotonic
 from typing import Protocol
 
 import numpy as np
 
-from qiskit_liegen.engines.choice import ASSUMED_CORES
 from qiskit_liegen.engines.engine import Engine, Outputs
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.budget import ASSUMED_CORES, TimeBudget
 from qiskit_liegen.support.errors import LimitError, OutOfTimeError
 from qiskit_liegen.support.estimate import UPPER, Estimate
 from qiskit_liegen.support.limits import MAX_SAMPLED_NUMBERS
@@ -27,13 +26,18 @@ _MOST_POINTS = 200_000
 """Time sets the numbers of points, between these empirical ends."""
 
 
+DEADLINE_FACTOR = 6
+"""The clock ends the work on variances after so many times its estimated cost."""
+
+OVERRUN = 2
+"""Preparing an engine, or the fewest points, may take so many times the budget."""
+
 _GRADIENT_SHARE = 0.5
 """The share of the work that the points with gradients may take."""
 
 _GOOD_ENOUGH = 0.03
 """The relative error of the loss variance at which no more points are drawn."""
 
-_SECONDS_FOR_A_NUMBER = 3e-8
 _NUMBERS_FOR_A_POINT = 100
 _NUMBERS_FOR_A_FORMULA = 300
 """The empirical cost of drawing and storing one parameter. In that unit, a point's own, and that of
@@ -45,39 +49,6 @@ _NUMBERS_AT_ONCE = MAX_SAMPLED_NUMBERS / 50
 
 _SECONDS_AT_ONCE = 0.5
 """The work between two looks at the clock."""
-
-
-@dataclass(frozen=True)
-class TimeLimit:
-    """A caller's `max_seconds`, as shares of counted work and as a deadline."""
-
-    max_seconds: float
-    began: float = field(default_factory=monotonic)
-
-    @property
-    def usual(self) -> float:
-        """The counted work that sampling is given."""
-        return self.max_seconds / 6
-
-    @property
-    def most(self) -> float:
-        """The counted work that preparing an engine, or the fewest points, may take."""
-        return self.max_seconds / 3
-
-    @property
-    def for_shot_noise(self) -> float:
-        """The counted work of a shot's variance, which need only be right to a factor."""
-        return self.usual / 5
-
-    @property
-    def for_medians(self) -> float:
-        """The counted work of the derivatives' medians, where the moments came in another way."""
-        return self.usual / 5
-
-    @property
-    def has_passed(self) -> bool:
-        """Whether the time is up."""
-        return monotonic() - self.began > self.max_seconds
 
 
 class PointSource(Protocol):
@@ -103,7 +74,7 @@ class EngineSource:
         ir = self.engine.task.ir
         formulas = sum(step.angle.linear is None for step in ir.rotations)
         numbers = _NUMBERS_FOR_A_POINT + len(ir.parameters) + _NUMBERS_FOR_A_FORMULA * formulas
-        return self.engine.work(outputs) / ASSUMED_CORES + _SECONDS_FOR_A_NUMBER * numbers
+        return self.engine.work(outputs) / ASSUMED_CORES + seconds_per.ARRAY_ENTRY * numbers
 
     def at(self, rows: Array, outputs: Outputs, rng: np.random.Generator) -> Array:
         """Return numbers shaped (rows, 1, outputs)."""
@@ -115,16 +86,16 @@ def sampled_moments(
     ensemble: Ensemble,
     ranges: Ranges,
     rng: np.random.Generator,
-    limit: TimeLimit,
+    budget: TimeBudget,
     samples: int | None,
 ) -> Moments:
     """Take gradients at some points, and then values at more until the loss variance is settled.
 
     With `samples`, exactly so many points are taken, all with gradients and however long it takes.
     """
-    sampler = _Sampler(source, ensemble, rng, None if samples else limit)
+    sampler = _Sampler(source, ensemble, rng, TimeBudget() if samples else budget)
     if samples is None:
-        gradient_points, most = _affordable(source, ensemble, limit)
+        gradient_points, most = _affordable(source, ensemble, budget)
     else:
         gradient_points = most = int(min(samples, ensemble.size))
         _check_memory(samples, ensemble)
@@ -156,10 +127,10 @@ def sampled_moments(
     return Moments(variances, means, squares, sampler.count, sampler.is_cut_short, medians)
 
 
-def _affordable(source: PointSource, ensemble: Ensemble, limit: TimeLimit) -> tuple[int, int]:
+def _affordable(source: PointSource, ensemble: Ensemble, budget: TimeBudget) -> tuple[int, int]:
     """Return the points with gradients, which may be none, and the most points in all."""
     for_a_value, for_a_gradient = source.seconds(Outputs.VALUES), source.seconds(Outputs.BOTH)
-    if LEAST_POINTS * for_a_value > limit.most:
+    if LEAST_POINTS * for_a_value > OVERRUN * budget.seconds:
         raise LimitError(
             f"No quick method applies, and {LEAST_POINTS} random points would take about "
             f"{LEAST_POINTS * for_a_value:.2g} s; raise max_seconds."
@@ -167,11 +138,11 @@ def _affordable(source: PointSource, ensemble: Ensemble, limit: TimeLimit) -> tu
     room = _MOST_KEPT_DERIVATIVES / (1 + len(ensemble.weights))
     every_row = 0 if ensemble.data is None else GROUP * len(ensemble.data)  # A rare one may matter.
     wanted = min(max(GRADIENT_POINTS, every_row), _MOST_POINTS, room)
-    gradients = min(_GRADIENT_SHARE * limit.usual / for_a_gradient, wanted)
+    gradients = min(_GRADIENT_SHARE * budget.seconds / for_a_gradient, wanted)
     if gradients < _LEAST_GRADIENT_POINTS:
-        is_possible = _LEAST_GRADIENT_POINTS * for_a_gradient <= limit.most
+        is_possible = _LEAST_GRADIENT_POINTS * for_a_gradient <= OVERRUN * budget.seconds
         gradients = _LEAST_GRADIENT_POINTS * is_possible
-    values = (limit.usual - gradients * for_a_gradient) / for_a_value
+    values = (budget.seconds - gradients * for_a_gradient) / for_a_value
     most = np.clip(gradients + values, LEAST_POINTS, _MOST_POINTS)
     return int(min(gradients, ensemble.size)), int(min(most, ensemble.size))
 
@@ -200,13 +171,9 @@ class _Sampler:
     """Evaluates fresh points a few at a time, with an eye on the clock."""
 
     def __init__(
-        self,
-        source: PointSource,
-        ensemble: Ensemble,
-        rng: np.random.Generator,
-        limit: TimeLimit | None,
+        self, source: PointSource, ensemble: Ensemble, rng: np.random.Generator, budget: TimeBudget
     ) -> None:
-        self.source, self.ensemble, self.rng, self.limit = source, ensemble, rng, limit
+        self.source, self.ensemble, self.rng, self.budget = source, ensemble, rng, budget
         self.count, self.is_cut_short = 0, False
         self._starts: list[Array] = []
         self._own_rows = (
@@ -223,7 +190,7 @@ class _Sampler:
         found = []
         with progress_bar("Sampling", count) as report:
             for done in range(0, count, step):
-                if self.count and self.limit is not None and self.limit.has_passed:
+                if self.count and self.budget.is_overdue():
                     self.is_cut_short = True
                     break
                 rows = self._rows(min(step, count - done))

@@ -23,7 +23,9 @@ from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.operators.pauli.strings import String, bits, mask_of, moved, unpack, x_and_z
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.trainability.monte_carlo.sampler import GRADIENT_POINTS, EngineSource
 from qiskit_liegen.trainability.noise.channels import NoisyIR
@@ -31,10 +33,6 @@ from qiskit_liegen.trainability.noise.channels import NoisyIR
 _HALF_TURN = math.pi / 2
 _COMMUTATION = np.array([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
 """1 where two letters commute. It turns a channel's factors into the chances of its errors."""
-
-_SECONDS_FOR_A_CHANNEL = 1e-8
-_SECONDS_FOR_AN_ANGLE = 3e-8
-"""Empirical costs of drawing one trajectory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +67,7 @@ class Trajectories:
     method = "trajectories"
 
     def __init__(
-        self, ir: CircuitIR, noisy: NoisyIR, weights: Sequence[int], patience: float
+        self, ir: CircuitIR, noisy: NoisyIR, weights: Sequence[int], budget: TimeBudget
     ) -> None:
         carrier = _own_circuit(ir, noisy) or _compiled_circuit(noisy)
         self.angles = AngleMap(carrier.turning, len(ir.parameters), weights)
@@ -77,12 +75,12 @@ class Trajectories:
         self.chances, self.effects = _errors(noisy, carrier)
         self.wanted = np.flatnonzero(self.angles.is_wanted)
         task = Task(_with_free_angles(carrier), [carrier.observable], self.wanted.tolist())
-        self.exact = EngineSource(exact_engine("auto", task, GRADIENT_POINTS, patience=patience))
+        self.exact = EngineSource(exact_engine("auto", task, GRADIENT_POINTS, budget))
 
     def seconds(self, outputs: Outputs) -> float:
         """Return the counted time of one point."""
-        drawing = _SECONDS_FOR_A_CHANNEL * len(self.chances)
-        drawing += _SECONDS_FOR_AN_ANGLE * len(self.angles.rotations)
+        drawing = seconds_per.ARRAY_ENTRY * len(self.chances)
+        drawing += seconds_per.ARRAY_ENTRY * len(self.angles.rotations)
         return 2 * (self.exact.seconds(outputs) + drawing)
 
     def at(self, rows: Array, outputs: Outputs, rng: np.random.Generator) -> Array:

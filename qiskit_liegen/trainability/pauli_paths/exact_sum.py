@@ -13,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from qiskit_liegen.operators.pauli.strings import IDENTITY, String, interleaved_bits
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.trainability.pauli_paths.walk import Branch, Mix, Move, Survive, Walk
 
@@ -20,9 +21,8 @@ MAX_BITS = 20_000
 MAX_ENTRIES = 20_000_000
 """The variables, and the entries of all the tables together, which then take up to 160 MB."""
 
-_BITS_IN_A_SECOND = 4000
 _FEW_BITS = 2000
-"""An empirical rate of work, and the bits that are allowed however short the time is."""
+"""The bits that are allowed however short the time is."""
 
 _NEAR_UNDERFLOW = 1e-280
 """Floats end near 1e-308, so some terms of a sum this small may have been lost."""
@@ -51,7 +51,7 @@ def summed_paths(walk: Walk, count: int, seconds: float) -> tuple[float, Array] 
     """Return the variances of the loss and its `count` derivatives, or None if that is slow."""
     graphs = []
     bits = entries = 0
-    most_bits = min(MAX_BITS, max(_BITS_IN_A_SECOND * seconds, _FEW_BITS))
+    most_bits = _affordable_bits(seconds)
     most_entries = MAX_ENTRIES // walk.data_rows
     for string, weight in walk.starts:
         graph = _Graph(walk, string, most_bits - bits)
@@ -81,9 +81,14 @@ def summed_paths(walk: Walk, count: int, seconds: float) -> tuple[float, Array] 
     return loss, gradient
 
 
+def _affordable_bits(seconds: float) -> float:
+    """A bit comes with about two tables, each of which takes its part in finding the order."""
+    return min(MAX_BITS, max(seconds / (2 * seconds_per.ELIMINATED_INDEX), _FEW_BITS))
+
+
 def summed_letters(walk: Walk, seconds: float) -> float | None:
     """Return the sum of E[⟨P⟩²] over all strings of one letter, or None if that is slow."""
-    most_bits = min(MAX_BITS, max(_BITS_IN_A_SECOND * seconds, _FEW_BITS))
+    most_bits = _affordable_bits(seconds)
     graph = _Graph(walk, None, most_bits)
     if graph.count > most_bits or (order := graph.order(MAX_ENTRIES // walk.data_rows)) is None:
         return None

@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 
 from qiskit_liegen.operators.pauli.strings import interleaved_bits
 from qiskit_liegen.operators.pauli.sums import ROUND_OFF
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.trainability.pauli_paths.walk import Branch, Mix, Survive, Walk
@@ -21,7 +22,6 @@ _LEAST_HITS = 25
 _LEAST_HITS_FOR_SHOTS = 4
 """So few hits still give a number of shots to within a factor of 2 or so."""
 
-_SECONDS_FOR_A_MOVE = 2e-10
 _MOVES_FOR_A_DRAW = 30
 """Empirical costs for one path: of a move, and of a random number in units of that."""
 
@@ -60,7 +60,7 @@ def sampled_paths(walk: Walk, count: int, paths: int, rng: np.random.Generator) 
 def seconds_for_a_path(walk: Walk) -> float:
     """Return the counted work of one path."""
     draws = sum(_needs_a_draw(move) for move in walk.moves if isinstance(move, Survive))
-    return _SECONDS_FOR_A_MOVE * (len(walk.moves) + _MOVES_FOR_A_DRAW * draws)
+    return seconds_per.PATH_MOVE * (len(walk.moves) + _MOVES_FOR_A_DRAW * draws)
 
 
 def _needs_a_draw(move: Survive) -> bool:
