@@ -128,11 +128,8 @@ def fixed_pieces(step: Step, width: int) -> Iterator[Images | Rotation]:
                 yield Rotation(PauliSum({string: coefficient}, width), step.angle)
             else:
                 yield _quarter_turns(string, round(turns) % 4)
-    elif (images := clifford_images(step)) is not None:
-        yield {
-            strings.moved(source, step.qubits): (strings.moved(image, step.qubits), power)
-            for source, (image, power) in images.items()
-        }
+    elif (images := placed_images(step)) is not None:
+        yield images
     elif isinstance(step, Rotation):
         yield step
     else:
@@ -148,6 +145,16 @@ def _quarter_turns(axis: String, turns: int) -> Images:
                 image, power = strings.product(axis, source) if turns & 1 else (source, 0)
                 images[source] = image, (power + turns) & 3
     return images
+
+
+def placed_images(step: Step) -> Images | None:
+    """Return a constant step's images on the circuit's qubits, or None if it is not Clifford."""
+    if (images := clifford_images(step)) is None:
+        return None
+    return {
+        strings.moved(source, step.qubits): (strings.moved(image, step.qubits), power)
+        for source, (image, power) in images.items()
+    }
 
 
 def clifford_images(step: Step) -> Images | None:

@@ -19,7 +19,7 @@ import numpy as np
 
 from qiskit_liegen.circuits.synthesis.gate_lists import (
     Listed,
-    conjugated,
+    conjugation,
     into_z,
     inverted,
     onto_one_qubit,
@@ -101,9 +101,9 @@ class CartanForm:
                 "Trotter circuit, call decompose() on a circuit with its PauliEvolutionGate."
             )
         frame = _frame(self.parts)
-        gates, terms = list(frame), []
+        gates, terms, in_frame = list(frame), [], conjugation(frame)
         for string, coefficient in self.others.terms.items():
-            image, sign = conjugated((string, 1), frame)
+            image, sign = in_frame((string, 1))
             terms.append((image, sign * coefficient))
         for part in self.parts:
             solution = _solution(part, may_detour=may_detour)
@@ -151,7 +151,7 @@ def _frame(parts: Sequence[Fermions]) -> list[Listed]:
     taken = 0
     for part in parts:
         for symmetry in part.symmetries:
-            (x, z), _ = conjugated((symmetry, 1), frame)
+            (x, z), _ = conjugation(frame)((symmetry, 1))
             string = x, z & ~taken  # It commutes with the Z that each earlier symmetry has become.
             qubits = list(bits(strings.support(string)))
             if not qubits:
@@ -219,9 +219,9 @@ def _by_detour(part: Fermions, matrix: Array, rng: np.random.Generator) -> Elimi
 def _diagonal_terms(
     part: Fermions, energies: Array, frame: list[Listed]
 ) -> Iterator[tuple[String, float]]:
-    sizes = np.abs(energies)
+    sizes, in_frame = np.abs(energies), conjugation(frame)
     for mode, subset in np.argwhere(sizes > ROUND_OFF * sizes.max()).tolist():
-        string, sign = conjugated(part.bilinear(2 * mode, 2 * mode + 1, subset), frame)
+        string, sign = in_frame(part.bilinear(2 * mode, 2 * mode + 1, subset))
         yield string, sign * float(energies[mode, subset])
 
 
@@ -229,7 +229,7 @@ class _Rotations:
     """Writes a part's rotations as gates. Those of each plane are worked out once."""
 
     def __init__(self, part: Fermions, frame: list[Listed]) -> None:
-        self.part, self.frame = part, frame
+        self.part, self.in_frame = part, conjugation(frame)
         self.pattern = cache(self._pattern)
 
     def all(self, planes: list[tuple[int, int]], angles: Array) -> Iterator[Listed]:
@@ -262,6 +262,6 @@ class _Rotations:
         self, plane: tuple[int, int], subset: int, after: tuple[Listed, ...]
     ) -> tuple[list[Listed], Listed, int, list[Listed]]:
         """Return a rotation as seen after the frame and some further Clifford gates."""
-        string, sign = conjugated(self.part.bilinear(*plane, subset), [*self.frame, *after])
+        string, sign = conjugation(after)(self.in_frame(self.part.bilinear(*plane, subset)))
         before, qubit, letter = onto_one_qubit(string)
         return before, Listed("r" + letter.lower(), (qubit,)), sign, inverted(before)

@@ -14,7 +14,7 @@ from qiskit.circuit import Parameter, ParameterVector, library
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Origin, Rotation
 from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis
-from qiskit_liegen.circuits.synthesis.gate_lists import Listed, inverted, write
+from qiskit_liegen.circuits.synthesis.gate_lists import Listed, into_z, inverted, write
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.strings import String
 from qiskit_liegen.operators.pauli.sums import PauliSum
@@ -127,17 +127,6 @@ def exact_template(ir: CircuitIR, *, dense_qubits: int = 1) -> Template:
     return Template(writer.circuit, tuple(slots), ir.origin)
 
 
-def _append_basis_change(circuit: QuantumCircuit, string: String, *, back: bool = False) -> None:
-    """Append the gates that turn each letter of a string into Z, or Z back into it."""
-    for qubit in strings.bits(string[0]):
-        if strings.letter(string, qubit) == "X":
-            circuit.h(qubit)
-        elif back:
-            circuit.sxdg(qubit)
-        else:
-            circuit.sx(qubit)
-
-
 class _Writer:
     def __init__(self, num_qubits: int) -> None:
         self.circuit = QuantumCircuit(num_qubits)
@@ -174,11 +163,8 @@ class _Writer:
             self.circuit.append(native(angle), qubits, copy=False)
             return
         # The CX gates gather the parity of all but the last qubit, and RZZ takes in that one.
-        ladder = list(pairwise(qubits[:-1]))
-        _append_basis_change(self.circuit, string)
-        for pair in ladder:
-            self.circuit.cx(*pair)
+        gathering = into_z(string) + [Listed("cx", pair) for pair in pairwise(qubits[:-1])]
+        everywhere = range(self.circuit.num_qubits)
+        write(self.circuit, gathering, everywhere)
         self.circuit.rzz(angle, *qubits[-2:])
-        for pair in reversed(ladder):
-            self.circuit.cx(*pair)
-        _append_basis_change(self.circuit, string, back=True)
+        write(self.circuit, inverted(gathering), everywhere)

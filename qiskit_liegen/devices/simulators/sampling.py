@@ -4,13 +4,15 @@ Aer's Estimator only adds Gaussian noise, and `BackendEstimatorV2` overstates th
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any, TypeAlias
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.providers import BackendV2
 
+from qiskit_liegen.circuits.synthesis.gate_lists import into_z, write
 from qiskit_liegen.devices.simulators.aer_options import aer_options, check_not_truncated
 from qiskit_liegen.devices.simulators.interrupts import (
     calls_between_interrupts,
@@ -18,7 +20,7 @@ from qiskit_liegen.devices.simulators.interrupts import (
     sampling_seconds,
 )
 from qiskit_liegen.operators.pauli.bases import measurement_bases
-from qiskit_liegen.operators.pauli.strings import bits, letter, support
+from qiskit_liegen.operators.pauli.strings import support
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.commuting import walsh_transform
 from qiskit_liegen.shifts.executor import Readout
@@ -133,13 +135,10 @@ def _counts(
 
 
 def basis_change(basis: PauliSum, num_qubits: int) -> QuantumCircuit:
-    """Return the gates, native to IBM, that turn each of a basis's letters into Z."""
+    """Return the gates that turn each of a basis's letters into Z."""
     circuit = QuantumCircuit(num_qubits)
-    letters = {q: letter(string, q) for string in basis.terms for q in bits(string[0])}
-    for qubit, name in letters.items():
-        if name == "X":
-            circuit.rz(np.pi / 2, qubit)
-        circuit.sx(qubit)
+    letters = reduce(or_, (x for x, _ in basis.terms)), reduce(or_, (z for _, z in basis.terms))
+    write(circuit, into_z(letters), range(num_qubits))
     return circuit
 
 

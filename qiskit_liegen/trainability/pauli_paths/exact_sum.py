@@ -6,12 +6,12 @@ variance keeps all its digits.
 """
 
 import heapq
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
+from qiskit_liegen.engines.contraction.order import least_fill_order
 from qiskit_liegen.operators.pauli.strings import IDENTITY, String, interleaved_bits
 from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
@@ -168,36 +168,13 @@ class _Graph:
 
     def order(self, budget: int) -> tuple[list[int], int] | None:
         """Return an order of the bits, fewest new links first, and the size of its tables."""
-        neighbours: list[set[int]] = [set() for _ in range(self.count)]
-        for bits, _ in self.tables:
-            for bit in bits:
-                neighbours[bit].update(bits)
-
-        def cost(bit: int) -> float:
-            if len(neighbours[bit]) > MAX_ENTRIES.bit_length():  # Its table would be too large.
-                return math.inf
-            return sum(len(neighbours[bit] - neighbours[other]) for other in neighbours[bit])
-
-        heap = sorted((cost(bit), bit) for bit in range(self.count))
         order, entries = [], 0
-        while heap:
-            stale, bit = heapq.heappop(heap)
-            if not neighbours[bit]:
-                continue
-            if (now := cost(bit)) > stale:
-                heapq.heappush(heap, (now, bit))
-                continue
-            entries += 2 ** len(neighbours[bit])
+        scopes = [bits for bits, _ in self.tables]
+        for bit, linked in least_fill_order(scopes, MAX_ENTRIES.bit_length()):
+            entries += 2 ** (linked + 1)
             if entries > budget:
                 return None
-            others = neighbours[bit] - {bit}
-            neighbours[bit] = set()
             order.append(bit)
-            for other in others:
-                neighbours[other] |= others
-                neighbours[other].discard(bit)
-            for other in others:
-                heapq.heappush(heap, (cost(other), other))
         return order, entries
 
 
