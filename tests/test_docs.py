@@ -86,7 +86,7 @@ def test_importing_loads_nothing_heavy():
 
 def test_imports_point_up_the_layers():
     order = re.findall(r"^\| `(\w+)/`", text_of(ROOT / "docs" / "architecture.md"), re.MULTILINE)
-    assert len(order) == 13
+    assert len(order) == 16
     for rank, folder in enumerate(order):
         for file in (ROOT / "qiskit_liegen" / folder).rglob("*.py"):
             assert not set(re.findall(r"from qiskit_liegen\.(\w+)", text_of(file))) & set(

@@ -17,6 +17,7 @@ from qiskit_liegen.engines.contraction.engine import contraction_engine
 from qiskit_liegen.engines.engine import Task
 from qiskit_liegen.engines.statevector import engine as statevector
 from qiskit_liegen.support import threads
+from qiskit_liegen.support.budget import TimeBudget
 from tests import workloads
 from tests.twins import chain, precise_gradient, random_circuit, random_sum, ring_cost, true_value
 
@@ -195,9 +196,8 @@ def test_cones_that_look_alike_are_not_confused(workload):
 
 def test_equal_cones_are_contracted_once():
     reading = read_circuit(library.qaoa_ansatz(ring_cost(40), 3))
-    ((contraction, _),) = contraction_engine(
-        Task(reading, [reading.observable(ring_cost(40))])
-    ).parts
+    task = Task(reading, [reading.observable(ring_cost(40))])
+    ((contraction, _),) = contraction_engine(task, TimeBudget(), passes=1).parts
     assert sum(map(len, contraction._groups)) == 1
 
 
