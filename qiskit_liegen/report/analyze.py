@@ -52,15 +52,15 @@ def analyze(
         observable: What is measured. By default the report assumes a simple one, and names it.
         inputs: The parameters that carry data; by default a vector named `x`, if there is one.
         data: One row for each point, and one column for each input.
-        angles: The range (low, high) on which the weights start; by default (0, 2π). Each end is a
+        angles: The range (low, high) of the initial weights; by default (0, 2π). Each end is a
             number, or one for each weight.
-        starts: In the place of `angles`, your own rows of weights.
+        starts: In the place of `angles`, your own rows of initial weights.
         backend: A device, for its noise and its price. Nothing is submitted to it.
         state: The initial state, as a label such as `"++0"` or a circuit.
         free_angles: Whether to take each number in a circuit's gates as a weight.
         smoothness: The Sobolev exponent of the approximation bounds; by default 2.
-        max_seconds: Sets the counted work of each part to roughly this time, and that of the
-            variances to a few times as much. By default it is 2.5.
+        max_seconds: The time budget of each part, against which its estimated cost is held. The
+            variances get a few times as much. By default it is 2.5.
         seed: Seeds the estimates. The same seed gives the same report, unless it says otherwise.
         num_qubits: The width, for generators given as indexed text.
 

@@ -39,7 +39,7 @@ _FIGURES = {
 """The keys of the main figures in each section."""
 
 _LABELS = {
-    "  shots to see that slope": "Shots for a typical slope",
+    "  shots to resolve that derivative": "Shots for a typical derivative",
     "Dimension": "Dimension of the algebra",
 }
 """For the figures whose own label needs its section around it."""

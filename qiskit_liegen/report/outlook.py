@@ -15,7 +15,7 @@ def share_fact(found: SampledVariance) -> Fact:
     """Return the share of the live weights whose derivative is easy to resolve."""
     is_open = found.signal.is_upper_bound & ~found.is_dead
     may_be_more = any(found.shots_for(k) <= EASY_SHOTS for k in is_open.nonzero()[0].tolist())
-    label = f"Slopes that {EASY_SHOTS:,} shots can see"
+    label = f"Derivatives that {EASY_SHOTS:,} shots resolve"
     mark = LOWER if may_be_more else ESTIMATE
     return Fact("resolved_share", label, float(found.resolved_share), mark, is_share=True)
 
@@ -55,7 +55,7 @@ def _on_average(found: SampledVariance) -> str:
 
 
 def outlook_sentence(found: SampledVariance, observable: str, *, is_plateau: bool) -> str:
-    """Say whether the slopes of the loss can be seen through the noise of shots.
+    """Return a sentence on whether the partial derivatives of the loss stand out from shot noise.
 
     Args:
         is_plateau: Whether flatness is known to come from a barren plateau.
@@ -75,19 +75,19 @@ def outlook_sentence(found: SampledVariance, observable: str, *, is_plateau: boo
             )
         case "slow":
             return (
-                "It will be slow to start training with shots: even the clearest slope of the loss "
-                f"takes {easiest} to see."
+                "It will be slow to start training with shots: even the easiest partial derivative "
+                f"takes {easiest} to resolve."
             )
         case "flat":
-            cause = "It is on a barren plateau" if is_plateau else "It starts on flat ground"
+            cause = "It is on a barren plateau" if is_plateau else "The loss is flat"
             shots = _shots_in_each_basis(found, MOST_SHOTS)
             return (
-                f"{cause}: from this start, {shots} show no slope of the loss. The clearest takes "
-                f"{easiest}."
+                f"{cause}: at these initial parameters, {shots} resolve no partial derivative. "
+                f"The easiest takes {easiest}."
             )
     return (
-        "Whether it will train is not known: its slopes could not be measured within the limits. "
-        f"The loss variance is {loss_fact(found).text}."
+        "Whether it will train is not known: its gradient could not be estimated within the "
+        f"limits. The loss variance is {loss_fact(found).text}."
     )
 
 
@@ -100,4 +100,4 @@ def _resolved(found: SampledVariance) -> str:
     else:
         which = f"{shown(resolved)} of the {weights} ({percent(found.resolved_share)})"
     shots = _shots_in_each_basis(found, EASY_SHOTS)
-    return f"{shots} show the slope of the loss{_on_average(found)} for {which}"
+    return f"{shots} resolve the loss's derivative{_on_average(found)} for {which}"

@@ -273,7 +273,7 @@ def gradient_variances(found: SampledVariance) -> "Figure":
     label(
         panel,
         "Weight",
-        "Variance of the slope",
+        "Variance of the derivative",
         f"{len(live):,} of {len(places):,} weights change the loss",
     )
     return figure

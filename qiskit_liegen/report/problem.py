@@ -30,16 +30,17 @@ from qiskit_liegen.trainability.methods import variance_of
 from qiskit_liegen.trainability.noise.survival import is_lost_in_noise
 from qiskit_liegen.trainability.results import SampledVariance
 
-_WORK_FOR_VARIANCES = 2
-"""The variances get so many times `max_seconds`, with a device's noise and without together."""
+_VARIANCE_BUDGET_FACTOR = 2
+"""The time budget of the variances, noisy and noiseless together, in units of `max_seconds`."""
 
 _DEADLINE_FOR_AN_ALGEBRA = 8
-"""The clock ends a part after so many times `max_seconds`. Its counted work should end it first."""
+"""The wall-clock deadline of a closure, in units of `max_seconds`. The limit on its estimated cost
+should end it first."""
 
 _DIMENSION_FOR_A_SECOND = 800
 _BYTES_FOR_A_SECOND = 6e7
-_WORK_FOR_A_SECOND = 0.5
-"""The counted limits of an algebra's closure, for each second that it is given."""
+_COST_FOR_A_SECOND = 0.5
+"""The limits on a closure's dimension, memory and estimated cost, per second of time budget."""
 
 _LONGEST_SHORT_CHAIN = 4
 """On up to so many qubits, the assumed observable is on the first."""
@@ -51,7 +52,7 @@ class Problem:
 
     Attributes:
         given: The caller's observable. Without one, a simple one that varies is assumed.
-        ensemble: The inputs with their data, and the weights with their start.
+        ensemble: The inputs with their data, and the weights with their initial distribution.
         seconds: The caller's `max_seconds`.
         options: The caller's keywords that still hold when the circuit changes.
     """
@@ -89,7 +90,7 @@ class Problem:
 
     @cached_property
     def trained(self) -> CircuitIR:
-        """What the algebra and the generators are about. With data, the encoding is the state."""
+        """The circuit without its encoding, whose algebra and generators are reported."""
         if self.ensemble.data is None:
             return self.ir
         weights = set(self.weights)
@@ -107,7 +108,7 @@ class Problem:
         return Limits(
             max_dimension=max(int(_DIMENSION_FOR_A_SECOND * seconds), 1),
             max_memory=min(_BYTES_FOR_A_SECOND * seconds, MAX_ALGEBRA_BYTES),
-            max_work=_WORK_FOR_A_SECOND * seconds,
+            max_work=_COST_FOR_A_SECOND * seconds,
             max_seconds=_DEADLINE_FOR_AN_ALGEBRA * self.seconds,
             progress=False,
         )
@@ -148,13 +149,13 @@ class Problem:
         """The loss as a function of the weights, with the device's noise if there is one."""
         if self.given is None:
             return self._assumed.landscape
-        seconds = _WORK_FOR_VARIANCES * self.seconds / (1 if self.device is None else 2)
+        seconds = _VARIANCE_BUDGET_FACTOR * self.seconds / (1 if self.device is None else 2)
         return Landscape(self.whole, self.given, self.weights, seconds, self.device)
 
     def variance_on(
         self, landscape: Landscape, ensemble: Ensemble, share: float = 1.0
     ) -> Attempt[SampledVariance]:
-        """Return the variances for some start, with a share of the usual work."""
+        """Return the variances over an ensemble, within a share of the time budget."""
         rng = np.random.default_rng(self.seed)
         return attempt(lambda: variance_of(landscape, ensemble, rng, share=share))
 

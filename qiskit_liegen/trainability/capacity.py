@@ -24,8 +24,8 @@ class Capacity:
 
     Attributes:
         weights: The number of weights.
-        fisher_rank: The independent directions in which they move the state, at generic values.
-        orbit_dimension: The most that any depth gives, for a circuit without inputs.
+        fisher_rank: The rank of their quantum Fisher matrix, at generic values.
+        orbit_dimension: The highest rank that any depth gives, for a circuit without inputs.
         redundant: Weights that can all be held fixed without lowering the rank.
         expressibility: The divergence from Haar-random states; lower is more expressive.
         entanglement: The entangling capability, from 0 to 1.
@@ -84,7 +84,7 @@ def capacity(
             are averaged. Without it, inputs are uniform on [0, 2π).
         state: A label such as `"++0"`, or a circuit, that comes before `circuit`.
         seed: Seeds the draws.
-        max_seconds: The counted work that each figure may take.
+        max_seconds: The time budget of each figure, against which its estimated cost is held.
 
     Returns:
         The figures. One that is past its limit, or has no clear numerical gap, is None.
@@ -100,9 +100,9 @@ def capacity(
     """
     ir = read_circuit(circuit)
     rng = random_generator(seed)
-    start = state_before(ir, state)
+    preparation = state_before(ir, state)
     seconds = time_budget(max_seconds)
-    whole = ir.with_steps(start.steps + ir.steps)
+    whole = ir.with_steps(preparation.steps + ir.steps)
     ensemble = as_ensemble(ir.parameters, inputs, data)
     weights = ensemble.weights
     sampling = seconds / 10  # More samples would only narrow an error bar.
@@ -111,7 +111,7 @@ def capacity(
     )
     reach = Attempt[Reach]()
     if not ensemble.inputs:
-        reach = attempt(lambda: reach_of(ir, start, seconds))
+        reach = attempt(lambda: reach_of(ir, preparation, seconds))
     spread = attempt(lambda: expressibility(whole, ensemble, rng, sampling))
     entangled = attempt(lambda: entangling_capability(whole, ensemble, rng, sampling))
     notes = [str(part.error) for part in (ranked, reach, spread, entangled) if part.error]

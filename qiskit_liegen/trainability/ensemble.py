@@ -1,4 +1,4 @@
-"""The rows of parameters over which a variance is taken: a start for the weights, and data."""
+"""The rows of parameters over which a variance is taken: initial weights, and data."""
 
 import math
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _NEARLY_A_TURN = 6.28
 
 
 GROUP = 4
-"""The sets of weights that are drawn for one row of data, whose variance is taken among them."""
+"""The number of weight vectors drawn for each row of data. The variance is taken among them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +85,9 @@ class Ensemble:
         return halves
 
     @property
-    def start(self) -> str:
-        """The weights' start, in words."""
-        return start_in_words(self.angles)
+    def description(self) -> str:
+        """The distribution of the initial weights, in words."""
+        return range_in_words(self.angles)
 
     @property
     def group(self) -> int | None:
@@ -105,7 +105,7 @@ class Ensemble:
         return replace(self, low=ends[0], high=ends[1], starts=None)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        """Return rows of all the parameters. The data and the starts are gone through evenly."""
+        """Return rows of all the parameters. Rows of `data` and `starts` are used equally often."""
         rows = rng.uniform(*self.ends, (count, len(self.weights + self.inputs)))
         if self.starts is not None:
             rows[:, self.weights] = self.starts[_evenly(len(self.starts), count, rng)]
@@ -119,7 +119,7 @@ class Ensemble:
         return np.array([hash(row.tobytes()) for row in rows[:, self.weights]])
 
 
-def start_in_words(angles: Range | None) -> str:
+def range_in_words(angles: Range | None) -> str:
     """Describe a range for the weights, or with None the caller's own rows."""
     if angles is None:
         return "the given rows of weights"
@@ -164,7 +164,7 @@ def as_ensemble(
         ends = _ends(WHOLE_TURN if angles is None else angles, names)
         return Ensemble(weights, chosen, *ends, data=points)
     if angles is not None:
-        raise InputError("Give the start as angles or as starts, but not both.")
+        raise InputError("Give the initial weights as angles or as starts, but not both.")
     own = [parameters[column] for column in weights]
     rows = as_values(own, starts, "starts")
     if rows.ndim != 2 or len(rows) < GROUP:

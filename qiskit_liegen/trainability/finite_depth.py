@@ -44,9 +44,10 @@ def sampled_variance(
         inputs: The parameters that carry data; with `data`, by default a vector named `x`. The
             others are the weights. Without `data`, inputs are uniform on [0, 2π) and vary too.
         data: One row for each point, and one column for each input.
-        angles: The range (low, high) on which the weights start; by default (0, 2π). Each end is a
+        angles: The range (low, high) of the initial weights; by default (0, 2π). Each end is a
             number, or one for each weight.
-        starts: In the place of `angles`, your own rows of weights, taken as a sample of their law.
+        starts: In the place of `angles`, your own rows of initial weights, taken as a sample of
+            their distribution.
         samples: The paths or points to draw, if the method is not exact. By default, as many as
             settle the loss variance within the time.
         seed: Seeds the draws.

@@ -56,7 +56,7 @@ _MEAN_ROUND_OFF = 1e-13
 
 
 def fourier_moments(ir: CircuitIR, observable: PauliSum, low: Array, high: Array) -> Moments | None:
-    """Return the moments of the loss and its derivatives, or None if that is too much work."""
+    """Return the moments of the loss and its derivatives, or None if they cost too much."""
     try:
         series = _series_of_terms(ir, observable)
     except (NonlinearError, LimitError, AccuracyError):
@@ -80,7 +80,7 @@ def fourier_moments(ir: CircuitIR, observable: PauliSum, low: Array, high: Array
 
 
 def _series_of_terms(ir: CircuitIR, observable: PauliSum) -> list[FourierSeries] | None:
-    """Return each term's series, on its own light cone, or None if that is too much work."""
+    """Return each term's series, on its own light cone, or None if they cost too much."""
     columns = list(range(len(ir.parameters)))
     terms = observable.traceless().terms
     if (

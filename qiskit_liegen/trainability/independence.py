@@ -70,7 +70,7 @@ def ignores_inputs(landscape: Landscape, ensemble: Ensemble) -> bool:
 class _Probes:
     """The circuit with a parameter of its own for each nonlinear angle, and rows to test it at.
 
-    Its methods raise a `LimitError` for work that does not fit in the time.
+    Its methods raise a `LimitError` if their estimated cost is past the time budget.
     """
 
     def __init__(self, landscape: Landscape, ensemble: Ensemble) -> None:
@@ -83,19 +83,19 @@ class _Probes:
 
     def generic(self, outputs: Outputs) -> Array:
         """Return rows that are generic in all the parameters."""
-        self._check_work(_GENERIC_POINTS, outputs)
+        self._check_cost(_GENERIC_POINTS, outputs)
         return generic_rows(self.ir, _GENERIC_POINTS, self.rng)
 
     def over_generic_inputs(self) -> Array:
         """Return rows shaped (inputs, sets of weights, parameters)."""
-        self._check_work(_GENERIC_POINTS * _WEIGHTS_FOR_A_ROW, Outputs.VALUES)
+        self._check_cost(_GENERIC_POINTS * _WEIGHTS_FOR_A_ROW, Outputs.VALUES)
         return self._with_weights(generic_rows(self.ir, _GENERIC_POINTS, self.rng))
 
     def over_data(self, outputs: Outputs) -> Iterator[Array]:
         """Yield every distinct row of data, in pieces shaped as for `over_generic_inputs`."""
         assert self.ensemble.data is not None
         points = self.rng.permutation(np.unique(self.ensemble.data, axis=0))
-        self._check_work(len(points) * _WEIGHTS_FOR_A_ROW, outputs)
+        self._check_cost(len(points) * _WEIGHTS_FOR_A_ROW, outputs)
         ends = [_GENERIC_POINTS, *range(_ROWS_AT_ONCE, len(points), _ROWS_AT_ONCE)]
         for piece in filter(len, np.split(points, ends)):
             rows = generic_rows(self.ir, len(piece), self.rng)
@@ -106,7 +106,7 @@ class _Probes:
             yield self._with_weights(rows)
 
     def are_flat(self, rows: Array) -> Array:
-        """Return for each weight whether the loss has no derivative by it, nor by its angles."""
+        """Return for each weight whether the loss is flat in it and in its nonlinear angles."""
         derivatives = self._engine.evaluate(rows, Outputs.GRADIENTS).value[:, 0]
         is_zero = np.abs(derivatives).max(axis=0) <= self._round_off * self._rates[self.wrt]
         is_flat = dict(zip(self.wrt, is_zero.tolist(), strict=True))
@@ -158,6 +158,6 @@ class _Probes:
         """For each parameter, a bound on the frequencies of the loss."""
         return parameter_rates(self.ir, lambda generator: 2 * generator.one_norm)
 
-    def _check_work(self, rows: int, outputs: Outputs) -> None:
+    def _check_cost(self, rows: int, outputs: Outputs) -> None:
         if not self.budget.covers(rows * self._engine.work(outputs)):
             raise LimitError("Testing every row would take too long.")

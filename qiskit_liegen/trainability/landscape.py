@@ -1,4 +1,4 @@
-"""The loss as a function of the weights: what is known of it before any start is chosen."""
+"""The loss as a function of the weights: what is known of it for any initial weights."""
 
 import copy
 import math
@@ -37,7 +37,7 @@ SIDE_SHARE = 0.2
 """The share of the budget for a shot's variance, and for the medians. Both need only be rough."""
 
 _RATE_PROBES = 64
-"""The points at which the slope of an angle that is not linear is sampled for its largest size."""
+"""The number of points at which a nonlinear angle is differentiated, to find its largest rate."""
 
 _NARROW_TURN = 0.6
 """Within ± so many radians of every gate, the loss is near a polynomial of low degree."""
@@ -47,7 +47,7 @@ class Landscape:
     """A circuit's light cone with a traceless observable, and the engine that evaluates it.
 
     Args:
-        seconds: The estimated time for each question that is put to it.
+        seconds: The time budget of each computation on it.
         device: If given, the device whose noise is included.
 
     Attributes:
@@ -71,11 +71,11 @@ class Landscape:
 
     @property
     def task(self) -> Task:
-        """The loss and its gradient by the weights."""
+        """The loss and its gradient with respect to the weights."""
         return Task(self.ir, [self.observable], self.weights)
 
     def budget(self, share: float = 1.0) -> TimeBudget:
-        """Return the budget for a question that begins now."""
+        """Return a fresh time budget for one computation."""
         return TimeBudget.starting_now(share * self.seconds, DEADLINE_FACTOR * share * self.seconds)
 
     def engine(self, name: str = "auto") -> Engine:
@@ -145,7 +145,7 @@ class Landscape:
         return shots
 
     def is_narrow(self, ensemble: Ensemble) -> bool:
-        """Return whether the start turns no gate far, so that the loss can have no rare spikes."""
+        """Return whether every angle's range is narrow, so that the loss has no rare spikes."""
         if ensemble.inputs and ensemble.data is None:
             return False
         return bool((ensemble.half_widths * self.rates(ensemble)[1] <= _NARROW_TURN).all())
@@ -156,14 +156,14 @@ class Landscape:
         varying = ensemble.weights + ensemble.inputs * (ensemble.data is None)
         varies = rates.any() or self.is_live[varying].any()
         limits = self.observable.one_norm * np.append(varies, rates)
-        # A weight that k terms share makes a spike like cosᵏ θ, whose steepest slope is about √k.
+        # A weight that k terms share makes a spike like cosᵏ θ, whose derivative peaks at about √k.
         steepest = np.append(varies, np.sqrt(rates * single_rates))
         spikes = max(map(abs, self.observable.terms.values()), default=0) * steepest
         if not self.is_narrow(ensemble):
             return Ranges(limits, spikes)
         if ensemble.data is None:
             return Ranges(limits, 0 * spikes)
-        # A rare row of data can put one weight on the steepest slope that there is.
+        # A rare row of data can give one weight the largest derivative that is possible.
         turn = (single_rates * ensemble.half_widths).max(initial=0) / math.sqrt(3)
         return Ranges(limits, spikes, len(ensemble.data), turn)
 
@@ -173,7 +173,7 @@ class Landscape:
 
     @cached_property
     def is_live(self) -> Array:
-        """False for parameters outside the light cone, or that only put a phase on the start."""
+        """False for parameters outside the light cone, or that give the initial state a phase."""
         everything, moved = (1 << self.ir.num_qubits) - 1, 0
         acts = Counter(column for step in self.ir.rotations for column in step.angle.derivatives)
         for step in rotations_in_initial_frame(self.ir):

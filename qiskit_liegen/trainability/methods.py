@@ -50,7 +50,8 @@ METHODS = ("path-sum", "paths", "fourier", *EXACT_ENGINES, "trajectories", "esti
 
 PATHS = 1 << 20
 _LEAST_PATHS = 1 << 14
-"""The usual paths resolve shares down to about 2e-5. The least are drawn whatever the time."""
+"""The default number of paths, which resolves shares down to about 2e-5, and the number that is
+drawn however small the time budget."""
 
 
 _PATHS_FOR_A_PLATEAU = 1 << 24
@@ -58,7 +59,8 @@ _PATHS_FOR_A_PLATEAU = 1 << 24
 
 
 _ESTIMATOR_CONE_WIDTH = 10
-"""Shifts at many points repay splitting into light cones sooner than one evaluation does."""
+"""The width past which parameter shifts run on light cones. With many points, splitting pays at a
+smaller width than for one evaluation."""
 
 
 class DoesNotApply(Exception):
@@ -74,10 +76,10 @@ def variance_of(
     method: str | None = None,
     share: float = 1.0,
 ) -> SampledVariance:
-    """Return the variances for a start, by one method or by the first that applies.
+    """Return the variances over an ensemble, by one method or by the first that applies.
 
     Args:
-        share: The share of the landscape's time that it may take.
+        share: The share of the landscape's time budget that it may take.
     """
     question = _Question(landscape, ensemble, rng, landscape.budget(share), samples)
     for name in [method] if method else IN_TURN:
@@ -152,7 +154,7 @@ class _Question:
         )
 
     def _dead(self, method: str, squares: Estimate) -> Array:
-        """Return where a derivative is proved to be zero everywhere, and not just at this start."""
+        """Return where a derivative is proved to be zero everywhere, not just on this ensemble."""
         landscape = self.landscape
         if method == "path-sum":
             is_zero: Array = squares.value == 0
@@ -228,7 +230,7 @@ class _Question:
             # A shot in which some gate errs is taken to give each term a random sign.
             share = landscape.noisy.untouched_share**2
             noise = share * noise + (1 - share) * (rates * landscape.observable.norm) ** 2
-        # Where slope and noise are both round-off, no number of shots resolves anything.
+        # Where derivative and noise are both round-off, no number of shots resolves anything.
         smallest = min(map(abs, landscape.observable.terms.values()))
         return np.maximum(noise, ROUND_OFF_SHARE * (rates * smallest) ** 2), model.has_correlations
 
@@ -271,7 +273,7 @@ class _Question:
         affordable = max(int(self.budget.seconds / seconds_for_a_path(self._walk)), _LEAST_PATHS)
         found = sampled_paths(self._walk, self._count, min(PATHS, affordable), self.rng)
         is_unresolved = found.variances.is_upper_bound | (found.variances.value == 0)
-        if affordable > 2 * PATHS and is_unresolved[1:].all() and self._walk.starts:
+        if affordable > 2 * PATHS and is_unresolved[1:].all() and self._walk.terms:
             return sampled_paths(
                 self._walk, self._count, min(_PATHS_FOR_A_PLATEAU, affordable), self.rng
             )

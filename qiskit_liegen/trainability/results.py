@@ -11,7 +11,7 @@ from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import UPPER, Estimate
 from qiskit_liegen.support.formatting import approximately
-from qiskit_liegen.trainability.ensemble import Range, start_in_words
+from qiskit_liegen.trainability.ensemble import Range, range_in_words
 
 CONFIDENCE = 0.99
 """The confidence of an upper bound."""
@@ -42,7 +42,7 @@ class Moments:
 
     Attributes:
         squares: The mean squares. With data, they also hold the scatter of the rows' means.
-        is_cut_short: Whether the clock ended the sampling before the counted work was done.
+        is_cut_short: Whether the clock ended the sampling before all planned points were drawn.
         medians: The median square of each derivative, if the method met them on its way.
     """
 
@@ -78,7 +78,7 @@ class SampledVariance:
         gradient_mean: The mean of each derivative, which is 0 over a whole period of its angle.
         gradient_square: The mean square of each derivative.
         signal: The square of each derivative that shots must resolve, which is its median over the
-            starts. A start's square is the mean over the data.
+            initial weights. With data, the square is first averaged over the rows.
         parameters: The names that go with the entries of `gradient`.
         angles: The range on which the weights are uniform, or None for the caller's own rows.
         method: `"path-sum"`, `"paths"`, `"fourier"`, or the engine that evaluated random points.
@@ -89,7 +89,7 @@ class SampledVariance:
             all the data.
         bases: The observable's measurement bases. Shots are counted for each one.
         is_on_average: Whether `signal` rests on the mean square, because the median is past the
-            limits or there is a device's noise. Most starts may then need far more shots.
+            limits or there is a device's noise. Most initial weights may then need far more shots.
         device: The name of the device whose noise is included, if any.
         has_correlations: Whether `shot_noise` counts the correlations among the observable's
             terms, which needs a statevector.
@@ -182,7 +182,7 @@ class SampledVariance:
         return np.maximum(shots, self.least_shots)
 
     def shots_for(self, index: int) -> int:
-        """Return the shots, in each basis, that resolve a derivative at half of the starts.
+        """Return the shots, in each basis, that resolve a derivative of median size.
 
         They bring its standard error down to its median size, and are never too few to run its
         shift rule. If its `signal` is an upper bound, more are needed.
@@ -268,7 +268,7 @@ class SampledVariance:
     def __repr__(self) -> str:
         noise = f", with the noise of {self.device}" if self.device else ""
         lines = [
-            f"Variances for {start_in_words(self.angles)}, by {self.method}{noise}:",
+            f"Variances for {range_in_words(self.angles)}, by {self.method}{noise}:",
             f"loss: {self.loss}",
             f"{len(self.parameters)} derivatives, {len(self.dead)} of them dead",
         ]

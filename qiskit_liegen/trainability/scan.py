@@ -85,7 +85,7 @@ def variance_scan(
         observable: What is measured, or a function from the size to that.
         sizes: The sizes to try.
         of: `"loss"`, or `"gradient"` for the largest of the derivatives' variances.
-        angles: The range on which the weights start, or a function from the size to that.
+        angles: The range of the initial weights, or a function from the size to that.
         seed: Seeds the draws.
         **options: Passed to `sampled_variance`.
 
@@ -125,8 +125,10 @@ def variance_scan(
         # Qiskit's operators can be called too.
         is_function = callable(observable) and not hasattr(observable, "num_qubits")
         measured = cast(Any, observable)(size) if is_function else observable
-        start = angles(size) if callable(angles) else angles
-        result = sampled_variance(circuit(size), measured, angles=start, seed=rng, **options)
+        initial_range = angles(size) if callable(angles) else angles
+        result = sampled_variance(
+            circuit(size), measured, angles=initial_range, seed=rng, **options
+        )
         is_loss = of == "loss" or not result.parameters
         found.append(result.loss if is_loss else result.gradient[result.strongest])
     return fit_decay(np.array(chosen), Estimate.joined(found))

@@ -26,10 +26,10 @@ from qiskit_liegen.trainability.ensemble import Ensemble
 
 _POOLED_ROWS = 128
 _LEAST_POOLED_ROWS = 16
-"""The most and the fewest points for one figure that serves all weights."""
+"""The most and the fewest points for a shot variance that is shared by all weights."""
 
 _ROWS_FOR_A_WEIGHT = 4
-"""On a narrow start each weight gets its own points, two for each sign of the shift."""
+"""The points for each weight when the initial range is narrow: two for each sign of the shift."""
 
 _LARGEST_TERMS = 8
 _OTHER_TERMS = 16
@@ -48,7 +48,7 @@ class ShotModel:
     """How a shot's variance is found for one circuit.
 
     Attributes:
-        seconds: The counted time of one row.
+        seconds: The estimated cost of one row.
         has_correlations: Whether the covariance of terms that share a basis is counted.
         usual_spread: Σc², which is the variance in a typical state.
     """
@@ -79,7 +79,7 @@ class ShotModel:
         *,
         on_average: bool,
     ) -> Array:
-        """Return the variance of each weight's derivative from one shot, at a median start.
+        """Return the variance of each weight's derivative from one shot, at typical weights.
 
         A rule for frequencies up to Ω has Σ|c| = Ω, and most of its shots at the shifts ±π/2Ω. Over
         a wide range those shifts change nothing on average, so one figure serves all the weights.
@@ -100,9 +100,9 @@ class ShotModel:
             found = self.spreads(rows)
         except DomainError:  # A device would shift the gate's angle, which has no such bounds.
             found = np.full(len(rows), self.usual_spread)
-        # On a narrow start, or with data, the rows differ by more than their start.
-        is_by_start = not (on_average or is_narrow or ensemble.data is not None)
-        spreads = np.full(len(rates), np.median(found) if is_by_start else found.mean())
+        # On a narrow range, or with data, the rows differ by more than their initial weights.
+        takes_median = not (on_average or is_narrow or ensemble.data is not None)
+        spreads = np.full(len(rates), np.median(found) if takes_median else found.mean())
         if is_apart:
             spreads[live] = found.reshape(len(live), -1).mean(axis=1)
         noise: Array = rates**2 * spreads

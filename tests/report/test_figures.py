@@ -25,7 +25,7 @@ def test_a_lower_bound_on_shots_is_rounded_down(is_bound, shots, mark):
 
 
 def test_the_plotted_variances_are_those_of_the_live_weights():
-    """The loss is cos θ₀, whose slope has the variance 1/2."""
+    """The loss is cos θ₀, whose derivative has the variance 1/2."""
     found = lg.sampled_variance(lg.evolution_circuit(["X / 2", "Z"]), "Z", seed=0)
     marks = lg.plots.gradient_variances(found).axes[0].lines[0].get_xydata()
     np.testing.assert_allclose(marks, [[0, 0.5]], rtol=0.1)

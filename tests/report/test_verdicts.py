@@ -220,7 +220,7 @@ def test_outlooks_and_shots_follow_a_closed_form(width, outlook, words):
 
 
 @pytest.mark.parametrize("width", [60, 120])
-def test_a_tiny_slope_on_a_wide_circuit_is_not_dead(width):
+def test_a_tiny_derivative_on_a_wide_circuit_is_not_dead(width):
     """At reps=2 every qubit from the measured one on has four weights that can change it."""
     circuit = library.efficient_su2(width, reps=2)
     for angles in (None, (-0.1, 0.1)):
@@ -269,8 +269,8 @@ def test_reach_leads_the_report_of_an_ansatz():
     report = lg.analyze(problem.circuit, problem.observable)
     assert report.verdict[0] == (
         "With enough layers it reaches every real state of a sector of dimension 225, and takes "
-        "the observable down to −8.87453. Its 92 weights span 92 of the 224 directions that more "
-        "layers would."
+        "the observable down to −8.87453. The Fisher matrix of its 92 weights has rank 92, and "
+        "more layers would raise it to 224."
     )
     assert "classically easy: the statevector engine" in report.verdict[2]
     assert report.to_dict()["trainability"]["deep_variance"] == pytest.approx(0.0342159197)

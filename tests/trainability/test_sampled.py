@@ -223,7 +223,7 @@ def test_refusals():
 
 @pytest.mark.parametrize("method", ["fourier", "algebra", "estimator"])
 @pytest.mark.parametrize("reach", [1e-2, 1e-8])
-def test_a_steady_slope_is_large_and_not_dead(method, reach):
+def test_a_steady_derivative_is_large_and_not_dead(method, reach):
     circuit = QuantumCircuit(2)
     circuit.ry(T[0], 0)
     circuit.ry(T[1], 1)

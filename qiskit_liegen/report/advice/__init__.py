@@ -9,7 +9,7 @@ from qiskit_liegen.report.problem import Problem
 
 _KINDS = (
     training.other_state,
-    training.narrow_start,
+    training.narrow_initial_range,
     training.local_observable,
     training.fewer_layers,
     generators.richer_encoding,

@@ -14,11 +14,11 @@ from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.trainability.ensemble import WHOLE_TURN, Ensemble
 
 TRIAL_SHARE = 0.25
-"""The share of the report's work that trying out one change may take."""
+"""The share of the report's time budget that trying out one change may take."""
 
 
 def for_trial(problem: Problem, **changes: Any) -> Problem:
-    """Return the problem with these fields changed, and with less time."""
+    """Return the problem with these fields changed, and a smaller time budget."""
     shortened = replace(problem, given=problem.observable, seconds=TRIAL_SHARE * problem.seconds)
     return replace(shortened, **changes)
 

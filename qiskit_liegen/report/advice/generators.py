@@ -30,7 +30,7 @@ _SMALL_ALGEBRA = 300
 """Sums are dropped one by one only from an algebra that is this quick to close."""
 
 _WASTED_NORM = 1.1
-"""The factor in the gradient variance, at a fixed norm, from which a trace is worth a word."""
+"""Dropping a trace is advised if, at a fixed norm, the gradient variance grows by this factor."""
 
 
 def richer_encoding(problem: Problem) -> Advice | None:
@@ -60,7 +60,7 @@ def richer_encoding(problem: Problem) -> Advice | None:
         Fact("coverage_radius", label, found.coverage_radius, UPPER) for found in (before, after)
     ]
     text = f"To fit finer detail, multiply the input in its gates by {shown(factors)}."
-    drawback = "The same weights then serve more waves, and the model can overfit."
+    drawback = "The same weights then serve more Fourier modes, and the model can overfit."
     return advise(changed, text, drawback, *ends)
 
 
@@ -96,8 +96,8 @@ def without_trace(problem: Problem) -> Advice | None:
     largest = max(eta_of(step.generator) for step in changed.ir.rotations)
     before, after = (Fact("eta", "Largest η", value, EXACT) for value in (eta, largest))
     drawback = (
-        "No output changes. It pays only if their norm is limited: scaled back up to it, a slope's "
-        f"variance grows up to {gain:.3g} times."
+        "No output changes. It pays only if their norm is limited: scaled back up to it, the "
+        f"gradient variance grows up to {gain:.3g} times."
     )
     return advise(changed, "Drop the generators' identity parts.", drawback, before, after)
 

@@ -1,4 +1,4 @@
-"""Advice that makes the gradient easier to see."""
+"""Advice that makes the gradient easier to resolve."""
 
 import numpy as np
 
@@ -21,23 +21,23 @@ from qiskit_liegen.support.formatting import counted
 from qiskit_liegen.trainability.results import SampledVariance
 
 _RADII = (1.0, 0.5, 0.2, 0.1, 0.05, 0.02)
-"""The half-widths of a start that are tried, widest first."""
+"""The half-widths of the initial parameters' range that are tried, widest first."""
 
 _WORTHWHILE_FACTOR = 2.0
 _WORTHWHILE_SHARE = 0.1
-"""Advice must multiply a variance by that factor, or make this share of the slopes visible."""
+"""Advice must multiply a variance by that factor, or resolve this share more of the derivatives."""
 
 _NEAR_THE_BEST = 0.8
-_HALF_OF_THE_SLOPES = 0.5
-"""A wider start is preferred if it shows that share of the slopes that the best one shows, and at
-least half of all slopes where the best does."""
+_HALF_OF_THE_DERIVATIVES = 0.5
+"""A wider range is preferred if it resolves nearly as many derivatives as the best range, and at
+least half of all derivatives where the best does."""
 
 _LONGEST_LABEL = 16
 """A longer state is shortened in the advice's text."""
 
 
-def narrow_start(problem: Problem) -> Advice | None:
-    """Find the widest range around zero, or around a warm start, from which it trains best."""
+def narrow_initial_range(problem: Problem) -> Advice | None:
+    """Advise the widest range of initial parameters that trains nearly as well as the best."""
     before = _if_hard_to_train(problem)
     ensemble = problem.ensemble
     if before is None or ensemble.starts is not None:
@@ -46,8 +46,8 @@ def narrow_start(problem: Problem) -> Advice | None:
     widest = (ensemble.high - ensemble.low).max() / 2
     tried: dict[float, SampledVariance] = {}
     for radius in (radius for radius in _RADII if radius < widest):
-        start = ensemble.between(centre - radius, centre + radius)
-        found = problem.variance_on(problem.landscape, start, TRIAL_SHARE / 2).value
+        narrowed = ensemble.between(centre - radius, centre + radius)
+        found = problem.variance_on(problem.landscape, narrowed, TRIAL_SHARE / 2).value
         if found is None:
             break
         is_past_the_best = any(v.resolved_share > found.resolved_share for v in tried.values())
@@ -57,12 +57,12 @@ def narrow_start(problem: Problem) -> Advice | None:
     best = max((found.resolved_share for found in tried.values()), default=0.0)
     if best < before.resolved_share + _WORTHWHILE_SHARE:
         return None
-    enough = max(min(_HALF_OF_THE_SLOPES, best), _NEAR_THE_BEST * best)
+    enough = max(min(_HALF_OF_THE_DERIVATIVES, best), _NEAR_THE_BEST * best)
     radius, after = next(item for item in tried.items() if item[1].resolved_share >= enough)
     around = "the middle of its range" if centre.any() else "zero"
     text = f"Start each weight within ±{radius:g} of {around}."
     if after.typical is not None:
-        text += f" A typical slope then takes {shots_text(after, after.typical)}."
+        text += f" A typical derivative then takes {shots_text(after, after.typical)}."
     drawback = "That helps only at the start: training may end in a poor minimum near it."
     changed = for_trial(problem, ensemble=ensemble.between(centre - radius, centre + radius))
     return advise(changed, text, drawback, share_fact(before), share_fact(after))
@@ -158,14 +158,14 @@ def _if_hard_to_train(problem: Problem) -> SampledVariance | None:
 
 
 def _fewest(found: SampledVariance) -> int:
-    """Return the shots for the clearest derivative, of which there must be one."""
+    """Return the shots for the easiest derivative to resolve, of which there must be one."""
     return found.shots_for(found.easiest or 0)
 
 
 def _if_it_helps(
     problem: Problem, changed: Problem | None, text: str, drawback: str
 ) -> Advice | None:
-    """Return the advice if the loss variance surely grows, and the slopes get easier to see."""
+    """Return the advice if the loss variance surely grows, and the derivatives need fewer shots."""
     before = _if_hard_to_train(problem)
     if before is None or changed is None or not sees_the_same_inputs(problem, changed):
         return None

@@ -12,9 +12,9 @@ PLACE = 30
 _MAIN_KEYS = ("dimension", "center_dimension", "name", "class")
 
 _MEANINGS = (
-    "The algebra holds the generators and all their nested commutators. Its dimension counts the "
-    "independent directions in which they can turn the circuit's unitary, and its centre those "
-    "that commute with all the others."
+    "The algebra holds the generators and all their nested commutators. Its dimension is that of "
+    "the group of unitaries that they generate, and its centre holds the elements that commute "
+    "with all the others."
 )
 
 
@@ -62,9 +62,9 @@ def _add_facts(part: Section, algebra: LieAlgebra) -> None:
         part.notes.append("Gates share parameters, so they may generate only a part of it.")
 
 
-def _why_not(work: str, attempted: Attempt[object]) -> str:
+def _why_not(step: str, attempted: Attempt[object]) -> str:
     if attempted.is_cut_short:
         return CUT_SHORT
     if isinstance(attempted.error, AccuracyError):
-        return f"{work} needs a decision that round-off does not allow; lg.lie_algebra says which."
-    return f"{work} is past this report's limits; lg.lie_algebra has larger ones."
+        return f"{step} needs a decision that round-off does not allow; lg.lie_algebra says which."
+    return f"{step} is past this report's limits; lg.lie_algebra has larger ones."

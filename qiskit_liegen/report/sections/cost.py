@@ -25,14 +25,14 @@ PLACE = 40
 _MAIN_KEYS = ("circuits", "two_qubit_gates", "shots", "qpu_seconds")
 
 _EASY_SECONDS = 1.0
-"""A circuit is called classically easy if one exact value takes at most this much counted work."""
+"""A circuit is called classically easy if one exact value has at most this estimated cost."""
 
 _MOST_PLANNED_DERIVATIVES = 100_000
 """More data is priced as several calls of this size."""
 
 
 def section(problem: Problem) -> Section:
-    """Return the price of one gradient by the weights. With data it is that of a step of `fit`."""
+    """Return the price of one gradient in the weights, or with data of one step of `fit`."""
     part = Section("cost", "What a gradient costs", main_keys=_MAIN_KEYS)
     if not problem.ir.rotations or not problem.weights:
         return part
@@ -57,7 +57,7 @@ def section(problem: Problem) -> Section:
         ),
     ]
     part.notes.append(
-        f"Each slope gets {DEFAULT_SHOTS:,} shots in each measurement basis, or the fewest that "
+        f"Each derivative gets {DEFAULT_SHOTS:,} shots per measurement basis, or the fewest that "
         "its shifted circuits allow. A circuit counts once in each basis. The seconds follow IBM's "
         "rule of thumb."
     )

@@ -58,7 +58,7 @@ def _mark(found: FrequencySet) -> str:
 
 def _add_frequencies(part: Section, found: FrequencySet) -> None:
     part.facts.append(Fact("inputs", "As a function of", list(found.inputs)))
-    part.facts.append(Fact("modes", "Waves in the output", found.size, _mark(found)))
+    part.facts.append(Fact("modes", "Fourier modes in the output", found.size, _mark(found)))
     if len(found.axes) == 1 and len(found.axes[0]) <= _MOST_LISTED:
         label = "Their frequencies" + (" are among" if found.is_envelope else "")
         part.facts.append(Fact("frequencies", label, found.axes[0].tolist()))
@@ -77,7 +77,7 @@ def _add_bounds(part: Section, found: FrequencySet, smoothness: float) -> None:
         Fact("worst_error", "Error on the worst smooth target", bounds.exact, LOWER),
     ]
     if math.isfinite(bounds.upper):
-        label = "  if any mix of its waves were allowed"
+        label = "  if any sum of its modes were allowed"
         part.facts.append(Fact("span_error", label, bounds.upper, UPPER))
     part.notes.append(
         "K and K_cov count in multiples of each input's basic frequency. The error is a root mean "
@@ -102,15 +102,15 @@ def _sentence(problem: Problem, found: FrequencySet | None) -> str:
         )
     if found is None:
         return "Its frequencies are past the limits, so what it can fit is not known."
-    return f"{_how_many_waves(found)} {_what_is_missing(found)}"
+    return f"{_highest_frequency_sentence(found)} {_what_is_missing(found)}"
 
 
-def _how_many_waves(found: FrequencySet) -> str:
+def _highest_frequency_sentence(found: FrequencySet) -> str:
     seen = [name for name, axis in zip(found.inputs, found.axes, strict=True) if len(axis) > 1]
     highest = shown(float(max(axis[-1] for axis in found.axes)))
     if len(found.inputs) == 1:
-        return f"It can fit only sums of waves in {found.inputs[0]} of frequency up to {highest}."
-    text = f"It can fit only sums of waves of frequency up to {highest} in each input."
+        return f"It can fit only Fourier modes in {found.inputs[0]} of frequency up to {highest}."
+    text = f"It can fit only Fourier modes of frequency up to {highest} in each input."
     if unseen := len(found.inputs) - len(seen):
         text += (
             f" Of its {counted(len(found.inputs), 'input')}, {unseen:,} cannot reach the output."
@@ -125,7 +125,7 @@ def _what_is_missing(found: FrequencySet) -> str:
 
 
 def _is_linear_in(step: Rotation, inputs: set[int]) -> bool:
-    """Return whether the angle's derivatives by the inputs depend on weights alone."""
+    """Return whether the angle's derivatives with respect to the inputs depend on weights alone."""
     angle = step.angle
     if angle.expression is None:
         return True

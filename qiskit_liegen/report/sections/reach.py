@@ -1,4 +1,4 @@
-"""What an ansatz can reach at any depth, and how much of that its weights span."""
+"""What an ansatz can reach at any depth, and the rank of its Fisher matrix at its own."""
 
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
@@ -19,8 +19,8 @@ _MAIN_KEYS = ("dimension", "orbit_dimension", "is_complete", "lowest", "fisher_r
 
 _MEANINGS = (
     "The sector is the smallest subspace that the state stays in when the circuit is repeated with "
-    "new weights. A direction is an independent way for the state to move. The weights' own are "
-    "the rank of the quantum Fisher matrix."
+    "new weights. The orbit is the set of states that it then reaches. The rank of the quantum "
+    "Fisher matrix is the dimension of the set that it reaches at its own depth."
 )
 
 
@@ -43,8 +43,8 @@ def section(problem: Problem) -> Section:
     ).value
     if rank is not None:
         redundant = problem.names([problem.weights[place] for place in rank.redundant])
-        part.facts.append(Fact("fisher_rank", "Directions at this depth", rank.rank, EXACT))
-        part.facts.append(Fact("redundant", "Weights that add no direction", redundant))
+        part.facts.append(Fact("fisher_rank", "Fisher rank at this depth", rank.rank, EXACT))
+        part.facts.append(Fact("redundant", "Redundant weights", redundant))
         sentences.append(_rank_sentence(len(problem.weights), rank.rank, found))
     part.notes.append(_MEANINGS)
     part.verdict = " ".join(sentences)
@@ -54,7 +54,7 @@ def section(problem: Problem) -> Section:
 def _facts(found: Reachable, mark: str) -> list[Fact]:
     facts = [
         Fact("dimension", "Dimension of the sector", found.dimension, mark),
-        Fact("orbit_dimension", "Directions at any depth", found.orbit_dimension, mark),
+        Fact("orbit_dimension", "Dimension of the orbit", found.orbit_dimension, mark),
         Fact("is_complete", "Reaches all of the sector", found.is_complete, mark),
         Fact("is_real", "Its states are real", found.is_real, EXACT),
     ]
@@ -78,14 +78,14 @@ def _unknown(problem: Problem) -> str:
         return "Which states it can reach is past the limits."
     dimension = sum(part.dimension for part in algebra.parts)  # A global phase does not count.
     return (
-        f"Its gates turn the unitary in {shown(dimension)} of the {shown(4**width - 1)} "
-        f"independent directions that there are on {counted(width, 'qubit')}."
+        f"Its gates generate a Lie algebra of dimension {shown(dimension)}, out of "
+        f"{shown(4**width - 1)} on {counted(width, 'qubit')}."
     )
 
 
 def _reach_sentence(problem: Problem, found: Reachable) -> str:
     if found.dimension == 1:
-        return under_assumption(found.assumption, "it never leaves its first state.")
+        return under_assumption(found.assumption, "it never leaves its initial state.")
     width = problem.ir.num_qubits
     lowest = _lowest_text(found)
     is_everything = found.dimension == 2**width
@@ -113,11 +113,9 @@ def _lowest_text(found: Reachable) -> str:
 
 
 def _rank_sentence(weights: int, rank: int, found: Reachable | None) -> str:
-    spans = f"Its {counted(weights, 'weight')} span{'s' * (weights == 1)}"
+    text = f"The Fisher matrix of its {counted(weights, 'weight')} has rank {rank:,}"
     if found is None or found.assumption is not None:
-        return f"{spans} {counted(rank, 'direction')}."
+        return f"{text}."
     if rank == found.orbit_dimension:
-        return f"{spans} {counted(rank, 'direction')}, and more layers would add none."
-    return (
-        f"{spans} {rank:,} of the {shown(found.orbit_dimension)} directions that more layers would."
-    )
+        return f"{text}, and more layers would not raise it."
+    return f"{text}, and more layers would raise it to {shown(found.orbit_dimension)}."

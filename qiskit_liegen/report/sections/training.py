@@ -1,4 +1,4 @@
-"""Whether it will train: from the caller's start, with a device's noise, and made deep."""
+"""Whether it will train: at its own depth, with a device's noise, and in the deep limit."""
 
 import math
 from dataclasses import replace
@@ -27,9 +27,9 @@ _FLAT_SHARE = 1e-4
 """Noise has flattened the loss once its variance is below this share of Σc²."""
 
 _MEANINGS = (
-    "The loss is the observable's mean value, and a slope is its derivative by one weight. A "
-    "variance says how much one differs from start to start. Shots see a slope when their error is "
-    'below its size at half of the starts, or where it says "on average", below its root mean '
+    "The loss is the observable's expectation value, and a derivative is with respect to one "
+    "weight. Variances are over the initial parameters. Shots resolve a derivative when their "
+    'standard error is below its median size, or where it says "on average", below its root mean '
     "square. They are counted for each measurement basis. An exact simulator needs none."
 )
 
@@ -42,7 +42,7 @@ def section(problem: Problem) -> Section:
         part.verdict = _nothing_to_train(problem)
         return part
     part.facts.append(Fact("observable", "Observable", str(problem.observable)))
-    part.facts.append(Fact("start", "Start", _start(problem)))
+    part.facts.append(Fact("start", "Initial parameters", _initial_parameters(problem)))
     if problem.given is None:
         part.notes.append("No observable was given, so this one is assumed.")
     outlook, sentences = _at_this_depth(problem, part)
@@ -53,7 +53,7 @@ def section(problem: Problem) -> Section:
             "weights. The gates that encode them do nothing that this measurement sees."
         ]
     part.facts.insert(2, Fact("outlook", "Outlook", outlook))
-    deep_sentence = _made_deep(problem, part)
+    deep_sentence = _in_deep_limit(problem, part)
     is_off_device = problem.device is not None and problem.variance.value is None
     if deep_sentence and outlook != "cannot" and not is_off_device:
         sentences.append(deep_sentence)
@@ -73,13 +73,13 @@ def _nothing_to_train(problem: Problem) -> str:
     )
 
 
-def _start(problem: Problem) -> str:
+def _initial_parameters(problem: Problem) -> str:
     ensemble = problem.ensemble
     if ensemble.data is not None:
-        return f"{ensemble.start}, averaged over {counted(len(ensemble.data), 'row')} of data"
+        return f"{ensemble.description}, averaged over {counted(len(ensemble.data), 'row')} of data"
     if ensemble.inputs:
-        return f"{ensemble.start}; with no data given, inputs are uniform on [0, 2π)"
-    return ensemble.start
+        return f"{ensemble.description}; with no data given, inputs are uniform on [0, 2π)"
+    return ensemble.description
 
 
 def _at_this_depth(problem: Problem, part: Section) -> tuple[str, list[str]]:
@@ -130,10 +130,10 @@ def _derivative_facts(found: SampledVariance) -> list[Fact]:
         ("largest", _largest_variance(found), found.strongest),
     ):
         facts.append(
-            Fact.of(f"{key}_gradient_variance", f"{key.capitalize()} variance of a slope", variance)
+            Fact.of(f"{key}_gradient_variance", f"{key.capitalize()} derivative variance", variance)
         )
-        facts.append(shots_fact(found, index, f"{key}_shots", "  shots to see that slope"))
-    facts.append(shots_fact(found, found.easiest, "fewest_shots", "Shots for the clearest slope"))
+        facts.append(shots_fact(found, index, f"{key}_shots", "  shots to resolve that derivative"))
+    facts.append(shots_fact(found, found.easiest, "fewest_shots", "Shots for the easiest one"))
     facts.append(Fact("bases", "Bases that each take those shots", found.bases, EXACT))
     return [*facts, Fact("carriers", "Weights with 90% of the gradient", found.carriers()), dead]
 
@@ -203,15 +203,15 @@ def _outlook_without_noise(problem: Problem, part: Section) -> list[str]:
     return [f"Without noise, {sentence[0].lower()}{sentence[1:]}"]
 
 
-def _made_deep(problem: Problem, part: Section) -> str | None:
+def _in_deep_limit(problem: Problem, part: Section) -> str | None:
     """Add the facts on repeating the layer, and return their sentence."""
     deep = problem.deep.value
     if problem.device is not None:
-        return _made_deep_with_noise(problem, deep, part)
+        return _in_deep_limit_with_noise(problem, deep, part)
     if deep is None:
-        part.notes.append(f"Made deep: {_why_not_deep(problem.deep)}")
+        part.notes.append(f"In the deep limit: {_why_not_deep(problem.deep)}")
         return None
-    variance = Fact.of("deep_variance", "Loss variance, made deep", deep.variance)
+    variance = Fact.of("deep_variance", "Loss variance in the deep limit", deep.variance)
     part.facts.append(variance)
     if deep.is_plateau is None:
         fate = f"have a loss variance of {variance.text}"
@@ -221,7 +221,7 @@ def _made_deep(problem: Problem, part: Section) -> str | None:
         )
     else:
         outlook = "plateau" if deep.is_plateau else "no plateau"
-        part.facts.append(Fact("deep_outlook", "Outlook, made deep", outlook))
+        part.facts.append(Fact("deep_outlook", "Outlook in the deep limit", outlook))
         fate = "flatten into a barren plateau" if deep.is_plateau else "have no barren plateau"
         fate += f" (loss variance {variance.text})"
     claim = f"repeated many times at random angles, it would {fate}."
@@ -236,12 +236,12 @@ def _why_not_deep(deep: Attempt[DeepLimit]) -> str:
     return "The repeated layer's algebra, or its action on this state, is past the limits."
 
 
-def _made_deep_with_noise(problem: Problem, deep: DeepLimit | None, part: Section) -> str:
-    part.facts.append(Fact("deep_outlook", "Outlook, made deep", "plateau"))
+def _in_deep_limit_with_noise(problem: Problem, deep: DeepLimit | None, part: Section) -> str:
+    part.facts.append(Fact("deep_outlook", "Outlook in the deep limit", "plateau"))
     sentence = "Repeated many times, noise would flatten it into a barren plateau"
     if deep is None:
         return f"{sentence}."
-    label = "Loss variance, made deep without noise"
+    label = "Noiseless variance in the deep limit"
     part.facts.append(Fact.of("noiseless_deep_variance", label, deep.variance))
     if deep.is_plateau:
         claim = "repeated many times, it would flatten into a barren plateau, even without noise."

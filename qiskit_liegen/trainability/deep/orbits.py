@@ -82,7 +82,11 @@ def orbit_mean(string: String, parts: Sequence[Part], state: State) -> Fraction:
     for group in linked_groups(len(parts), links):
         members = [parts[k] for k in group]
         wanted = reduce(xor, (images[k] for k in bits(solution) if owners[k] in group), 0)
-        share = _counted(members[0], string, wanted, state.syndrome) if len(members) == 1 else None
+        share = (
+            _share_by_formula(members[0], string, wanted, state.syndrome)
+            if len(members) == 1
+            else None
+        )
         if share is None:
             orbit = _listed(string, members)
             hits = sum(syndrome(member) ^ start == wanted for member in orbit)
@@ -118,7 +122,7 @@ def _solve(images: Sequence[int], vectors: Sequence[int], wanted: int) -> _Affin
     return solution, basis
 
 
-def _counted(
+def _share_by_formula(
     part: Part, string: String, wanted: int, syndrome: Callable[[int], int]
 ) -> Fraction | None:
     """Return the share of the displacements that have this syndrome, if a formula gives it."""

@@ -18,8 +18,8 @@ from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_DENSE_STATE_QUBITS
 
-_MAX_DENSE_WORK = 2e9
-"""The strings times the amplitudes, since each string takes a pass over the statevector."""
+_MAX_DENSE_COST = 2e9
+"""The limit on strings × amplitudes, since each string takes a pass over the statevector."""
 
 
 class State:
@@ -29,11 +29,11 @@ class State:
         self.ir, self.width = ir, ir.num_qubits
         frame = initial_frame(ir)
         self.is_stabiliser = not frame.rotations
-        start, rest = ProductStart.split(ir)
+        product, rest = ProductStart.split(ir)
         self.is_product = not rest
-        self._bloch = start.bloch(np.zeros((1, 0)))
+        self._bloch = product.bloch(np.zeros((1, 0)))
         self._whole = frame.clifford
-        self._after_start = initial_frame(ir.with_steps(rest))
+        self._after_product = initial_frame(ir.with_steps(rest))
 
     def syndrome(self, vector: int) -> int:
         """Return a linear map of x + 2ⁿz that is zero on just a stabiliser state's strings."""
@@ -47,10 +47,10 @@ class State:
 
     def expectations(self, strings: Sequence[String]) -> Array:
         """Return ⟨P⟩ for each string."""
-        if self._after_start.rotations:
+        if self._after_product.rotations:
             return self._dense_expectations(strings)
         conjugated = [
-            (s, 0) if self.is_product else self._after_start.clifford.conjugate_string(s)
+            (s, 0) if self.is_product else self._after_product.clifford.conjugate_string(s)
             for s in strings
         ]
         values = product_expectations(
@@ -92,7 +92,7 @@ class State:
 
     def _dense_expectations(self, strings: Sequence[String]) -> Array:
         vector = self._vector.data
-        if len(strings) * len(vector) > _MAX_DENSE_WORK:
+        if len(strings) * len(vector) > _MAX_DENSE_COST:
             raise LimitError(f"{len(strings):,} strings are too many to evaluate in a dense state.")
         states = np.arange(len(vector))
         values = []

@@ -73,7 +73,7 @@ def deep_variance(
     a part that commutes with it. Otherwise one Pauli string under Pauli generators gets the mean
     over its orbit, and generators that `reachable` finds complete are answered for any observable.
     Anything else is refused. A circuit's fixed gates act once, and are not repeated as in a
-    report's "made deep". A shallow circuit's variance can be far larger.
+    report's deep limit. A shallow circuit's variance can be far larger.
 
     Args:
         generators: Generators, a circuit, or their `lie_algebra`, which takes other limits.
@@ -102,10 +102,10 @@ def deep_variance(
         width = generators.num_qubits
         measured = as_operator(observable, num_qubits=width, name="The observable")
         source = generators.source
-        start = read_state(state, width)
+        preparation = read_state(state, width)
     else:
         ir = read(generators, num_qubits=num_qubits)
-        start = state_before(ir, state)
+        preparation = state_before(ir, state)
         measured = ir.observable(observable)
         source = circuit_generators(ir, Limits())
 
@@ -115,21 +115,21 @@ def deep_variance(
         return generators if isinstance(generators, LieAlgebra) else algebra_of(ir, limits)
 
     try:
-        return deep_variance_of(close(_QUICK_CLOSURE.restarted()), measured, start)
+        return deep_variance_of(close(_QUICK_CLOSURE.restarted()), measured, preparation)
     except (InputError, LimitError, AccuracyError) as error:
         if source.is_upper_bound or isinstance(error, UnderflowError):
             raise
-        if (found := _if_complete(source, measured, start)) is not None:
+        if (found := _if_complete(source, measured, preparation)) is not None:
             return found
-    return deep_variance_of(close(Limits()), measured, start)
+    return deep_variance_of(close(Limits()), measured, preparation)
 
 
 def _if_complete(
-    source: CircuitGenerators, observable: PauliSum, start: CircuitIR
+    source: CircuitGenerators, observable: PauliSum, preparation: CircuitIR
 ) -> DeepVariance | None:
     """Return the moments if the generators reach every state of a subspace, or every real one."""
     try:
-        subspace = subspace_of_group(source, start)
+        subspace = subspace_of_group(source, preparation)
     except (LimitError, AccuracyError):
         return None
     return (
@@ -143,14 +143,16 @@ def complete_variance(subspace: ReachedSpace, observable: PauliSum) -> DeepVaria
     return DeepVariance(mean, _as_float(variance), "complete", {})
 
 
-def deep_variance_of(algebra: LieAlgebra, observable: PauliSum, start: CircuitIR) -> DeepVariance:
+def deep_variance_of(
+    algebra: LieAlgebra, observable: PauliSum, preparation: CircuitIR
+) -> DeepVariance:
     """Return the deep variance for an algebra, given the gates that prepare the state."""
     if algebra.is_upper_bound:
         raise InputError(
             "The circuit shares parameters, so its algebra is only an upper bound and its deep "
             "limit is not known; use sampled_variance."
         )
-    state = State(start.with_steps([*start.steps, *algebra.source.leading]))
+    state = State(preparation.with_steps([*preparation.steps, *algebra.source.leading]))
     constant = observable.identity_part
     conjugated = algebra.source.conjugate(observable.traceless())
     are_strings = all(isinstance(part, StringAlgebra | CentralString) for part in algebra.parts)

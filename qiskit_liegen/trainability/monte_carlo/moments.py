@@ -22,10 +22,10 @@ _LEAST_EFFECTIVE_POINTS = 8
 """If fewer points than this make up a variance, its own spread cannot be judged from them."""
 
 _MISSED_SPIKES = -math.log(1 - CONFIDENCE)
-"""Points that met no spike rule out that more than so many were to be expected among them."""
+"""The upper confidence bound on the expected number of spikes, in a sample that met none."""
 
 _QUADRATIC_KURTOSIS = 15
-"""That of the square of a Gaussian. Near a stationary point, the loss is such a square."""
+"""The kurtosis of a squared Gaussian. Near a stationary point, the loss is such a square."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Ranges:
         limits: Bounds on their sizes.
         spikes: The height of a spike that one of the observable's terms can have on its own.
         data_rows: If given, spikes come only from rare ones among so many rows of data.
-        turn: The share of such a spike by which it changes from start to start.
+        turn: The share of such a spike by which it changes with the initial weights.
     """
 
     limits: Array
@@ -91,10 +91,10 @@ def point_moments(
     squares = _mean_of(independent(own_squares), one_more(missed))
     round_off = (ROUND_OFF_SHARE * ranges.limits) ** 2
     if starts is not None:
-        # Without spikes, a few starts give a rough estimate, which says more than the bound does.
+        # Without spikes, a few rows give a rough estimate, which says more than the bound does.
         has_no_spikes = (found.value > round_off) & (ranges.turn * missed <= drawn)
         variances = bounded_where(variances.is_upper_bound & ~has_no_spikes, found, variances.value)
-        # A point's deviation from its group's mean holds only a part of its own start's.
+        # A point's deviation from its group's mean holds only a part of its own weights'.
         variances = _for_few_starts(variances, products * size / (size - 1), starts)
         squares = _for_few_starts(squares, own_squares, starts)
     is_lost = squares.value <= round_off
@@ -122,7 +122,7 @@ def median_squares(squares: Array, limits: Array) -> Estimate:
 
 
 def _for_few_starts(found: Estimate, shares: Array, starts: Array) -> Estimate:
-    """Widen the errors, since the caller's starts are themselves a sample of their distribution.
+    """Widen the errors, since the caller's `starts` are only a sample of their distribution.
 
     Near a stationary point the shares have a long tail. A sample that lacks it has both a low mean
     and a low spread, so its error is that of a mean which is larger by one such error.

@@ -1,4 +1,4 @@
-"""How many random points to evaluate, by counted work. The clock can only cut that short."""
+"""How many random points to evaluate, by estimated cost. The clock can only cut that short."""
 
 import math
 from typing import Protocol
@@ -27,28 +27,27 @@ _MOST_POINTS = 200_000
 
 
 DEADLINE_FACTOR = 6
-"""The clock ends the work on variances after so many times its estimated cost."""
+"""The wall-clock deadline for variances, in units of their time budget."""
 
 OVERRUN = 2
 """Preparing an engine, or the fewest points, may take so many times the budget."""
 
 _GRADIENT_SHARE = 0.5
-"""The share of the work that the points with gradients may take."""
+"""The share of the time budget that the points with gradients may take."""
 
 _GOOD_ENOUGH = 0.03
 """The relative error of the loss variance at which no more points are drawn."""
 
 _NUMBERS_FOR_A_POINT = 100
 _NUMBERS_FOR_A_FORMULA = 300
-"""The empirical cost of drawing and storing one parameter. In that unit, a point's own, and that of
-evaluating a nonlinear angle."""
+"""The overhead of one point, and the cost of evaluating a nonlinear angle, in array entries."""
 
 _MOST_KEPT_DERIVATIVES = MAX_SAMPLED_NUMBERS / 10
 _NUMBERS_AT_ONCE = MAX_SAMPLED_NUMBERS / 50
 """Unless the caller names `samples`, the gradients take 40 MB in all. A step's rows take 8 MB."""
 
 _SECONDS_AT_ONCE = 0.5
-"""The work between two looks at the clock."""
+"""The estimated cost of the points that are evaluated between two checks of the deadline."""
 
 
 class PointSource(Protocol):
@@ -57,7 +56,7 @@ class PointSource(Protocol):
     method: str
 
     def seconds(self, outputs: Outputs) -> float:
-        """Return the counted time of one point."""
+        """Return the estimated cost of one point."""
 
     def at(self, rows: Array, outputs: Outputs, rng: np.random.Generator) -> Array:
         """Return numbers shaped (rows, repeats, outputs), as `point_moments` takes them."""
@@ -70,7 +69,7 @@ class EngineSource:
         self.engine, self.method = engine, method or engine.method
 
     def seconds(self, outputs: Outputs) -> float:
-        """Return the counted time of one point."""
+        """Return the estimated cost of one point."""
         ir = self.engine.task.ir
         formulas = sum(step.angle.linear is None for step in ir.rotations)
         numbers = _NUMBERS_FOR_A_POINT + len(ir.parameters) + _NUMBERS_FOR_A_FORMULA * formulas
@@ -202,7 +201,7 @@ class _Sampler:
         return np.concatenate(found) if found else np.zeros((0, 1, 1))
 
     def starts(self, count: int) -> Array | None:
-        """Return a label for the start of each of the first points, if they are the caller's."""
+        """Return which row of the caller's `starts` each of the first points has, if any."""
         return np.concatenate(self._starts)[:count] if self._starts else None
 
     def _rows(self, count: int) -> Array:

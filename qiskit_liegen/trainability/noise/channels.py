@@ -32,8 +32,8 @@ _TYPICAL_TERMS = 15
 """The most terms whose median stands for all, since each takes a pass through the circuit."""
 
 
-_WORK_WITH_CHANNELS = 8
-"""Roughly how many times the work of a written gate its compiled gates and their noise take."""
+_NOISY_COST_FACTOR = 8
+"""The rough cost of simulating a gate once it is compiled and noisy, relative to the plain gate."""
 
 
 class NoisyCircuit:
@@ -79,7 +79,7 @@ class NoisyIR:
 
     @classmethod
     def of(cls, ir: CircuitIR, observable: PauliSum, target: Target) -> "NoisyIR":
-        """Compile a reading for a device."""
+        """Compile a circuit IR for a device."""
         circuit = NoisyCircuit(exact_template(ir), target)
         slots = [
             (own.rotation.angle, rate)
@@ -201,8 +201,8 @@ class TwirledNoiseExecutor(Executor):
         self._circuits: dict[Template, tuple[NoisyCircuit, Any]] = {}
 
     def seconds_for_a_run(self, template: Template) -> float:
-        """Return the counted work of one density matrix, with a channel after each gate."""
-        return _WORK_WITH_CHANNELS * simulation_seconds(
+        """Return the estimated cost of one density matrix, with a channel after each gate."""
+        return _NOISY_COST_FACTOR * simulation_seconds(
             2 * template.circuit.num_qubits, template.circuit.size()
         )
 

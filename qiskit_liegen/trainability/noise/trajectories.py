@@ -78,7 +78,7 @@ class Trajectories:
         self.exact = EngineSource(exact_engine("auto", task, GRADIENT_POINTS, budget))
 
     def seconds(self, outputs: Outputs) -> float:
-        """Return the counted time of one point."""
+        """Return the estimated cost of one point."""
         drawing = seconds_per.ARRAY_ENTRY * len(self.chances)
         drawing += seconds_per.ARRAY_ENTRY * len(self.angles.rotations)
         return 2 * (self.exact.seconds(outputs) + drawing)

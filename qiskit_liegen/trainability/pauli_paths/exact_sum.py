@@ -1,4 +1,4 @@
-"""The sum over all of a walk's paths, exactly, where the circuit is narrow in some direction.
+"""The sum over all of a walk's paths, exactly, for a circuit that is narrow or shallow.
 
 The walk is a product of small tables over bits. Summing the bits out one at a time gives E[f²], and
 going back through those sums gives every parameter's share. No term is negative, so the smallest
@@ -53,7 +53,7 @@ def summed_paths(walk: Walk, count: int, seconds: float) -> tuple[float, Array] 
     bits = entries = 0
     most_bits = _affordable_bits(seconds)
     most_entries = MAX_ENTRIES // walk.data_rows
-    for string, weight in walk.starts:
+    for string, weight in walk.terms:
         graph = _Graph(walk, string, most_bits - bits)
         bits += graph.count
         if bits > most_bits:

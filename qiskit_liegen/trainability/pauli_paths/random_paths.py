@@ -23,7 +23,7 @@ _LEAST_HITS_FOR_SHOTS = 4
 """So few hits still give a number of shots to within a factor of 2 or so."""
 
 _MOVES_FOR_A_DRAW = 30
-"""Empirical costs for one path: of a move, and of a random number in units of that."""
+"""The cost of drawing one random number for a path, in units of one move."""
 
 _CHUNK_WORDS = 1 << 12
 _LEAST_CHUNK_WORDS = 16
@@ -42,9 +42,9 @@ def sampled_paths(walk: Walk, count: int, paths: int, rng: np.random.Generator) 
     step = max(_LEAST_CHUNK_WORDS, min(_CHUNK_WORDS, _MAX_STORED_WORDS // max(len(branches), 1)))
     scales, hits = np.zeros(1 + count), np.zeros(1 + count)
     places = [0, *(1 + move.column for move in branches)]
-    total_weight = sum(weight for _, weight in walk.starts)
+    total_weight = sum(weight for _, weight in walk.terms)
     scales[places] = total_weight * np.array([1, *(move.rate**2 for move in branches)])
-    for start in range(0, words if walk.starts else 0, step):
+    for start in range(0, words if walk.terms else 0, step):
         hits[places] += _count_hits(walk, min(step, words - start), rng)
     paths = 64 * words
     share = (hits + 1) / (paths + 2)  # Never 0 or 1, so the error never vanishes.
@@ -58,7 +58,7 @@ def sampled_paths(walk: Walk, count: int, paths: int, rng: np.random.Generator) 
 
 
 def seconds_for_a_path(walk: Walk) -> float:
-    """Return the counted work of one path."""
+    """Return the estimated cost of one path."""
     draws = sum(_needs_a_draw(move) for move in walk.moves if isinstance(move, Survive))
     return seconds_per.PATH_MOVE * (len(walk.moves) + _MOVES_FOR_A_DRAW * draws)
 
@@ -97,10 +97,10 @@ def _count_hits(walk: Walk, words: int, rng: np.random.Generator) -> Array:
 
 def _starting_planes(walk: Walk, words: int, rng: np.random.Generator) -> Array:
     """Give each path one of the observable's terms, with the chance of its squared coefficient."""
-    weights = np.array([weight for _, weight in walk.starts])
+    weights = np.array([weight for _, weight in walk.terms])
     ends = np.cumsum(rng.multinomial(64 * words, weights / weights.sum())).tolist()
     masks = [0] * (2 * walk.num_qubits)
-    for (string, _), start, end in zip(walk.starts, [0, *ends], ends, strict=False):
+    for (string, _), start, end in zip(walk.terms, [0, *ends], ends, strict=False):
         for bit in interleaved_bits(string):
             masks[bit] |= (1 << end) - (1 << start)
     return np.frombuffer(

@@ -3,7 +3,7 @@
 The observable goes backwards through the circuit. A Clifford gate maps a string P to one string. A
 rotation exp(−iφG/2) leaves P alone if the two commute, and otherwise gives cos φ·P + sin φ·iGP. So
 the loss f is a sum over paths, each with a product of cosines and sines, times ⟨P⟩ for the string
-that it has become at the start.
+that it has become at the initial state.
 
 Let the angles be independent, and uniform over whole periods. Two paths from one string part at a
 rotation where one takes the cosine and the other the sine, so their product has the mean 0. Only
@@ -16,7 +16,7 @@ Angrisani et al. (2024, arXiv:2409.01706) rest on the same orthogonality of Paul
 et al. (2023, arXiv:2302.04649) get such variances from random Clifford circuits.
 
 Signs drop out of a square, so a string is just its bits: 2q for X on qubit q, and 2q + 1 for Z.
-This module builds the walk. `path_sum` sums it exactly, and `path_sampling` draws paths from it.
+This module builds the walk. `exact_sum` sums it exactly, and `random_paths` draws paths from it.
 """
 
 import math
@@ -90,9 +90,9 @@ class Branch:
 class Survive:
     """A path goes on with the chance that its letters on these qubits have, coded as x + 2z.
 
-    The chance is the square of a factor on the path: noise's damping, or at the start a component
-    of the qubit's Bloch vector. The last axis of `chances` runs over the rows of data, or has the
-    length 1.
+    The chance is the square of a factor on the path: noise's damping, or in the initial state a
+    component of the qubit's Bloch vector. The last axis of `chances` runs over the rows of data, or
+    has the length 1.
     """
 
     qubits: tuple[int, ...]
@@ -106,10 +106,10 @@ Channel: TypeAlias = tuple[tuple[int, ...], Array]
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    """Strings with their squared coefficients, and the moves from the last gate to the start."""
+    """Strings with their squared coefficients, and the moves from the last gate to the first."""
 
     num_qubits: int
-    starts: list[tuple[String, float]]
+    terms: list[tuple[String, float]]
     moves: list[Move]
     data_rows: int
 
@@ -172,21 +172,21 @@ def walk_of(
         NotAWalk: If data, or a fixed gate that is not Clifford, comes after the product state.
     """
     width = ir.num_qubits
-    start, rest = ProductStart.split(ir, data_columns)
+    initial, rest = ProductStart.split(ir, data_columns)
     later_rotations = ir.with_steps(rest).rotations
     if any(column in data_columns for step in later_rotations for column in step.angle.derivatives):
         raise NotAWalk("the data must only prepare a product state")
-    bloch = _noisy_start(start, rows, noise)
+    bloch = _initial_bloch_vectors(initial, rows, noise)
     moves: list[Move] = [Survive((q,), bloch[:, q].T ** 2) for q in range(width)]
     frame = Tableau()  # The Clifford gates so far.
-    axes = []  # Each rotation's string, taken back through them to the start.
+    axes = []  # Each rotation's string, taken back through them to the initial state.
     for step in rest:
         for piece in cliffords_and_rotations(CircuitIR(width, (), (step,))):
             if not isinstance(piece, Rotation):
                 frame.append(piece)
                 moves.append(mix_of(piece))
             elif piece.is_fixed:
-                raise NotAWalk("fixed gates after the start must be Clifford gates")
+                raise NotAWalk("fixed gates after the initial product state must be Clifford gates")
             else:
                 ((axis, coefficient),) = piece.generator.traceless().terms.items()
                 ((column, derivative),) = (piece.angle.linear or {}).items()
@@ -198,14 +198,14 @@ def walk_of(
         if step in noise:
             qubits, factors = noise[step]
             moves.append(Survive(qubits, factors[..., None] ** 2))
-    starts = _independent_terms(observable.traceless(), frame, axes, bloch, is_noisy=bool(noise))
-    return Walk(width, starts, moves[::-1], len(rows))
+    terms = _independent_terms(observable.traceless(), frame, axes, bloch, is_noisy=bool(noise))
+    return Walk(width, terms, moves[::-1], len(rows))
 
 
-def _noisy_start(start: ProductStart, rows: Array, noise: dict[Step, Channel]) -> Array:
+def _initial_bloch_vectors(initial: ProductStart, rows: Array, noise: dict[Step, Channel]) -> Array:
     """Return the Bloch vectors for each row, where a qubit's steps may have noise between them."""
-    bloch = start.bloch(rows)
-    redone = start.steps if noise else {}
+    bloch = initial.bloch(rows)
+    redone = initial.steps if noise else {}
     for qubit, steps in redone.items():
         bloch[:, qubit] = [1, 0, 1, 0]  # ⟨I⟩, ⟨X⟩, ⟨Z⟩ and ⟨Y⟩ in |0⟩.
         for step in steps:
@@ -240,7 +240,7 @@ class _Term:
 
     Attributes:
         string: Its string at the end of the circuit.
-        conjugated: That string, taken back through the Clifford gates to the start.
+        conjugated: That string, taken back through the Clifford gates to the initial state.
         coefficient: The coefficient of `conjugated`.
     """
 
@@ -273,7 +273,9 @@ def _independent_terms(
         for earlier in alike:
             overlap = _overlap(earlier.conjugated, term.conjugated, bloch)
             if not is_stabiliser or (overlap and is_noisy):
-                raise NotAWalk("terms that move together need a stabiliser start and no noise")
+                raise NotAWalk(
+                    "terms that move together need an initial stabiliser state and no noise"
+                )
             if overlap:
                 earlier.coefficient += term.coefficient * round(overlap)
                 break
