@@ -280,4 +280,4 @@ def test_a_floor_is_not_promised_for_an_incomplete_ansatz():
     problem = w.ising(w.chain(6), 10)
     sentence = lg.analyze(problem.circuit, problem.observable).verdict[0]
     assert "only some of the states of a sector of dimension 20" in sentence
-    assert "cannot go below −7.29623" in sentence and "more layers would add none" in sentence
+    assert "cannot go below −7.29623" in sentence and "more layers would not raise it" in sentence

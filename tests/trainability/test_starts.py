@@ -11,6 +11,7 @@ from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.operators.convert import as_operator
 from qiskit_liegen.shifts.engine import ShiftEngine
+from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.trainability.noise.channels import NoisyIR, TwirledNoiseExecutor
 from qiskit_liegen.trainability.noise.trajectories import Trajectories
 from tests import workloads
@@ -102,7 +103,7 @@ def test_trajectories_agree_with_a_density_matrix(seed):
         circuit.ry(0.4 if seed % 2 else b + 0.3, circuit.qubits)
     reading, observable = read_circuit(circuit), as_operator(random_sum(rng, 3, 12))
     target, row = FakeManilaV2().target, rng.normal(size=(1, 2))
-    source = Trajectories(reading, NoisyIR.of(reading, observable, target), [0, 1], np.inf)
+    source = Trajectories(reading, NoisyIR.of(reading, observable, target), [0, 1], TimeBudget())
     drawn = source.at(row.repeat(20_000, axis=0), Outputs.BOTH, rng).reshape(-1, 3)
     engine = ShiftEngine(Task(reading, [observable], [0, 1]), TwirledNoiseExecutor(target))
     dense = engine.evaluate(row, Outputs.BOTH).value.ravel()
