@@ -39,7 +39,7 @@ def load_circuit(path: str | Path) -> QuantumCircuit:
 
     Raises:
         InputError: If the file cannot be read. For OpenQASM the message names the line.
-        LimitError: If the file, or the circuit that it opens into, is too large.
+        LimitError: If the file, or the circuit that its gate definitions expand to, is too large.
 
     Examples:
         >>> from pathlib import Path
@@ -62,7 +62,7 @@ def holds_a_circuit(data: bytes, name: str) -> bool:
 
 
 def circuit_from(data: bytes, name: str) -> QuantumCircuit:
-    """Return the circuit in a file's content."""
+    """Return the circuit in the content `data` of the file called `name`, in any of the formats."""
     if data.startswith(_QPY_MARK) or Path(name).suffix.lower() == ".qpy":
         return load_qpy(data, name)
     refuse_a_problem_file(data, name)
@@ -80,7 +80,7 @@ def circuit_from(data: bytes, name: str) -> QuantumCircuit:
 
 
 def load_qpy(data: bytes, name: str) -> QuantumCircuit:
-    """Return the one circuit in a QPY file."""
+    """Return the circuit in the content of a QPY file, and refuse one that holds several."""
     try:
         with HARMLESS_WARNINGS_HIDDEN:
             circuits = qpy.load(io.BytesIO(data))
@@ -123,21 +123,23 @@ def _unreadable(name: str, form: str, cause: object) -> str:
 
 
 def _within_limits(circuit: QuantumCircuit, name: str) -> QuantumCircuit:
-    if circuit.num_qubits > MAX_QUBITS or _opened_size(circuit, {}, name) > MAX_GATES:
+    if circuit.num_qubits > MAX_QUBITS or _expanded_size(circuit, {}, name) > MAX_GATES:
         raise LimitError(
             f"{name} is past the limit of {MAX_QUBITS:,} qubits or {MAX_GATES:,} gates."
         )
     return circuit
 
 
-def _opened_size(circuit: QuantumCircuit, known: dict[str, int], name: str, depth: int = 0) -> int:
-    """Count the gates without opening each, since nested definitions can multiply."""
+def _expanded_size(
+    circuit: QuantumCircuit, known: dict[str, int], name: str, depth: int = 0
+) -> int:
+    """Count the gates without expanding each, since nested definitions can multiply."""
     if depth > MAX_GATE_NESTING:
         raise LimitError(f"{name} has gates that nest more than {MAX_GATE_NESTING} deep.")
     for item in circuit.data:
         if item.name not in known:
-            is_plain = item.is_standard_gate() or item.name in ("unitary", "PauliEvolution")
-            definition = None if is_plain else getattr(item.operation, "definition", None)
-            inside = 0 if definition is None else _opened_size(definition, known, name, depth + 1)
+            is_elementary = item.is_standard_gate() or item.name in ("unitary", "PauliEvolution")
+            definition = None if is_elementary else getattr(item.operation, "definition", None)
+            inside = 0 if definition is None else _expanded_size(definition, known, name, depth + 1)
             known[item.name] = 1 + inside
     return sum(known[gate] * count for gate, count in circuit.count_ops().items())

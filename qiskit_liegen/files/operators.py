@@ -1,8 +1,6 @@
-"""What the command reads: a file of a circuit, of generators or of an observable."""
+"""Generators and observables from files."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias, get_args
 
@@ -11,14 +9,15 @@ from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_liegen.files.circuits import circuit_from, holds_a_circuit
 from qiskit_liegen.files.data import load_array
-from qiskit_liegen.files.generator_lines import ONE_SUM, Lines, generators_from_lines
+from qiskit_liegen.files.generator_lines import ONE_SUM, Lines, generators_from_lines, sum_from_text
 from qiskit_liegen.files.other_formats import refuse_a_problem_file
-from qiskit_liegen.files.text import decoded, read_bytes
+from qiskit_liegen.files.text import decoded, naming, read_bytes
 from qiskit_liegen.operators.convert import as_operator, with_own_width
 from qiskit_liegen.operators.pauli.sums import PauliSum, to_qiskit_list
 from qiskit_liegen.operators.text.loaded import LoadedGenerators, LoadedObservable, split_numbering
-from qiskit_liegen.operators.text.sums import inline_sum, sum_from_text
-from qiskit_liegen.support.errors import InputError, LiegenError, LimitError
+from qiskit_liegen.operators.text.sums import inline_sum
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import MAX_NUMBERS
 
 CircuitOrGenerators: TypeAlias = QuantumCircuit | list[SparsePauliOp]
@@ -74,7 +73,10 @@ def load_observable(path: str | Path) -> SparsePauliOp:
 
 
 def load_subject(data: bytes, name: str, lines: str | None = None) -> CircuitOrGenerators:
-    """Return the circuit or the generators in a file, whose content says which it is."""
+    """Return the circuit or the generators in the content `data` of the file called `name`.
+
+    The content says which it is. `lines` is as for `load_generators`.
+    """
     if not holds_a_circuit(data, name):
         return _generators_from(data, name, lines)
     if lines is not None:
@@ -83,11 +85,10 @@ def load_subject(data: bytes, name: str, lines: str | None = None) -> CircuitOrG
 
 
 def observable_from(data: bytes, name: str) -> SparsePauliOp:
-    """Return the observable in a file's content."""
-    _refuse_other_content(data, name)
-    content = load_array(data, name) if _holds_an_array(data, name) else decoded(data, name)
+    """Do what `load_observable` does, for the content `data` of the file called `name`."""
+    content = _text_or_matrix(data, name)
     numbering = None
-    with _naming(name):
+    with naming(name):
         if isinstance(content, str):
             numbering, text = split_numbering(content)
             operator, width_is_fixed = with_own_width(sum_from_text(text), "The sum")
@@ -100,7 +101,10 @@ def observable_from(data: bytes, name: str) -> SparsePauliOp:
 
 
 def observable_file(given: str, folder: Path) -> Path | None:
-    """Return the file that an option names, or None for a Pauli sum, which wins if it is both."""
+    """Return the file in `folder` that `--observable` names, or None if it is a Pauli sum.
+
+    Text that could be either, such as `Z0`, is a Pauli sum.
+    """
     try:
         inline_sum(split_numbering(given)[1], "The observable")
     except InputError as error:
@@ -117,9 +121,8 @@ def observable_file(given: str, folder: Path) -> Path | None:
 def _generators_from(data: bytes, name: str, lines: str | None) -> LoadedGenerators:
     if lines is not None and lines not in get_args(Lines):
         raise InputError(f'Use lines="sum" or lines="generators", and not {lines!r:.40}.')
-    _refuse_other_content(data, name)
-    content = load_array(data, name) if _holds_an_array(data, name) else decoded(data, name)
-    with _naming(name):
+    content = _text_or_matrix(data, name)
+    with naming(name):
         if isinstance(content, str):
             generators, how = generators_from_lines(content, lines)
         elif lines == "generators":
@@ -135,14 +138,13 @@ def _content(path: str | Path) -> bytes:
     return read_bytes(Path(path))
 
 
-def _holds_an_array(data: bytes, name: str) -> bool:
-    return data.startswith(b"\x93NUMPY") or name.lower().endswith(".npy")
-
-
-def _refuse_other_content(data: bytes, name: str) -> None:
+def _text_or_matrix(data: bytes, name: str) -> str | Array:
     if holds_a_circuit(data, name):
         raise InputError(f"{name} holds a circuit, where Pauli sums are needed.")
+    if data.startswith(b"\x93NUMPY") or name.lower().endswith(".npy"):
+        return load_array(data, name)
     refuse_a_problem_file(data, name)
+    return decoded(data, name)
 
 
 def _for_qiskit(operators: list[PauliSum]) -> list[SparsePauliOp]:
@@ -151,11 +153,3 @@ def _for_qiskit(operators: list[PauliSum]) -> list[SparsePauliOp]:
     if letters > MAX_NUMBERS:
         raise LimitError(f"The terms times the qubits are over the limit of {MAX_NUMBERS:,}.")
     return to_qiskit_list(operators)
-
-
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except LiegenError as error:
-        raise type(error)(f"{name}: {error}") from None

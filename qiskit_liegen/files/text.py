@@ -1,14 +1,16 @@
 """Reading the files that users name."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from qiskit_liegen.support.errors import InputError, LimitError
+from qiskit_liegen.support.errors import InputError, LiegenError, LimitError
 from qiskit_liegen.support.limits import MAX_FILE_BYTES
 
 
 def read_bytes(path: Path) -> bytes:
-    """Return a file that is within the limit."""
+    """Return a file's content, and refuse a file that is missing or too large."""
     if not path.is_file():
         raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -22,3 +24,12 @@ def decoded(data: bytes, name: str) -> str:
         return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise InputError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
+
+
+@contextmanager
+def naming(name: str | Path) -> Iterator[None]:
+    """Put a file's name before the message of any error of ours that the block raises."""
+    try:
+        yield
+    except LiegenError as error:
+        raise type(error)(f"{name}: {error}") from None

@@ -40,19 +40,21 @@ def test_tables_as_people_save_them(tmp_path, text):
     ("text", "cause"),
     [
         ("", "holds no numbers"),
-        ("1,2\n3,\n4,5", "line 2 has a missing value"),
-        ("1,2\n#DIV/0!,4", "line 2 has '#DIV/0!'"),
-        ("nan,2\n3,4", "line 1 has a missing value"),
-        ("a,b\n1,setosa", "line 2 has 'setosa'"),
-        ("My data\na,b\n1,2", "line 1 has 1 column"),
+        ("1,2\n3,\n4,5", "Line 2 has a missing value"),
+        ("1,2\n#DIV/0!,4", "Line 2 has '#DIV/0!'"),
+        ("nan,2\n3,4", "Line 1 has a missing value"),
+        ("a,b\n1,setosa", "Line 2 has 'setosa'"),
+        ("My data\na,b\n1,2", "Line 1 has 1 column"),
         ("0,1\n0.5,0.25", "columns' numbers"),
-        ("a;b\n1.234,5;2", "line 2 has '1.234,5'"),
-        ("a;b\n1.234;2,5", "line 2 has '1.234'"),
-        ('a,b\n"1,234",2', "line 2 has '1,234'"),
-        ("pi/2\n0.5", "line 1 has 'pi/2'"),
-        ("# b a\n# rad deg\n1,2", "lines 1 and 2"),
-        ("name,a\none,1\ntwo,2\nTotal,3", "line 4 is labelled"),
-        pytest.param("a,b\n1," + "2" * 200_000, "line 2 is not a row", id="long"),
+        ("a;b\n1.234,5;2", "Line 2 has '1.234,5'"),
+        ("a;b\n1.234;2,5", "Line 2 has '1.234'"),
+        ('a,b\n"1,234",2', "Line 2 has '1,234'"),
+        ("a,b\n1,(2.5)", "Line 2.*negative number"),
+        ("a,b\n1,2j", "Line 2.*not real"),
+        ("pi/2\n0.5", "Line 1 has 'pi/2'"),
+        ("# b a\n# rad deg\n1,2", "Lines 1 and 2"),
+        ("name,a\none,1\ntwo,2\nTotal,3", "Line 4 is labelled"),
+        pytest.param("a,b\n1," + "2" * 200_000, "Line 2 is not a row", id="long"),
     ],
 )
 def test_doubtful_tables_are_refused(tmp_path, text, cause):
@@ -73,7 +75,7 @@ def test_a_header_from_savetxt(header, delimiter, tmp_path):
 
 
 def test_a_word_in_the_first_row_is_no_header():
-    with pytest.raises(lg.InputError, match="line 1 has 'pi'"):
+    with pytest.raises(lg.InputError, match="Line 1 has 'pi'"):
         load_numbers(FILES / "word_in_first_row.csv")
 
 

@@ -31,6 +31,7 @@ def as_qpy(*circuits):
         "(0.5+0j) [X0 X1] +\n(-1+0j) [Z0]\n1.0 [Y1]",
         "  (0.5) [X0 X1]\n+ (-1) [Z0]\n  (1) [Y1]",
         'H1 = "0.5 XX - IZ",\nH2: +YI;',
+        'H1 = "(XX - 2 IZ)/2",\nH2 = "YI",',
         "0.5\u00a0XX\u00a0-\u00a0IZ\n+YI",
     ],
 )

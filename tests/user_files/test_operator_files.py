@@ -28,35 +28,29 @@ LINE_FORMS = [
     "-1.25\tIII\n1\tIZZ\n-0.5\tXIY",
     "-1.25+0j III\n1. +0.j IZZ\n-0.5-0j * XIY",
     "Hamiltonian:\n-1.25 III\n+ IZZ\n- 0.5 XIY",
-    "('III', (-1.25+0j))\n('IZZ', (1+0j))\n('XIY', (-0.5+0j))",
 ]
 SUM_FORMS = [
     str(H),
     f"H = {H!r}",
     "SparsePauliOp(['III', 'IZZ', 'XIY'], coeffs=[-1.25, 1, -0.5])",
-    f"SparsePauliOp.from_list({H.to_list()})",
     str(H.to_list()),
     pprint.pformat(H.to_list(), width=20),
     str(list(zip(np.array(H.paulis.to_labels()), H.coeffs, strict=True))),
     str(dict(H.to_list())),
     "III -1.25\nIZZ 1\nXIY -0.5",
     "III -1.25\nIZZ +1\nXIY -0.5",
-    "pauli weight\nI  (-1.25+0j)\nZ0 Z1  1. +0.j\nX2 Y0  -5e-1",
-    "III: -1.25\nIZZ: 1\nXIY: -0.5",
+    "pauli weight\nI  (-1.25+0j)\nZ0 Z1  1.\nX2 Y0  -5e-1",
+    "weight pauli\n-1.25 I\n1 Z0 Z1\n-0.5 X2 Y0",
+    '"coeff";"label"\n-1,25;"III"\n1;"IZZ"\n-0,5;"XIY"',
     "III,-1.25\nIZZ,1\nXIY,-0.5\n,\n",
-    'My molecule\n"coeff";"label"\n-1,25;"III"\n1;"IZZ"\n-0,5;"XIY"',
     "coeff\tlabel\n-1.25\tIII\n1\tIZZ\n-0.5\tXIY",
-    "label,,coeff,note\nIII,,-1.25,offset\nIZZ,,1,\nXIY,,-0.5,hopping",
-    "label,real,imag\nIII,-1.25,0\nIZZ,1,-0.0\nXIY,-0.5,0",
     pd.DataFrame(H.to_list(), columns=["label", "coeff"]).to_csv(),
     pd.DataFrame(H.to_list(), columns=["label", "coeff"]).to_csv(index=False),
     json.dumps({label: c.real for label, c in H.to_list()}, indent=2),
     json.dumps([[label, [c.real, c.imag]] for label, c in H.to_list()]),
     json.dumps([[str(c), label] for label, c in H.to_list()], indent=1),
     json.dumps({"terms": [{"label": label, "coeff": c.real} for label, c in H.to_list()]}),
-    json.dumps({"labels": H.paulis.to_labels(), "coeffs": H.coeffs.real.tolist()}),
     json.dumps({"about": {"basis": "sto-3g"}, "n_qubits": 3, "op": dict(H.to_list())}, default=str),
-    json.dumps({"name": "toy", "labels": H.paulis.to_labels(), "coeffs": H.coeffs.real.tolist()}),
     '{"": -1.25, "Z0 Z1": 0.25, "X2 Y0": -0.5, "Z0 Z1": 0.75}',
     "QubitOperator:\n(-1.25+0j) [] +\n1.0 [Z0 Z1] +\n-0.5 [Y0 X2]",
     "-1.250*I+1.000*Z(q(0))*Z(q(1))-0.500*Y(q(0))*X(q(2))",
@@ -70,7 +64,6 @@ LISTS = [
     "[X(0) @ X(1),\n Z(0),\n]",
     "[PauliX(wires=[0]) @ PauliX(wires=[1]), PauliZ(wires=[0])]",
     str([SparsePauliOp("XX"), SparsePauliOp("IZ")]),
-    f"{SparsePauliOp('XX')}\n{SparsePauliOp('IZ')}",
     str(SparsePauliOp(["XX", "IZ"]).paulis),
     repr(SparsePauliOp(["XX", "IZ"]).paulis),
     str(np.array(["XX", "IZ"])),
@@ -202,13 +195,25 @@ def test_a_matrix(tmp_path):
         ("ZZ -1.0", "could be a product or a sum"),
         ("ZQ,1\nXI,2", "Line 1"),
         ("XQ\n0.5 XX", "Line 1"),
-        ("ZZ,1\nXI,", "Line 2 has 1 column"),
-        ("ZZ,1\nXI,nan", "Line 2.*no number"),
+        ("ZZ,1\nXI,", "Line 2 has a missing value"),
+        ("ZZ,1\nXI,nan", "Line 2.*missing"),
         ("ZZ,1,5\nXI,0,5", "Line 1 has 3 column"),
         ("ZZ,1\nXII,2", "Line 2 has width 3"),
-        ("label,coeff\nZZ,n/a\nXI,1", "Line 2.*no number"),
+        ("label,coeff\nZZ,n/a\nXI,1", "Line 2.*missing"),
         ("ZZ,(1.05)", "negative number"),
         ("label,qubits,coeff\nZZ,0 1,1", "Line 2 has 3 column"),
+        ("label,real,imag\nZZ,1,0", "Line 2 has 3 column"),
+        ("My molecule\nlabel,coeff\nZZ,1", "Line 1"),
+        ("ZZ: -1\nXI: 2", "Line 2 names a second"),
+        ("XX + ZZ\nZZ -1", "Line 2 could be a product or a sum"),
+        ("ZZ,1\n0,5 XI", "Line 2.*one Pauli string"),
+        ("Z 0\nX 1", "Line 1.*missing before 0"),
+        ("ZZ;1.234\nXI;2,5", "Line 1.*thousands"),
+        ("('ZZ', 1)\n('XI', 2)", "Line 1"),
+        ('{"labels": ["ZZ"], "coeffs": [1]}', "Line 1 has the keys"),
+        ('{"XX": "n/a", "terms": {"ZZ": 1}}', "'XX', 'terms'"),
+        ("SparsePauliOp.from_list([('ZZ', 1)])", "Line 1 is code"),
+        (f"{TWO_TERMS}\n{TWO_TERMS}", "Line 1"),
         ("ZZ,1j", "not Hermitian"),
         ("0.5+0.5j XX", "needs brackets"),
         ('{"ZZ": true}', "term 1"),
@@ -230,6 +235,12 @@ def test_a_matrix(tmp_path):
 def test_a_bad_observable_names_its_line_and_cause(text, cause):
     with pytest.raises(lg.InputError, match=f"(?s)^file.*{cause}"):
         observable(text)
+
+
+@pytest.mark.parametrize("text", ["ZZ -1\nXI -2", "ZZ 1\nXI 2", "ZZ\t-1\nXI\t+2", "ZZ,1\nXI,2"])
+def test_a_table_in_a_string_is_not_taken_for_a_sum(text):
+    with pytest.raises(lg.InputError, match="Line 1"):
+        lg.expectation(QuantumCircuit(2), text, [])
 
 
 def test_indexed_text_fits_a_circuit_as_it_does_inline():

@@ -81,29 +81,29 @@ class Evaluator:
         self.names = names
 
     def angle(self, node: ast.Expression) -> AngleValue:
-        """Return a real number, or a formula."""
+        """Evaluate a gate's argument: a float, or a `ParameterExpression` in the inputs."""
         value = self.scalar(node, is_angle=True)
         return value if isinstance(value, ParameterExpression) else float(value)
 
     def number(self, node: ast.Expression, *, is_angle: bool = False) -> float:
-        """Return a number that depends on no input."""
+        """Evaluate an expression that may not depend on the program's inputs."""
         return _known(self.scalar(node, is_angle=is_angle))
 
     def whole_number(self, node: ast.Expression) -> int:
-        """Return a size, an index or the end of a range."""
+        """Evaluate an expression that must be an integer, such as a size or an index."""
         if (number := self.number(node)) != int(number):
             raise InputError(f"{number} stands where a whole number is needed")
         return int(number)
 
     def scalar(self, node: ast.Expression, *, is_angle: bool) -> Any:
-        """Return one number or formula."""
+        """Evaluate an expression that may not be an array, a qubit or a bit."""
         value = self.value(node, is_angle=is_angle)
         if not isinstance(value, int | float | ParameterExpression):
             raise InputError("an array, a qubit or a measured bit stands where a number is needed")
         return value
 
     def value(self, node: Any, *, is_angle: bool = False) -> Any:
-        """Return any value. `is_angle` says that a real number is wanted of it."""
+        """Evaluate any expression. `is_angle` asks for a real number, so that 1/2 is refused."""
         try:
             value = self._unchecked(node, is_angle)
             is_finite = not isinstance(value, int | float) or math.isfinite(value)
@@ -190,7 +190,7 @@ class Evaluator:
         return [_member(members, place) for place in self.whole_numbers(first, len(members))]
 
     def whole_numbers(self, node: Any, length: int | None = None) -> Sequence[int]:
-        """Return a set, or a range with both of its ends. In a list, −1 is the last place."""
+        """Evaluate a set or an inclusive range. As indices into `length` items, −1 is the last."""
         if isinstance(node, ast.DiscreteSet):
             return [self.whole_number(member) for member in node.values]
         step = 1 if node.step is None else self.whole_number(node.step)

@@ -33,7 +33,9 @@ class GateKind:
 
     Attributes:
         build: Returns the operation, given the angles.
-        size: The gates that it opens into.
+        num_angles: The number of its classical arguments.
+        num_qubits: The number of qubits that it acts on.
+        size: The number of gates that its definition expands to.
         nesting: How deep the definitions inside it go.
         has_agreed_phase: False if it holds U, u2 or u3. The language and Qiskit give those global
             phases that differ, and under a control or a root the difference shows.
@@ -47,17 +49,17 @@ class GateKind:
     has_agreed_phase: bool = True
 
     def inverse(self) -> "GateKind":
-        """Apply `inv @`."""
+        """Return the inverse gate, as the modifier `inv @` does."""
         return self._with(InverseModifier())
 
     def controlled(self, count: int, *, on_ones: bool) -> "GateKind":
-        """Apply `ctrl(count) @` or `negctrl(count) @`. The controls come first."""
+        """Return the gate with `count` controls before its qubits: `ctrl @`, or `negctrl @`."""
         self._check_phase("control")
         modifier = ControlModifier(count, 2**count - 1 if on_ones else 0)
         return replace(self._with(modifier), num_qubits=self.num_qubits + count)
 
     def power(self, exponent: float) -> "GateKind":
-        """Apply `pow(exponent) @`. A fractional power is the matrix's principal one."""
+        """Return the gate to a power, as `pow @` does. A fractional one is the principal power."""
         if exponent == int(exponent):
             repeats = max(abs(int(exponent)), 1)
             return replace(self._with(PowerModifier(int(exponent))), size=self.size * repeats)

@@ -22,7 +22,7 @@ class _RaiseAtFirstError(ErrorListener):
 
 
 def syntax_tree(text: str) -> ast.Program:
-    """Return the tree. Unlike `openqasm3.parse`, this writes nothing to `sys.stderr`."""
+    """Parse a program. Unlike `openqasm3.parse`, this writes nothing to `sys.stderr`."""
     lexer = qasm3Lexer(InputStream(_with_gphase(text)))
     grammar = qasm3Parser(CommonTokenStream(lexer))
     for stage in (lexer, grammar):

@@ -56,7 +56,7 @@ _STATEMENT_NAMES = {
 
 
 def read_openqasm3(text: str) -> QuantumCircuit:
-    """Return a program's circuit. An error's message is the line and the cause."""
+    """Return the circuit of an OpenQASM 3 program. An error names the line, but not the file."""
     program, statements = _Program(), syntax_tree(text).statements
     try:
         program.run(statements)
@@ -82,9 +82,9 @@ class _Body:
         self.nesting = max(self.nesting, kind.nesting)
         self.has_agreed_phase &= kind.has_agreed_phase
         if self.size > MAX_GATES:
-            raise LimitError(f"it opens into more than {MAX_GATES:,} gates")
+            raise LimitError(f"it expands to more than {MAX_GATES:,} gates")
 
-    def written(self, circuit: QuantumCircuit) -> QuantumCircuit:
+    def appended_to(self, circuit: QuantumCircuit) -> QuantumCircuit:
         for instruction in self.instructions:
             circuit.append(instruction, copy=False)
         return circuit
@@ -116,7 +116,7 @@ class _Program:
             raise InputError("it declares no qubits")
         if self.physical and circuit.qregs:
             raise InputError("it has both declared qubits and physical ones, such as $0")
-        return self.body.written(circuit)
+        return self.body.appended_to(circuit)
 
     def run(self, statements: Iterable[Any]) -> None:
         for statement in statements:
@@ -257,22 +257,22 @@ class _Program:
         name = node.name.name
         if name in self.gates.maps[0]:
             raise InputError(f"the gate {name} is defined twice")
-        formals = {own.name: Parameter(f"{name}.{own.name}") for own in node.arguments}
+        arguments = {own.name: Parameter(f"{name}.{own.name}") for own in node.arguments}
         qubits = {own.name: Qubit() for own in node.qubits}
-        if len(formals | qubits) != len(node.arguments) + len(node.qubits):
+        if len(arguments | qubits) != len(node.arguments) + len(node.qubits):
             raise InputError(f"the gate {name} has two arguments of one name")
         # A gate sees the constants around it, but no input, variable or qubit.
         outer = self.body, self.names, self.types
         self.body, self.names, self.types = _Body(), ChainMap(self.constants), ChainMap()
-        self.run_inside(node.body, formals | qubits)
+        self.run_inside(node.body, arguments | qubits)
         body = self.body
         self.body, self.names, self.types = outer
         if body.nesting >= MAX_GATE_NESTING:
             raise LimitError(f"the gates nest more than {MAX_GATE_NESTING} deep")
-        circuit = body.written(QuantumCircuit(list(qubits.values())))
+        circuit = body.appended_to(QuantumCircuit(list(qubits.values())))
         self.gates[name] = GateKind(
-            partial(DefinedGate, name, circuit, list(formals.values())),
-            len(formals),
+            partial(DefinedGate, name, circuit, list(arguments.values())),
+            len(arguments),
             len(qubits),
             body.size + 1,
             body.nesting + 1,

@@ -10,8 +10,7 @@ The text is parsed by a small grammar and never evaluated:
 import cmath
 import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn, TypeAlias
 
 from qiskit_liegen.operators.pauli import strings
@@ -28,14 +27,17 @@ _SHOWN_CHARACTERS = 60
 
 Terms: TypeAlias = list[tuple[String, complex]]
 
-TYPOGRAPHY = str.maketrans("−–—‐‑×·⋅∗₀₁₂₃₄₅₆₇₈₉", "-----****0123456789")
-DECIMAL = r"(?:[0-9]++(?:\.[0-9]*+)?+|\.[0-9]++)(?:e[+-]?[0-9]++)?+"
+TYPOGRAPHY = str.maketrans("−–—‐‑×·⋅∗₀₁₂₃₄₅₆₇₈₉“”‘’", "-----****0123456789\"\"''")
+_DECIMAL = r"(?:[0-9]++(?:\.[0-9]*+)?+|\.[0-9]++)(?:e[+-]?[0-9]++)?+"
+NUMBER = rf"[+-]?{_DECIMAL}(?:j|\s*+[+-]\s*+{_DECIMAL}j)?"
+_FACTORS = r"[ixyz]++|(?:[ixyz]_?[0-9]++[ *@]*+)++"
+PAULI_STRING = rf"(?:{_FACTORS}|\[(?:{_FACTORS})?\])"
 ELIDED = "it leaves terms out with '...'; save all of them, as json.dump or to_list() does"
 _TOKEN = re.compile(
     rf"""(?P<space>(?u:\s)*+)(?:
       (?P<elision>\.\.\.|…|<Hamiltonian)
-    | (?P<complex>{DECIMAL}[ ]*+[+-]{DECIMAL}j(?=[ \t*]*+[ixyz\[]))
-    | (?P<number>{DECIMAL}j?)
+    | (?P<complex>{_DECIMAL}[ ]*+[+-]{_DECIMAL}j(?=[ \t*]*+[ixyz\[]))
+    | (?P<number>{_DECIMAL}j?)
     | (?P<name>sqrt|√|pi|π)
     | (?P<wrapper>(?:np|numpy)\.(?:float|complex|int)[0-9]+(?=\())
     | (?P<identity>(?:qml\.)?(?:identity|i)\((?:wires=)?\[?[0-9,\s]*+\]?\))
@@ -49,6 +51,7 @@ _TOKEN = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE | re.ASCII,
 )
+_WRITTEN_NUMBER = re.compile(rf"{NUMBER}|\({NUMBER}\)", re.IGNORECASE | re.ASCII)
 _CLOSERS = {"(": ")", "[": "]"}
 _FERMIONIC = re.compile(r"\[[0-9]+\^?[ \]]")
 _REFUSED_TOKENS = {
@@ -59,9 +62,12 @@ _REFUSED_TOKENS = {
 
 @dataclass(frozen=True)
 class ParsedSum:
-    """Terms, and what the text says about their width.
+    """A Pauli sum as it was written, before its terms are collected or checked to be Hermitian.
 
     Attributes:
+        terms: Each Pauli string, with its coefficient.
+        width: The number of qubits: the labels' length, or one more than the highest index.
+        width_is_fixed: True with labels such as `XI`. Indices such as `X1` also fit more qubits.
         is_number: Whether the text names no Pauli operator, not even the identity.
         has_number: Whether the text writes out a number, such as a coefficient.
     """
@@ -73,11 +79,16 @@ class ParsedSum:
     has_number: bool = True
 
 
+NamedSums: TypeAlias = list[tuple[str, ParsedSum]]
+"""Sums, each after what an error message calls it, such as "Line 3"."""
+
+
 def parse_sum(text: str, name: str, *, line: int = 1, may_be_number: bool = False) -> ParsedSum:
     """Parse text such as `"0.5*IY + II"`, `"Z0 Z1 - 2 X3"` or `"(0.5+0j) [X0 X1]"`.
 
     Args:
-        name: The subject of an error's message.
+        text: One sum.
+        name: What an error message calls the sum.
         line: The number of the text's first line in its file.
         may_be_number: Whether a plain number is allowed, as it is for a part of a sum.
     """
@@ -100,9 +111,24 @@ def parse_sum(text: str, name: str, *, line: int = 1, may_be_number: bool = Fals
     )
 
 
-def added(parts: Iterable[tuple[str, ParsedSum]]) -> ParsedSum:
-    """Return the sum of named parts, whose widths must agree."""
-    parts = list(parts)
+def parse_term(label: str, coefficient: complex, name: str) -> ParsedSum:
+    """Return a Pauli string such as "ZZ" or "Z0 Z1" times a number. "" is the identity."""
+    parsed = parse_sum(label.strip() or "I", name)
+    if parsed.has_number or len(parsed.terms) > 1:
+        raise InputError(f"{name} has {label!r:.40} where one Pauli string is needed.")
+    ((string, sign),) = parsed.terms
+    return replace(parsed, terms=[(string, sign * coefficient)], has_number=True)
+
+
+def written_number(text: str) -> complex | None:
+    """Return a real or complex number as Python or NumPy prints it, or None for other text."""
+    if not _WRITTEN_NUMBER.fullmatch(text.strip()):
+        return None
+    return complex("".join(text.split()))
+
+
+def added(parts: NamedSums) -> ParsedSum:
+    """Add up sums, and refuse them if their widths disagree."""
     labelled = next(((name, part) for name, part in parts if part.width_is_fixed), None)
     width = labelled[1].width if labelled else max(part.width for _, part in parts)
     for name, part in parts:
@@ -117,13 +143,13 @@ def added(parts: Iterable[tuple[str, ParsedSum]]) -> ParsedSum:
 
 
 def check_term_count(count: int, name: str) -> None:
-    """Refuse more terms than the limit."""
+    """Raise `LimitError` if the text called `name` has more terms than text may have."""
     if count > MAX_TERMS:
         raise LimitError(f"{name} has over {MAX_TERMS:,} terms; pass a SparsePauliOp instead.")
 
 
 class _Parser:
-    """`kind`, `token` and `space` (before the token) describe what comes next."""
+    """A recursive-descent parser. `token` comes next, is of this `kind`, and follows `space`."""
 
     def __init__(self, text: str, name: str, line: int) -> None:
         self.text = text.translate(TYPOGRAPHY).rstrip()

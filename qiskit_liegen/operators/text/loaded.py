@@ -39,7 +39,10 @@ class LoadedObservable(SparsePauliOp):
 
 
 def split_numbering(text: str) -> tuple[str | None, str]:
-    """Return the "virtual" or "physical" that opens a text, if one does, and the rest."""
+    """Split "virtual:" or "physical:" off the front of an observable's text.
+
+    The word says which qubits of a transpiled circuit the text means. It is None if absent.
+    """
     match = _NUMBERING.match(text)
     if match is None:
         return None, text

@@ -1,26 +1,29 @@
-"""Operators as JSON, or as Python prints them. The syntax is walked, and nothing is run."""
+"""Operators as JSON, or as Python prints them. The text is parsed, and nothing is run."""
 
 import ast
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from qiskit_liegen.operators.text.expressions import (
     ELIDED,
+    NamedSums,
     ParsedSum,
     added,
     check_term_count,
     parse_sum,
+    parse_term,
+    written_number,
 )
-from qiskit_liegen.operators.text.tables import has_prose, term, written_number
+from qiskit_liegen.operators.text.sums import joined_lines, unwrapped
 from qiskit_liegen.support.errors import InputError, LiegenError
 
 _QUOTED = re.compile(r"""('[^'\n]*+'|"[^"\n]*+")(\s*+(?=['"]))?""")
 _OPENS_A_LITERAL = re.compile(r"""\{|(?:SparsePauliOp|PauliList)\b|Pauli\(|[\[(][^'"]*+['"]""")
 _WRAPPERS = re.compile(r"(np|numpy)\.(complex\d+|float\d+|int\d+|str_|array)|array|Pauli(List)?")
-_SUMS = ("SparsePauliOp", "SparsePauliOp.from_list")
 _WIDTH_KEY = re.compile(r"(n|num|number_of)?[_ ]?qubits", re.IGNORECASE)
+_PUNCTUATION = re.compile(r"[()\[\],]")
 _COMMAS_OF_A_TERM = 5
 """With this, a count of commas bounds the memory of the syntax tree before it is built."""
 
@@ -32,32 +35,54 @@ class _Mapping:
     items: list[tuple[Any, Any]]
 
 
-@dataclass(frozen=True)
-class _Sum:
-    """The terms of a printed SparsePauliOp."""
-
-    entries: list[Any]
+class _Sum(_Mapping):
+    """A printed SparsePauliOp, from its labels to their coefficients."""
 
 
-def is_literal(text: str) -> bool:
-    """Return whether a text is JSON or a print of Python's objects."""
-    return bool(_OPENS_A_LITERAL.match(text))
+def printed_operators(lines: dict[int, str]) -> tuple[NamedSums, Literal["term", "item"]] | None:
+    """Parse numbered lines that are one JSON value, printed Qiskit object or list in brackets.
 
-
-def literal_operators(text: str, name: str, line: int) -> tuple[list[ParsedSum], bool]:
-    """Return the operators that a literal lists and False, or the terms of its sum and True."""
+    Returns:
+        The terms of one sum and "term", or the operators of a list and "item". None for other text.
+    """
+    texts = list(joined_lines(lines))
+    if len(texts) != 1:
+        return None
+    line, text = unwrapped(*texts[0])
+    name = f"Line {line}"
+    is_literal = _OPENS_A_LITERAL.match(text)
+    if not (is_literal or _list_items(text)):
+        return None
     check_term_count(text.count(",") // _COMMAS_OF_A_TERM, name)
     try:
-        value = _loaded(text, name, line)
-        is_list = isinstance(value, list) and all(isinstance(v, str | _Sum) for v in value)
-        if is_list and value and not _is_pair_of_texts(value):
-            return [_operator(v, f"{name}, item {k}") for k, v in enumerate(value, 1)], False
-        return [part for _, part in _terms(value, name)], True
+        value = _loaded(text, line) if is_literal else _list_items(text)
+        if isinstance(value, list) and value and all(isinstance(v, str | _Sum) for v in value):
+            items = _numbered(value, f"{name}, item")
+            return [(own, _operator(item, own)) for own, item in items], "item"
+        return _terms(value, name), "term"
     except (RecursionError, MemoryError, OverflowError):
         raise InputError(f"{name} nests too deeply, or has too large a number.") from None
 
 
-def _loaded(text: str, name: str, line: int) -> Any:
+def _list_items(text: str) -> list[str]:
+    """Return the items of a list such as [X(0) @ X(1), Z(0)], and none for other text."""
+    if "," not in text or text[0] + text[-1] not in ("[]", "()"):
+        return []
+    items = []
+    depth = 0
+    start = 1
+    for mark in _PUNCTUATION.finditer(text, 1, len(text) - 1):
+        depth += (mark[0] in "([") - (mark[0] in ")]")
+        if depth < 0:
+            return []
+        if mark[0] == "," and depth == 0:
+            items.append(text[start : mark.start()])
+            start = mark.end()
+    last = text[start:-1]
+    return [*items, last] if items and last.strip() else items
+
+
+def _loaded(text: str, line: int) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_Mapping, parse_int=float)
     except json.JSONDecodeError:
@@ -83,16 +108,13 @@ def _value(node: ast.expr | None, line: int) -> Any:
             return _Mapping([(_value(key, line), _value(value, line)) for key, value in pairs])
         case ast.Call(function, [argument], []) if _WRAPPERS.fullmatch(ast.unparse(function)):
             return _value(argument, line)
-        case ast.Call(function, [labels, *rest], keywords) if ast.unparse(function) in _SUMS:
-            rest += [keyword.value for keyword in keywords if keyword.arg == "coeffs"]
-            if len(rest) > 1 or any(keyword.arg != "coeffs" for keyword in keywords):
-                _refuse(node, line, "has more than labels and coefficients")
-            columns = [_as_list(_value(column, line)) for column in (labels, *rest)]
-            if len(columns[0]) != len(columns[-1]):
+        case ast.Call(ast.Name("SparsePauliOp"), [labels], [ast.keyword("coeffs", numbers)]):
+            columns = [_as_list(_value(column, line)) for column in (labels, numbers)]
+            if len(columns[0]) != len(columns[1]):
                 _refuse(node, line, "has unequal numbers of labels and coefficients")
-            if rest:
-                return _Sum([list(pair) for pair in zip(*columns, strict=True)])
-            return _Sum([[v, 1] if isinstance(v, str) else v for v in columns[0]])
+            return _Sum(list(zip(*columns, strict=True)))
+        case ast.Call(ast.Name("SparsePauliOp") | ast.Attribute(ast.Name("SparsePauliOp"))):
+            _refuse(node, line, "is code; save what print(operator) or its to_list() gives")
         case ast.Constant(value) if value is Ellipsis:
             _refuse(node, line, f"is not a whole sum: {ELIDED}")
     try:
@@ -109,47 +131,36 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _is_pair_of_texts(value: list[Any]) -> bool:
-    return len(value) == 2 and any(_coefficient(item) is not None for item in value)
+def _numbered(values: list[Any], name: str) -> list[tuple[str, Any]]:
+    check_term_count(len(values), "The list")
+    return [(f"{name} {k}", value) for k, value in enumerate(values, 1)]
 
 
 def _operator(value: str | _Sum, name: str) -> ParsedSum:
     return parse_sum(value, name) if isinstance(value, str) else added(_terms(value, name))
 
 
-def _terms(value: Any, name: str) -> list[tuple[str, ParsedSum]]:
+def _terms(value: Any, name: str) -> NamedSums:
     entries = _entries(value, name)
     if not entries:
         raise InputError(f"{name} has no terms.")
-    check_term_count(len(entries), name)
-    names = [f"{name}, term {k}" for k in range(1, len(entries) + 1)]
-    return [(own, _term(entry, own)) for own, entry in zip(names, entries, strict=True)]
+    return [(own, _term(entry, own)) for own, entry in _numbered(entries, f"{name}, term")]
 
 
 def _entries(value: Any, name: str) -> list[Any]:
     """Return one entry for each term."""
-    if isinstance(value, _Sum):
-        return value.entries
     if not isinstance(value, _Mapping):
-        items = _as_list(value)
-        is_one_term = any(isinstance(item, str) for item in items) and _is_pair_of_texts(items)
-        return [items] if is_one_term else items
-    items = [(key, member) for key, member in value.items if not _is_note(key, member)]
-    columns = [column for _, column in items]
-    if len(columns) == 1 and _is_nested(columns[0]):  # As in {"terms": [...]}.
-        return _entries(columns[0], name)
-    if len(columns) == 2 and all(isinstance(column, list) for column in columns):
-        cells = columns[0] + columns[1]
-        has_labels = any(isinstance(cell, str) and _coefficient(cell) is None for cell in cells)
-        if has_labels and len(columns[0]) == len(columns[1]):  # Labels, and coefficients.
-            return [list(pair) for pair in zip(*columns, strict=True)]
-    if any(has_prose(str(key)) and _is_nested(member) for key, member in items):
-        keys = ", ".join(repr(key) for key, _ in items)
-        raise InputError(
-            f"{name} has the keys {keys:.80}, and more than one could be part of the operator; "
-            "keep only the one with the terms, and put any constant among them as a multiple of I."
-        )
-    return [list(pair) for pair in items]
+        return _as_list(value)
+    if not any(_is_nested(member) for _, member in value.items):  # As in {"ZZ": 1}.
+        return [list(pair) for pair in value.items]
+    items = [item for item in value.items if not _is_note(*item)]
+    if len(items) == 1 and _is_nested(items[0][1]):  # As in {"terms": [...]}.
+        return _entries(items[0][1], name)
+    keys = ", ".join(repr(key) for key, _ in items or value.items)
+    raise InputError(
+        f"{name} has the keys {keys:.80}, where one must hold all the terms, as in "
+        '{"terms": [["ZZ", 0.5]]}; put any constant among them as a multiple of I.'
+    )
 
 
 def _is_nested(value: Any) -> bool:
@@ -158,39 +169,40 @@ def _is_nested(value: Any) -> bool:
 
 def _is_note(key: Any, value: Any) -> bool:
     """Return whether an entry only describes the operator. A number could be its constant term."""
-    if not isinstance(key, str) or not has_prose(key) or _coefficient(value) is not None:
-        return bool(_WIDTH_KEY.fullmatch(str(key)))
+    if _WIDTH_KEY.fullmatch(str(key)):
+        return True
+    if _parses(str(key) or "I"):
+        return False
     if isinstance(value, _Mapping):
         return all(_is_note(*item) for item in value.items)
     if isinstance(value, str):
-        try:
-            parse_sum(value, key, may_be_number=True)
-        except LiegenError:
-            return True
+        return not _parses(value) and written_number(value) is None
     return value is None or isinstance(value, bool)
 
 
+def _parses(text: str) -> bool:
+    try:
+        parse_sum(text, "The text", may_be_number=True)
+    except LiegenError:
+        return False
+    return True
+
+
 def _term(entry: Any, name: str) -> ParsedSum:
-    if isinstance(entry, _Mapping):
-        is_record = len(entry.items) != 1  # As in {"label": "ZZ", "coeff": 1}.
-        entry = [value for _, value in entry.items] if is_record else list(entry.items[0])
+    if isinstance(entry, _Mapping):  # As in {"label": "ZZ", "coeff": 1}.
+        entry = [value for _, value in entry.items]
     if isinstance(entry, list) and len(entry) == 2:
         for label, number in (entry, reversed(entry)):
             coefficient = _coefficient(number)
             if isinstance(label, str) and coefficient is not None:
-                return term(label, coefficient, name)
+                return parse_term(label, coefficient, name)
     raise InputError(
         f'{name} ({entry!r:.60}) is not a Pauli string with a number, such as ["ZZ", 0.5].'
     )
 
 
 def _coefficient(value: Any) -> complex | None:
-    """Return a number, which may be a text, [re, im], or {"real": re, "imag": im}."""
-    if isinstance(value, _Mapping):
-        keys = [key for key, _ in value.items]
-        for parts in (["real", "imag"], ["re", "im"]):
-            if keys in (parts, parts[::-1]):
-                return _coefficient([dict(value.items)[part] for part in parts])
+    """Return a number, which may be written as a string or as [re, im], or None for the rest."""
     if isinstance(value, str):
         return written_number(value)
     if isinstance(value, list) and len(value) == 2:
