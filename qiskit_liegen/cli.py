@@ -68,11 +68,11 @@ def analyze_file(
     ] = None,
     angles: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="LOW HIGH", help="The range on which the weights start."),
+        typer.Option(metavar="LOW HIGH", help="The range of the initial weights."),
     ] = None,
     starts: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Or your own starts, with a column for each weight."),
+        typer.Option(metavar="FILE", help="Or your own initial weights, one column for each."),
     ] = None,
     backend: Annotated[str | None, typer.Option(help="A device, for its noise and price.")] = None,
     state: Annotated[str | None, typer.Option(help="The initial state, such as '++0'.")] = None,
@@ -92,12 +92,12 @@ def analyze_file(
     ] = None,
 ) -> None:
     """Say what a circuit can fit, whether it will train, and what it costs."""
-    subject = load_subject(read_bytes(file), str(file), lines)
-    if isinstance(subject, QuantumCircuit):
-        subject.name = file.name
+    loaded = load_subject(read_bytes(file), str(file), lines)
+    if isinstance(loaded, QuantumCircuit):
+        loaded.name = file.name
     path = None if observable is None else observable_file(observable, Path())
     report = analyze(
-        subject,
+        loaded,
         observable if path is None else load_observable(path),
         inputs=inputs or None,
         data=None if data is None else load_numbers(data),

@@ -1,1 +1,1 @@
-"""Dynamical Lie algebras: closure, classification, centre, ideals, and `LieEstimator`."""
+"""Dynamical Lie algebras: closure, classification, centre and ideals."""

@@ -50,7 +50,8 @@ _ZERO_COMPONENT = 1e-12
 
 _ROUND_OFF_MISFIT = 1e-11
 _REAL_MISFIT = 1e-7
-"""Identity parts follow the centre up to the first misfit, and do not from the second on."""
+"""The residuals of fitting the generators' identity parts linearly to their central parts. Below
+the first the fit holds, above the second it fails, and between them the answer is refused."""
 
 
 class LieAlgebra:
@@ -276,7 +277,8 @@ class LieAlgebra:
             operator: A sum in the package's own form, seen from after a circuit's leading gates.
 
         Returns:
-            One number for each direction. For any other form of an operator, use `project_center`.
+            One number for each basis element. For any other form of an operator, use
+            `project_center`.
 
         Raises:
             LimitError: If the work is past the limits.
@@ -295,7 +297,7 @@ class LieAlgebra:
         return PauliSum.total(pieces, self.num_qubits)
 
     def _place_identity(self) -> Array | None:
-        """Return w if each central z comes with (w·z) I, or None if I is a direction of its own.
+        """Return w if each central z comes with (w·z) I, or None if I adds a dimension.
 
         Commutators have no trace, so an element's identity part can depend only on its central
         part. If one linear map w fits all the generators, the identity adds no dimension.
@@ -397,7 +399,7 @@ def lie_algebra(
         InputError: If a generator is malformed or not Hermitian, the widths differ, the circuit
             cannot be read, or a limit or the tolerance is out of range.
         LimitError: If the work is past the limits. For a closure, the message bounds the dimension.
-        AccuracyError: If a direction is neither clearly real nor clearly round-off.
+        AccuracyError: If a commutator is neither clearly independent nor clearly round-off.
 
     Examples:
         An Ising chain with an angle for each term has the algebra of free fermions:
@@ -432,7 +434,7 @@ def algebra_from(generators: list[PauliSum], limits: Limits) -> LieAlgebra:
 
 
 def algebra_of(ir: CircuitIR, limits: Limits, *, keep_tolerance: bool = False) -> LieAlgebra:
-    """Return the algebra of a circuit's reading."""
+    """Return the algebra of a circuit IR."""
     source = circuit_generators(ir, limits)
     if source.is_rounded and not keep_tolerance:
         limits = replace(limits, tolerance=SYNTHESIS_NOISE)

@@ -40,7 +40,7 @@ _MAX_ELIMINATED_TERMS = 256
 """The terms of the sums whose span is searched for single strings, by a dense SVD."""
 
 _WELL_SPANNED = 1e-3
-"""A direction with a smaller singular value is left out of that span, as it magnifies noise."""
+"""A singular vector with a smaller value is left out of that span, as it magnifies noise."""
 
 _SMALL_ALGEBRA = 600
 _QUICKLY_DIAGONALISED_QUBITS = 4
@@ -113,7 +113,7 @@ def _singles_among(members: list[PauliSum]) -> list[String]:
 def _summands(generators: list[PauliSum], splitter: Splitter, limits: Limits) -> list[_Summand]:
     """Split sums by their frequencies, and return the summands that the pieces fall into.
 
-    A closure's work grows with the number of generators, so one that is still needed does not get
+    A closure's cost grows with the number of generators, so one that is still needed does not get
     the pieces. It gets each generator's part in its summand. Those generate the summand, because
     projecting onto a summand keeps commutators.
     """

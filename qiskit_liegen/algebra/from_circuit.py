@@ -26,7 +26,7 @@ _RANK_TOLERANCE = 1e-9
 """A smaller singular value of the angles' Jacobian, with rows scaled to 1, is round-off."""
 
 _BYTES_FOR_A_TERM = 2000
-"""A generous allowance for a term and its copies while a generator is conjugated."""
+"""A generous estimate of the memory of a term and its copies while a generator is conjugated."""
 
 
 @dataclass(frozen=True, eq=False)

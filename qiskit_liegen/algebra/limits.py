@@ -1,4 +1,4 @@
-"""Limits on the work for one algebra."""
+"""Limits on the dimension, memory and time for one algebra."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from qiskit_liegen.support.limits import (
 from qiskit_liegen.support.ranks import GAP
 
 _MAX_DOUBTFUL = 1e-3
-"""The gap shrinks so that it reaches at most from the tolerance up to this relative size."""
+"""The relative size above which a singular value is always kept, however large the tolerance."""
 
 _BYTES_FOR_A_TERM = 300
 _BYTES_FOR_A_LETTER = 3
@@ -32,7 +32,7 @@ class Limits:
         max_seconds: The time by the clock that one piece of work may take.
         progress: Whether to show a bar for a slow closure.
         tolerance: The relative size below which a difference in the input counts as noise.
-        max_work: The estimated seconds that it may take.
+        max_work: Its time budget, in estimated seconds.
         budget: What is left of those two, which all the steps of the piece share.
     """
 
@@ -58,9 +58,9 @@ class Limits:
         """Return the limits, with any changes, for work that begins now."""
         return replace(self, budget=None, **changes)  # type: ignore[arg-type]
 
-    def spend(self, known: str, work: float) -> None:
-        """Count work that is about to be done, or refuse it."""
-        self.budget.spend(work, f"{known}, and going on needs more work than is allowed.")
+    def spend(self, known: str, cost: float) -> None:
+        """Charge an estimated cost to the time budget, or refuse with what is `known` so far."""
+        self.budget.spend(cost, f"{known}, and going on would pass the time budget.")
 
     def check(self, known: str, *, memory: float = 0, seconds: float = 0) -> None:
         """Refuse work that needs too many bytes, or would end too late."""

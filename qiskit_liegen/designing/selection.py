@@ -93,9 +93,9 @@ class Pool:
         self,
         generators: Sequence[PauliSum],
         period: float | None = None,
-        start: CircuitIR | None = None,
+        preparation: CircuitIR | None = None,
     ) -> None:
-        self.generators, self.period, self.start = generators, period, start
+        self.generators, self.period, self.preparation = generators, period, preparation
         self._gaps = cache(lambda k: symmetric(spectrum_of(generators[k]).gaps))
         self._commute = cache(lambda a, b: generators[a].commutes(generators[b]))
 
@@ -104,9 +104,10 @@ class Pool:
         return algebra_from([self.generators[k] for k in subset], Limits(progress=False)).dimension
 
     def space(self, subset: Subset) -> ReachedSpace:
-        """Return what the subset reaches from the start."""
+        """Return what the subset reaches from the initial state."""
         layer = read_generators([self.generators[k] for k in subset])
-        return subspace_of(layer.with_steps(self.start.steps if self.start else ()), layer)
+        steps = self.preparation.steps if self.preparation else ()
+        return subspace_of(layer.with_steps(steps), layer)
 
     @cached_property
     def spacing(self) -> float | None:
@@ -130,7 +131,8 @@ class Pool:
 
     def reach(self, subset: Subset) -> Reach:
         """Return all the figures of a subset."""
-        if self.start is not None:  # A molecule's algebra is large, and not what was asked for.
+        if self.preparation is not None:
+            # A molecule's algebra is large, and not what was asked for.
             are_strings = all(len(self.generators[k].terms) == 1 for k in subset)
             dimension = self.dimension(subset) if are_strings else None
             return Reach(len(subset), dimension, None, self.space(subset).orbit_dimension)
@@ -196,8 +198,10 @@ def select_generators(
     cap = None if max_dimension is None else whole_number("max_dimension", max_dimension)
     if state is not None and goal != "complete":
         raise InputError('state belongs to the goal "complete".')
-    start = read_state(state, generators[0].num_qubits) if goal == "complete" else None
-    figures = Pool(generators, None if period is None else positive_number("period", period), start)
+    preparation = read_state(state, generators[0].num_qubits) if goal == "complete" else None
+    figures = Pool(
+        generators, None if period is None else positive_number("period", period), preparation
+    )
     everything = tuple(range(len(generators)))
     if goal == "complete" and not (space := figures.space(everything)).is_complete:
         raise InputError(

@@ -1,1 +1,1 @@
-"""What a circuit can fit: frequency sets, Fourier series, bounds and generator selection."""
+"""What a circuit can fit: frequency sets, Fourier series, bounds and reachable states."""

@@ -1,4 +1,4 @@
-"""The quantum Fisher matrix, and its rank: the directions in which the weights move the state."""
+"""The quantum Fisher matrix, and its rank at generic weights."""
 
 import math
 from collections.abc import Sequence
@@ -28,11 +28,11 @@ _MOST_POINTS = 4
 """The random points that are tried, since one can lie near a place where the rank drops."""
 
 _PREFERENCE = 0.5
-"""Among weights that add the same direction, the last counts this much against the first."""
+"""The last weight's priority relative to the first's, so that later ones are called redundant."""
 
 
 _LISTING_PASSES = 100
-"""Listing the basis states takes as long as so many rows through the circuit."""
+"""The cost of listing the basis states, in passes of one vector through the circuit."""
 
 
 def fisher_information(
@@ -78,10 +78,10 @@ def fisher_information(
 
 
 class Tangents:
-    """The derivatives of a circuit's state by some parameters, without their change of phase.
+    """The derivatives of a state with respect to some parameters, without the global phase.
 
     Attributes:
-        seconds: The counted work of one point.
+        seconds: The estimated cost of one point.
 
     Raises:
         LimitError: If they do not fit in memory, or one point takes more than `most_seconds`.
@@ -189,7 +189,7 @@ class _Sum:
 
 
 def _over_generic_inputs(total: _Sum, rng: np.random.Generator, most_rows: int) -> Rank:
-    """Once a generic point adds nothing, no other does."""
+    """Add generic inputs until one leaves the rank as it is, since no other then raises it."""
     rank = -1
     for _ in range(most_rows):
         before = rank

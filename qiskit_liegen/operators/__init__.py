@@ -1,1 +1,1 @@
-"""Generators in, spectra and η out."""
+"""Generators and observables as Pauli sums, with their spectra and η."""

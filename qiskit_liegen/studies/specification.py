@@ -58,9 +58,9 @@ def load_specification(path: Path, **overrides: Any) -> Study:
 def _contents_of_files(keys: Mapping[str, Any], folder: Path) -> dict[str, str]:
     """Return the keys that record the files which an own-circuit experiment names."""
     files = {}
-    subject = keys.get("circuit", keys.get("generators"))
-    if isinstance(subject, str):
-        files["content"] = folder / Path(subject).expanduser()
+    source = keys.get("circuit", keys.get("generators"))
+    if isinstance(source, str):
+        files["content"] = folder / Path(source).expanduser()
     observable = keys.get("observable")
     if isinstance(observable, str) and (file := observable_file(observable, folder)):
         files["observable_content"] = file

@@ -94,7 +94,7 @@ def positive_number(name: str, value: Any, *, or_zero: bool = False) -> float:
 
 
 def time_budget(max_seconds: Any) -> float:
-    """Return a caller's `max_seconds` as a finite time, from which amounts of work can follow."""
+    """Return a caller's `max_seconds` as a finite time, to serve as a time budget."""
     return min(positive_number("max_seconds", max_seconds), MAX_BUDGET_SECONDS)
 
 

@@ -11,7 +11,8 @@ from time import monotonic
 from qiskit_liegen.support.errors import LimitError
 
 ASSUMED_CORES = 2
-"""Running is shared among the cores and preparing is not. A constant keeps the choices portable."""
+"""The cores that an estimated cost assumes for running; preparing uses one. It is a constant so
+that choices are the same on any machine."""
 
 
 @dataclass
@@ -40,7 +41,7 @@ class TimeBudget:
         return seconds <= self.seconds
 
     def spend(self, seconds: float, refusal: str) -> None:
-        """Count work that is about to be done.
+        """Charge the estimated cost of work that is about to be done.
 
         Raises:
             LimitError: With `refusal` as its message, if the work does not fit.

@@ -28,7 +28,7 @@ class LimitError(LiegenError):
 
 
 class OutOfTimeError(LimitError):
-    """The clock, and not counted work, ended the work. Another run may get further."""
+    """The wall-clock deadline passed before the time budget ran out. A rerun may get further."""
 
 
 class UnderflowError(LimitError):
@@ -60,7 +60,7 @@ class AtLeastError(LimitError):
 class AccuracyError(LiegenError):
     """Floating-point arithmetic cannot settle the answer, so none is given.
 
-    For example, a direction of an algebra may be too large for round-off and too small to trust.
+    For example, a commutator may be too large for round-off and too small to trust.
     """
 
 

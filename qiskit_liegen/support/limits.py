@@ -98,7 +98,7 @@ MAX_SUBSPACE_DIMENSION = 100_000
 """The default for the strings, or orbits of strings, among which an observable is evolved."""
 
 MAX_ROW_SECONDS = 3600.0
-"""The counted work of one row, in seconds on one core."""
+"""The estimated cost of one row, in seconds on one core."""
 
 MAX_SHOTS = 10**12
 """The shots for one number."""
@@ -188,7 +188,7 @@ MAX_REACHED_DIMENSION = 1024
 """The subspace that is found from sampled states. One that a named algebra gives has no limit."""
 
 MAX_REACH_SECONDS = 60.0
-"""The counted work of finding that subspace and its orbit, or one Fisher matrix."""
+"""The estimated cost of finding that subspace and its orbit, or one Fisher matrix."""
 
 MAX_TANGENT_AMPLITUDES = 1 << 26
 """The amplitudes of all the states and their derivatives that are held at once, which is 1 GiB."""

@@ -17,7 +17,7 @@ _REDRAW_SECONDS = 0.2
 
 @dataclass
 class Work:
-    """The counted seconds of one call. Until the total is known, its bar only pulses."""
+    """The estimated cost of one call. Until the total is known, its bar only pulses."""
 
     total: float | None = None
     done: float = 0.0
@@ -89,6 +89,6 @@ def work_bar(title: str) -> Iterator[Work]:
 
 
 def advance(seconds: float) -> None:
-    """Add counted work that has just been done to the bar of the call, if it has one."""
+    """Advance the call's bar, if it has one, by the estimated cost of what was just done."""
     if (work := _work.get()) is not None:
         work.done += seconds

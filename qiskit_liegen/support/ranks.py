@@ -17,7 +17,7 @@ def clear_rank(values: Array, what: str, noise: float) -> int:
     least_trusted = min(_SURELY_REAL, max(1 / GAP, GAP * largest_dropped))
     if len(kept) and kept.min() < least_trusted:
         raise AccuracyError(
-            f"{what} has no clear numerical gap: a direction of relative size {kept.min():.1e} is "
-            "neither real nor round-off."
+            f"{what} has no clear numerical gap: a singular value of relative size "
+            f"{kept.min():.1e} is neither real nor round-off."
         )
     return len(kept)

@@ -34,9 +34,16 @@ _SAME_SHARE = 1e-4
 _BYTES_FOR_A_COMPARISON = 3 / 8
 """A round compares all pairs of terms, at one bit each in each of three arrays."""
 
-_SHARE_OF_THE_TIME = 0.25
-_TIMES_THE_WORK = 2
-"""The budget, beside a closure's limits. A split that succeeds saves the whole closure."""
+_SHARE_OF_MAX_SECONDS = 0.25
+_MULTIPLE_OF_MAX_WORK = 2
+"""The time budget for splitting is the lesser of these two, relative to the closure's limits. It is
+generous because a split that succeeds saves the whole closure."""
+
+_STEPS_FOR_A_STRING = 4
+_STEPS_FOR_A_PAIR = 1.5
+_ENTRIES_FOR_A_FREQUENCY = 5
+"""The costs of comparing a string, of filing an anticommuting pair and of sorting a frequency, in
+the units of `seconds_per`."""
 
 
 _Strengths: TypeAlias = tuple[float, ...]
@@ -44,7 +51,7 @@ _Strengths: TypeAlias = tuple[float, ...]
 
 
 class Splitter:
-    """Splits parts of generators of unit norm, within one budget of counted work.
+    """Splits parts of generators of unit norm, within one time budget.
 
     The frequencies listed may be more than a string has, where the Q_k are not independent. That
     can only prevent a split, as can frequencies that are nearer than `resolution`.
@@ -53,7 +60,7 @@ class Splitter:
     def __init__(self, limits: Limits) -> None:
         self.resolution = limits.gap * limits.tolerance
         self._budget = TimeBudget(
-            min(_SHARE_OF_THE_TIME * limits.max_seconds, _TIMES_THE_WORK * limits.max_work)
+            min(_SHARE_OF_MAX_SECONDS * limits.max_seconds, _MULTIPLE_OF_MAX_WORK * limits.max_work)
         )
         self._max_comparisons = limits.max_memory / _BYTES_FOR_A_COMPARISON
         self._listed: dict[_Strengths, Array | None] = {}
@@ -74,12 +81,13 @@ class Splitter:
         terms = [string for piece in pieces if self._may_split(piece) for string in piece.terms]
         if not 0 < len(terms) * len(axes) <= self._max_comparisons:
             return pieces
-        if not self._afford(4 * seconds_per.PYTHON_STEP * (len(terms) + len(axes))):
+        if not self._afford(
+            _STEPS_FOR_A_STRING * seconds_per.PYTHON_STEP * (len(terms) + len(axes))
+        ):
             return pieces
         rows = dict(zip(terms, strings.anticommutation_rows(terms, axes), strict=True))
-        if not self._afford(
-            1.5 * seconds_per.PYTHON_STEP * sum(rows[string].bit_count() for string in terms)
-        ):
+        pairs = sum(rows[string].bit_count() for string in terms)
+        if not self._afford(_STEPS_FOR_A_PAIR * seconds_per.PYTHON_STEP * pairs):
             return pieces
         owned = [(k, abs(c)) for k, piece in enumerate(acting) for c in piece.terms.values()]
         finer = []
@@ -132,9 +140,7 @@ class Splitter:
                 return one_class
             listed.append(found)
         frequencies = np.concatenate(listed)
-        if not self._afford(
-            seconds_per.ARRAY_OPERATION + 5 * seconds_per.ARRAY_ENTRY * len(frequencies)
-        ):
+        if not self._afford(_sorting_cost(len(frequencies))):
             return one_class
         order = np.argsort(frequencies)
         owners = np.repeat(np.arange(len(kinds)), list(map(len, listed)))[order]
@@ -151,7 +157,7 @@ class Splitter:
         sums = np.zeros(1)
         for strength, count in Counter(strengths).items():
             size = len(sums) * (count + 1)
-            if not self._afford(seconds_per.ARRAY_OPERATION + 5 * seconds_per.ARRAY_ENTRY * size):
+            if not self._afford(_sorting_cost(size)):
                 return None
             sums = np.add.outer(2 * strength * np.arange(-count, count + 1, 2), sums).ravel()
             bins = np.round(sums / (_SAME_SHARE * self.resolution))
@@ -160,10 +166,15 @@ class Splitter:
                 return None
         return np.abs(sums)
 
-    def _afford(self, work: float) -> bool:
-        if is_covered := self._budget.covers(work):
-            self._budget.seconds -= work
+    def _afford(self, cost: float) -> bool:
+        if is_covered := self._budget.covers(cost):
+            self._budget.seconds -= cost
         return is_covered
+
+
+def _sorting_cost(frequencies: int) -> float:
+    for_a_frequency = _ENTRIES_FOR_A_FREQUENCY * seconds_per.ARRAY_ENTRY
+    return seconds_per.ARRAY_OPERATION + for_a_frequency * frequencies
 
 
 def _components(count: int, first: Array, second: Array) -> list[int]:

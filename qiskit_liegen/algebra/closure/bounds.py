@@ -12,9 +12,9 @@ from qiskit_liegen.operators.pauli.sums import PauliSum, joint_qubits
 from qiskit_liegen.support.errors import AtLeastError
 from qiskit_liegen.support.formatting import approximately
 
-_WORK_FOR_A_LOWER_BOUND = 0.5
+_SECONDS_FOR_A_LOWER_BOUND = 0.5
 _SHARE_OF_THE_CLOSURE = 0.6
-"""A lower bound gets so many seconds of counted work, or this share of the closure's if less."""
+"""The time budget of a lower bound: so many seconds, or this share of the closure's if less."""
 
 _BYTES_FOR_A_LOWER_BOUND = 1.5e8
 """A bound is only an aside to a refusal, so it gets little memory."""
@@ -33,9 +33,9 @@ def refusal(at_least: int, at_most: int, reason: str) -> AtLeastError:
 
 def limits_for_bounds(limits: Limits) -> Limits:
     """Return a fresh budget, with no clock, so that the bounds are the same on any machine."""
-    work = min(_WORK_FOR_A_LOWER_BOUND, _SHARE_OF_THE_CLOSURE * limits.max_work)
+    seconds = min(_SECONDS_FOR_A_LOWER_BOUND, _SHARE_OF_THE_CLOSURE * limits.max_work)
     memory = min(limits.max_memory, _BYTES_FOR_A_LOWER_BOUND)
-    return limits.restarted(max_work=work, max_memory=memory, max_seconds=math.inf)
+    return limits.restarted(max_work=seconds, max_memory=memory, max_seconds=math.inf)
 
 
 def string_dimension(members: Sequence[String], width: int, limits: Limits) -> int:

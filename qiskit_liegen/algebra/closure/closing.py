@@ -3,11 +3,11 @@
 With the generators as seeds this is their Lie algebra, which decides what they can control
 (Albertini and D'Alessandro, 2001, arXiv:quant-ph/0106128). By the Jacobi identity, every nested
 commutator is a sum of ones of the form [G, [G′, [G″, …]]]. So it is enough to apply each generator
-to each new direction and keep what is orthogonal to the basis so far, as in Gram–Schmidt. The hard
-part is to tell a small new direction from round-off, and the thresholds for that are empirical.
+to each new basis vector and keep what is orthogonal to the basis so far, as in Gram–Schmidt. The
+hard part is to tell a small new vector from round-off, and the thresholds for that are empirical.
 
 Large residuals are accepted first and small ones wait, which keeps errors low. Errors can still
-grow from step to step until they look like new directions. So each vector has a shadow: random
+grow from step to step until they look like new dimensions. So each vector has a shadow: random
 round-off that goes through the same arithmetic, and shows how wrong the vector may be.
 If that grows too large, the search starts again from random points on the seeds' orbits, which
 reach far into the subspace with no such growth.
@@ -47,12 +47,15 @@ _PIVOT_SHARE = 0.1
 _MAX_BATCH = 512
 """The candidates that are made orthogonal at once, at a cost that is cubic in their number."""
 
+_OPERATIONS_FOR_A_BATCH = 5
+"""The fixed cost of making a batch orthogonal, in array operations."""
+
 _WALKERS = 64
 """The least number of samples that one random rotation moves together."""
 
-_SAMPLES_FOR_A_DIRECTION = 1.25
+_SAMPLES_FOR_A_DIMENSION = 1.25
 _SPARE_SAMPLES = 32
-"""Samples must outnumber the directions that they span, or the last of those are faint."""
+"""Samples must outnumber the dimension of their span, or its last singular values are tiny."""
 
 _SAMPLE_GROWTH = 1.5
 """Each restart draws this many times the samples known to be needed, so that restarts are few."""
@@ -83,7 +86,7 @@ class Subspace:
 
 
 class _DriftError(AccuracyError):
-    """Round-off has grown through the steps, until new directions cannot be trusted."""
+    """Round-off has grown through the steps, until new basis vectors cannot be trusted."""
 
 
 def invariant_subspace(
@@ -128,7 +131,7 @@ def invariant_subspace(
 
 
 def reached_dimension(space: Space, seeds: Sequence[PauliSum], limits: Limits) -> tuple[int, bool]:
-    """Return how many directions seeds of unit norm surely reach, and whether the limits held.
+    """Return the dimension that seeds of unit norm surely reach, and whether the limits held.
 
     This never draws samples, so the space's maps need not generate rotations.
     """
@@ -160,7 +163,7 @@ class _Samples:
         while len(self) < count:
             memory = _BYTES_FOR_A_SAMPLE_ENTRY * count * self.walkers.shape[1]
             self.limits.check(_NOT_CLOSED, memory=memory)
-            self.limits.spend(_NOT_CLOSED, self.space.shuffling_work(len(self.walkers)))
+            self.limits.spend(_NOT_CLOSED, self.space.shuffling_cost(len(self.walkers)))
             self.walkers = self.space.shuffled(self.walkers, self.rng)
             self.blocks.append(self.walkers)
         return self.rng.permutation(np.vstack(self.blocks))
@@ -170,14 +173,14 @@ class _Search:
     """One run of the closure. Arrays have the shape (2, rows, length): vectors, and their shadows.
 
     Attributes:
-        basis: For each sector, the orthonormal directions so far.
+        basis: For each sector, the orthonormal vectors so far.
         acted: For each sector, how many of those the generators have been applied to.
         waiting: Candidates that have not been compared with the basis yet.
         stalled: Residuals that were below `threshold`, with their norms.
         threshold: The norm from which a residual is accepted now.
         smallest_kept: The least norm of an accepted residual.
         largest_dropped: The greatest norm of a residual that was taken for noise.
-        largest_error: The greatest norm of an accepted direction's shadow.
+        largest_error: The greatest norm of an accepted vector's shadow.
     """
 
     def __init__(self, space: Space, limits: Limits, *, from_samples: bool = False) -> None:
@@ -203,7 +206,7 @@ class _Search:
     def samples_needed(self) -> float:
         """The samples that span the largest sector so far, with some to spare."""
         widest: int = max((pair.shape[1] for pair in self.basis.values()), default=0)
-        return widest * _SAMPLES_FOR_A_DIRECTION + _SPARE_SAMPLES
+        return widest * _SAMPLES_FOR_A_DIMENSION + _SPARE_SAMPLES
 
     def seed(self, seeds: Sequence[PauliSum]) -> None:
         """Queue the operators that the search starts from."""
@@ -223,7 +226,7 @@ class _Search:
         self.threshold = _PIVOT_SHARE
 
     def close(self, report: Callable[[int, str], None]) -> None:
-        """Apply the generators to each new direction, until none is left."""
+        """Apply the generators to each new basis vector, until none is left."""
         self._act()
         while self.waiting or self._lower_threshold():
             self._absorb_waiting()
@@ -244,7 +247,7 @@ class _Search:
             self._absorb(sector, pieces)
 
     def _act(self) -> None:
-        """Queue the images of the directions that the generators have not been applied to."""
+        """Queue the images of the basis vectors that the generators have not been applied to."""
         new = {
             s: pair[:, self.acted[s] :]
             for s, pair in self.basis.items()
@@ -257,7 +260,7 @@ class _Search:
         )
         for sector, pair in new.items():
             self.acted[sector] += pair.shape[1]
-            each = seconds_per.GATE + self.space.acting_work(pair[0].size)
+            each = seconds_per.GATE + self.space.acting_cost(pair[0].size)
             self.limits.spend(_NOT_CLOSED, each * len(self.space.scales))
             for _, target, images in self.space.act(sector, pair):
                 self.waiting[target].append(images)
@@ -272,7 +275,7 @@ class _Search:
         return True
 
     def _absorb(self, sector: int, pieces: list[Array]) -> None:
-        """Add the large new directions among the candidates to the basis."""
+        """Add the large new vectors among the candidates to the basis."""
         if sector in self.stalled:
             pieces.append(self.stalled.pop(sector)[0])
         candidates = np.concatenate([self.space.padded(sector, piece) for piece in pieces], axis=1)
@@ -318,7 +321,7 @@ class _Search:
         return rows[:, kept], sizes[kept]
 
     def _accept(self, rows: Array, sizes: Array, basis: Array) -> Array:
-        """Return orthogonal residuals as unit directions, unless their shadows grow too large."""
+        """Return orthogonal residuals as unit vectors, unless their shadows grow too large."""
         # A uniform number has the variance 1/12, so each shadow gains a norm near `round_off`.
         uniform = self.rng.random(rows.shape[1:]) - 0.5
         rows[1] += self.round_off * uniform * (12 / rows.shape[2]) ** 0.5
@@ -339,12 +342,13 @@ class _Search:
         return rows
 
     def _spend(self, batch: Array, basis: Array) -> None:
-        """Count the work of making a batch orthogonal to the basis and within itself."""
+        """Charge the time budget for making a batch orthogonal to the basis and within itself."""
         for_an_entry = seconds_per.ARRAY_ENTRY + seconds_per.MATRIX_PRODUCT * (
             basis.shape[1] + batch.shape[1]
         )
         self.limits.spend(
-            _NOT_CLOSED, 5 * seconds_per.ARRAY_OPERATION + for_an_entry * batch[0].size
+            _NOT_CLOSED,
+            _OPERATIONS_FOR_A_BATCH * seconds_per.ARRAY_OPERATION + for_an_entry * batch[0].size,
         )
 
     def _check_memory(self, more: int) -> None:

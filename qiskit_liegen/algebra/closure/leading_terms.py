@@ -7,7 +7,7 @@ only such pairs. In these products a string never leaves a qubit, so the ones th
 region never left it, and all other qubits can be ignored without error.
 
 Elements with independent leading terms are independent. Closing the leading terms within a region
-therefore counts true directions of the algebra, at a cost that does not grow with the width.
+therefore counts true dimensions of the algebra, at a cost that does not grow with the width.
 """
 
 from collections import Counter
@@ -24,7 +24,8 @@ from qiskit_liegen.operators.pauli.sums import PauliSum, joint_qubits
 from qiskit_liegen.support.arguments import Array
 
 _REGION_SIZES = (8, 10, 12, 14, 16, 20, 24)
-"""A larger region holds more directions, but each costs more, so regions grow while work lasts."""
+"""The regions' numbers of qubits. Larger ones bound better, and are tried while the budget
+lasts."""
 
 _SMALLEST_SHARE = 1e-3
 """A smaller part of a generator is left out, since rescaling it would magnify the input's noise."""

@@ -34,6 +34,12 @@ _BYTES_FOR_AN_ENTRY = 60
 _BYTES_FOR_AN_ORBIT = 200
 """The memory of a map's entry, and of an orbit's records apart from its letters."""
 
+_STEPS_FOR_AN_ORBIT = 4
+_UPDATES_FOR_A_PRODUCT = 2
+_UPDATES_FOR_A_LETTER = 4
+"""The costs of recording a new orbit, of multiplying two letters and of filing one letter of a
+commutator, in the units of `seconds_per`."""
+
 
 class _Terms:
     """Strings, stored by the few qubits that each acts on."""
@@ -200,10 +206,10 @@ class OrbitSpace(Space):
             matrix, bound, MIXING_TIME / (bound or 1), np.ascontiguousarray(rows.T)
         ).T
 
-    def acting_work(self, entries: int) -> float:
+    def acting_cost(self, entries: int) -> float:
         return seconds_per.ARRAY_ENTRY / 3 * entries
 
-    def shuffling_work(self, rows: int) -> float:
+    def shuffling_cost(self, rows: int) -> float:
         products = sum(matrix.nnz for matrix in self.maps) + 4 * len(self.sizes)
         return seconds_per.MATRIX_PRODUCT * rows * products * series_length(MIXING_TIME)
 
@@ -226,7 +232,9 @@ class OrbitSpace(Space):
         return orbits
 
     def _register(self, letters: Array) -> None:
-        self.limits.spend(self._extent, 4 * seconds_per.PYTHON_STEP * len(letters))
+        self.limits.spend(
+            self._extent, _STEPS_FOR_AN_ORBIT * seconds_per.PYTHON_STEP * len(letters)
+        )
         places = []
         for orbit, sector in enumerate(self._sectors_of(letters), len(self.sizes)):
             self._sector.append(sector)
@@ -244,9 +252,8 @@ class OrbitSpace(Space):
         return sector ^ self._shifts[generator]
 
     def _brackets(self, rows: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
-        self.limits.spend(
-            self._extent, 2 * seconds_per.AMPLITUDE * len(rows) * self._terms.acting.size
-        )
+        for_a_product = _UPDATES_FOR_A_PRODUCT * seconds_per.AMPLITUDE
+        self.limits.spend(self._extent, for_a_product * len(rows) * self._terms.acting.size)
         return self._terms.brackets(rows)
 
     @property
@@ -255,9 +262,8 @@ class OrbitSpace(Space):
 
     def _expand(self, orbits: Array) -> None:
         """Record what each generator does to these orbits."""
-        for_a_letter = 4 * seconds_per.AMPLITUDE + seconds_per.AMPLITUDE / 2 * len(
-            self.symmetry.permutations
-        )
+        hashing = seconds_per.AMPLITUDE / 2 * len(self.symmetry.permutations)
+        for_a_letter = _UPDATES_FOR_A_LETTER * seconds_per.AMPLITUDE + hashing
         for row, term, letters, values in self._brackets(self.letters[orbits]):
             filing = seconds_per.PYTHON_STEP / 2 * len(letters) + for_a_letter * letters.size
             self.limits.spend(self._extent, filing)

@@ -22,7 +22,7 @@ NEGLIGIBLE = 1e-13
 """An entry of a unit vector below this is not listed as a term."""
 
 MIXING_TIME = 150.0
-"""The phase by which one random move turns the fastest direction."""
+"""The evolution time of one random rotation, for a generator whose map has unit norm."""
 
 
 class Space(ABC):
@@ -69,12 +69,12 @@ class Space(ABC):
         """Conjugate rows over all the sectors by one random element of the generators' group."""
 
     @abstractmethod
-    def acting_work(self, entries: int) -> float:
-        """Return the counted seconds for one generator to act on vectors of so many entries."""
+    def acting_cost(self, entries: int) -> float:
+        """Return the estimated seconds for one generator to act on vectors of so many entries."""
 
     @abstractmethod
-    def shuffling_work(self, rows: int) -> float:
-        """Return the counted seconds of `shuffled`."""
+    def shuffling_cost(self, rows: int) -> float:
+        """Return the estimated seconds of `shuffled`."""
 
     def prepare(self, vectors: Vectors) -> None:  # noqa: B027 (a fixed space has nothing to do)
         """Grow, so that `act` is right for these rows."""
@@ -132,11 +132,11 @@ class MatrixSpace(Space):
         unitary = (vectors * np.exp(-1j * values)) @ vectors.conj().T
         return self._vectors(unitary @ self._matrices(rows) @ unitary.conj().T)
 
-    def acting_work(self, entries: int) -> float:
+    def acting_cost(self, entries: int) -> float:
         return entries * (seconds_per.ARRAY_ENTRY + seconds_per.MATRIX_PRODUCT * self.side)
 
-    def shuffling_work(self, rows: int) -> float:
-        return self.acting_work(rows * self.side**2)
+    def shuffling_cost(self, rows: int) -> float:
+        return self.acting_cost(rows * self.side**2)
 
     def _brackets(self, matrix: Array, operators: Array) -> Array:
         half = 1j * (operators.reshape(-1, self.side) @ matrix).reshape(operators.shape)

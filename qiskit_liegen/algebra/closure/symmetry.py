@@ -29,11 +29,11 @@ from qiskit_liegen.support.errors import LimitError
 _MAX_LISTED = 2000
 """The largest group that is listed. Each string is hashed once for each of its elements."""
 
-_MAX_SEARCH_WORK = 30_000_000
+_MAX_VISITED_LETTERS = 30_000_000
 """The letters that the search for symmetries may visit, in about half a second."""
 
-_WORK_FOR_A_ROUND = 3000
-"""Python's own time for one pass over the letters, counted in letters."""
+_LETTERS_FOR_A_ROUND = 3000
+"""Python's overhead for one round of refinement, as a number of visited letters."""
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 """2⁶⁴ over the golden ratio, as in Fibonacci hashing."""
@@ -203,7 +203,7 @@ class _AutomorphismSearch:
         colourings: The colours before each of those choices, and after the last.
 
     Raises:
-        LimitError: Once the search has taken `_MAX_SEARCH_WORK`.
+        LimitError: Once the search has passed `_MAX_VISITED_LETTERS`.
     """
 
     def __init__(self, colours: list[Hashable], terms: _Coloured) -> None:
@@ -213,7 +213,7 @@ class _AutomorphismSearch:
         self._letters.data = _scrambled(self._letters.data.astype(np.uint64)) | np.uint64(1)
         self._by_qubit = self._letters.T.tocsr()
         self._term_colours = np.array([colour for _, colour in ordered], np.uint64)
-        self._work = 0
+        self._visited = 0
         numbers = {colour: k for k, colour in enumerate(dict.fromkeys(colours))}
         self.colourings = [self._refined(np.array([numbers[c] for c in colours], np.uint64))]
         self.singled_out: list[int] = []
@@ -256,8 +256,8 @@ class _AutomorphismSearch:
             colouring = colouring + (np.arange(len(colouring)) == singled_out)
         classes = 0
         while classes < (classes := len(set(colouring.tolist()))) < len(colouring):
-            self._work += self._letters.nnz + len(colouring) + _WORK_FOR_A_ROUND
-            if self._work > _MAX_SEARCH_WORK:
+            self._visited += self._letters.nnz + len(colouring) + _LETTERS_FOR_A_ROUND
+            if self._visited > _MAX_VISITED_LETTERS:
                 raise LimitError("The search for symmetries takes too long.")
             colouring = _scrambled(colouring)
             of_terms = _scrambled(self._letters @ colouring + self._term_colours)

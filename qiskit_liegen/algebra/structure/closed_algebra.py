@@ -25,7 +25,7 @@ _FEW_TERMS = 16
 """Strings are quicker up to so many terms, or twice a matrix's side. Both are empirical."""
 
 _SURELY_MOVED = 1e-4
-"""A unit direction is not central if the squared norm of its commutators is above this."""
+"""A unit element is not central if the squared norm of its commutators is above this."""
 
 _CENTER_ERROR_MARGIN = 100
 _MEMBER_ERROR_MARGIN = 10
@@ -118,7 +118,7 @@ class ClosedAlgebra(Part):
             blocks = [block for _, _, block in self.space.act(sector, rows)]
             # The zeros give every row a singular value, even if no generator moves any.
             images = np.hstack([np.zeros((len(rows),) * 2), *blocks])
-            # Squaring is quick but loses half the digits, so an SVD judges the small directions.
+            # Squaring is quick but loses half the digits, so an SVD judges the small values.
             squares, turn = decomposed(np.linalg.eigh, images @ images.T)
             small = int((squares < _SURELY_MOVED).sum())
             fine, sizes, _ = np.linalg.svd(turn[:, :small].T @ images, full_matrices=False)

@@ -56,6 +56,9 @@ _MAX_LEAK = 1e-7
 _COXETER_TOLERANCE = 1e-4
 """The relative error allowed in h. The candidates of one rank differ by far more."""
 
+_PRODUCTS_FOR_AN_ATTEMPT = 4
+"""An attempt's estimated cost, in products of dense matrices."""
+
 _BYTES_FOR_AN_ENTRY = 150
 """An attempt's memory, for each of the size² entries of a dense matrix."""
 
@@ -80,7 +83,7 @@ def simple_ideals(
         limits.check(
             known,
             memory=_BYTES_FOR_AN_ENTRY * size**2,
-            seconds=4 * seconds_per.MATRIX_PRODUCT * size**3,
+            seconds=_PRODUCTS_FOR_AN_ATTEMPT * seconds_per.MATRIX_PRODUCT * size**3,
         )
         first = random_combination(rng)
         second = random_combination(rng)

@@ -55,7 +55,7 @@ def error_floor(
     Raises:
         InputError: If an argument is malformed, or the data does not match the set's inputs.
         LimitError: If the distinct points and the modes both number over 5,000, or evaluating the
-            modes on the points is too much work.
+            modes on the points would cost too much.
 
     Examples:
         The frequency 1 cannot fit any of cos 2x, whose root mean square is 1/√2:
@@ -134,7 +134,7 @@ def _round_off(found: FrequencySet, points: Array) -> float:
 
 
 def _best_bound(gram: Array, squares: Array, bound: float) -> float:
-    """Maximise Σ squares·μ/(gram + μ) − μ·bound², which is concave, by bisection on its slope."""
+    """Maximise Σ squares·μ/(gram + μ) − μ·bound², which is concave, by bisecting its derivative."""
     if not bound:
         return float(squares.sum())
     if not squares.any() or not np.isfinite(gram).all():

@@ -270,7 +270,7 @@ def frequencies(
 def frequency_set_of(
     ir: CircuitIR, columns: Sequence[int], names: Sequence[str], *, is_free: bool = False
 ) -> FrequencySet:
-    """Return the set of a reading. `is_free` says that the state and observable are not fixed."""
+    """Return a circuit IR's frequency set. With `is_free`, the state and observable may be any."""
     blocks = input_blocks(ir, columns)
     axes = frequency_axes(blocks, len(columns))
     factors, is_complete = factors_of(blocks, axes)
@@ -291,7 +291,7 @@ def as_frequency_set(given: FrequencySet | ArrayLike) -> FrequencySet:
 
 
 def angles_as_inputs(ir: CircuitIR, columns: Sequence[int]) -> tuple[CircuitIR, Encoding]:
-    """Return the reading with each angle of the inputs as an input of its own, and those angles."""
+    """Return the circuit IR with each input-dependent angle as a new input, and those angles."""
     found: dict[Hashable, tuple[int, Angle]] = {}
     steps, chosen = [], set(columns)
     for step in ir.steps:

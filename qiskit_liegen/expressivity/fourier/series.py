@@ -199,7 +199,7 @@ def series_of(
     shots: int | None = None,
     seed: Seed = None,
 ) -> FourierSeries:
-    """Return the series of a reading in all its parameters, in the order of `columns`."""
+    """Return the series of a circuit IR in all its parameters, in the order of `columns`."""
     axes = frequency_axes(visible_blocks(ir, observables, columns, backend), len(columns))
     count = math.prod(2 * len(axis) - 1 for axis in axes)
     if count > MAX_EVALUATIONS:

@@ -1,4 +1,4 @@
-"""A layer repeated with random weights, within a budget of counted work."""
+"""A layer repeated with random weights, within a time budget."""
 
 import math
 
@@ -13,8 +13,8 @@ from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_TANGENT_AMPLITUDES
 
-# Estimated costs: the times that the states are listed until they are closed under the layer, and
-# the passes through a layer that one listing, or a tangent, comes to.
+# For estimated costs: how often the basis states are listed before the layer adds no new one, and
+# the cost of one listing and of one tangent, in passes through the layer.
 _LISTINGS = 5
 _LISTING_PASSES = 30
 _TANGENT_PASSES = 6
@@ -33,7 +33,7 @@ class RandomLayers:
     """A layer with random weights, on the basis states that repeating it can reach.
 
     Attributes:
-        start: The prepared state, as one row.
+        initial_state: The prepared state, as one row.
     """
 
     def __init__(self, preparation: CircuitIR, layer: CircuitIR, seconds: float) -> None:
@@ -52,14 +52,16 @@ class RandomLayers:
                 break
             self.states = np.union1d(self.states, self._simulator.states)
         self._order = np.argsort(self._simulator.states)  # Fixed gates rename the columns.
-        self.start = np.zeros((1, len(self.states)), complex)
-        self.start[0, self.states.searchsorted(prepared.states[is_present])] = state[is_present]
+        self.initial_state = np.zeros((1, len(self.states)), complex)
+        self.initial_state[0, self.states.searchsorted(prepared.states[is_present])] = state[
+            is_present
+        ]
 
     def sample(self, count: int, depth: int) -> Array:
         """Return states after between `depth`/2 and `depth` layers."""
         mean_depth = (depth / 2 + depth) / 2
         self._spend(mean_depth * self._simulator.seconds(count), rows=_COPIES * count)
-        states = self.start.repeat(count, axis=0)
+        states = self.initial_state.repeat(count, axis=0)
         for done in range(depth):
             going_on = min(count, math.ceil(2 * count * (1 - done / depth)))
             states[:going_on] = self._forwards(states[:going_on], self._weights(going_on))
@@ -68,7 +70,7 @@ class RandomLayers:
     def tangents(self, count: int, depth: int) -> Array:
         """Return vectors g†(∂g)ψ, each along a random direction among the weights of g."""
         self._spend(_TANGENT_PASSES * depth * self._simulator.seconds(count), rows=_COPIES * count)
-        states = self.start.repeat(count, axis=0)
+        states = self.initial_state.repeat(count, axis=0)
         weights = []
         for _ in range(depth):
             weights.append(self._weights(count))
@@ -84,7 +86,9 @@ class RandomLayers:
     def leak_from(self, basis: Array) -> float:
         """Return the most that a random layer takes out of the span of some orthonormal rows."""
         mixes = self.rng.normal(size=(_PROBES, len(basis))) / len(basis) ** 0.5
-        moved = np.vstack([self.start, self._forwards(mixes @ basis, self._weights(len(mixes)))])
+        moved = np.vstack(
+            [self.initial_state, self._forwards(mixes @ basis, self._weights(len(mixes)))]
+        )
         return float(np.linalg.norm(moved - (moved @ basis.conj().T) @ basis, axis=1).max())
 
     def leak_from_real_span(self, basis: Array) -> float:
@@ -94,7 +98,9 @@ class RandomLayers:
         """
         mixes = self.rng.normal(size=(_PROBES, len(basis)))
         mixes /= np.linalg.norm(mixes, axis=1, keepdims=True)
-        moved = np.vstack([self.start, self._forwards(mixes @ basis, self._weights(len(mixes)))])
+        moved = np.vstack(
+            [self.initial_state, self._forwards(mixes @ basis, self._weights(len(mixes)))]
+        )
         coordinates = moved @ basis.conj().T
         # If the coordinates c share a phase, it is half that of Σc².
         phases = np.exp(0.5j * np.angle((coordinates**2).sum(axis=1, keepdims=True)))
@@ -111,7 +117,7 @@ class RandomLayers:
         return np.linalg.svd(matrix, compute_uv=False)
 
     def can_afford(self, count: int, passes: int) -> bool:
-        """Return whether the work that is left covers so many layers on so many states."""
+        """Return whether the time budget still covers so many layers on so many states."""
         return self.budget.covers(passes * self._simulator.seconds(count))
 
     def _weights(self, count: int) -> Array:

@@ -44,10 +44,10 @@ the dimension, and at which to give up."""
 
 _PASSES_TO_DEEPEN_STATES = 6
 _PASSES_TO_DEEPEN_TANGENTS = 12
-"""The work to keep in hand for another round at twice the depth, in passes at the present one."""
+"""The time budget that a round at twice the depth needs, in passes at the present depth."""
 
 _TANGENT_GROWTH = 4
-"""Too few tangents are multiplied by this. Within a factor of 2 of enough, they go there."""
+"""The factor by which the number of tangents grows while they are too few to show the rank."""
 
 _COMPARED_SAMPLES = 128
 """The samples whose fidelities, pair by pair, estimate the dimension."""
@@ -61,7 +61,7 @@ class SampledSubspace(ReachedSpace):
     """A subspace among listed basis states.
 
     Args:
-        seconds: The counted work that it may take.
+        seconds: The time budget.
 
     Raises:
         LimitError: If it needs more, or its dimension is past the limit.
@@ -136,11 +136,11 @@ class SampledSubspace(ReachedSpace):
         most = (self.dimension - 1) * (1 if self.is_real else 2)
         enough = int(_OVERSAMPLING * most) + 2 * _SPARE_SAMPLES
         count, last_rank = min(_FIRST_SAMPLES, enough), -1
-        start = layers.start @ self._basis.conj().T
+        initial = layers.initial_state @ self._basis.conj().T
         while most:
             tangents = layers.tangents(count, depth) @ self._basis.conj().T
             size = np.linalg.norm(tangents) / most**0.5 or 1.0
-            tangents -= (tangents @ start.conj().T) @ start  # A change of phase is no direction.
+            tangents -= (tangents @ initial.conj().T) @ initial  # Drop the global phase.
             values = layers.singular_values(np.hstack([tangents.real, tangents.imag]))
             values /= max(values[0], _WELL_SPREAD * size)
             if np.count_nonzero(values > 1 / GAP) >= most:

@@ -34,7 +34,8 @@ _BYTES_FOR_STRINGS = 5e7
 """The memory for the attempt by strings, which is small because sampling can take over."""
 
 _DEADLINE_FOR_A_SECOND = 3
-"""That attempt should end by its size. The clock allows it ample time, for a busy machine."""
+"""The wall-clock deadline of that attempt, in units of the time budget. Its limits on size should
+end it first, even on a busy machine."""
 
 _SMALL_CLOSURE = 50
 """Only an algebra of strings is of use here, so the closure of sums is given up at once."""
@@ -210,7 +211,7 @@ def subspace_of_group(
 def subspace_of(
     preparation: CircuitIR, layer: CircuitIR, seconds: float = MAX_REACH_SECONDS
 ) -> ReachedSpace:
-    """Return the subspace by the first way that applies, within so much counted work."""
+    """Return the subspace by the first way that applies, within a time budget."""
 
     def by_strings() -> ReachedSpace:
         deadline = _DEADLINE_FOR_A_SECOND * seconds

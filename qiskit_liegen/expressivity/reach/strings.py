@@ -14,7 +14,7 @@ from qiskit_liegen.algebra.classification.string_algebras import StringAlgebra, 
 from qiskit_liegen.algebra.repeated import RepeatedLayer
 from qiskit_liegen.algebra.structure.part import CentralString
 from qiskit_liegen.engines.statevector.sector import Sector
-from qiskit_liegen.expressivity.reach.directions import count_directions
+from qiskit_liegen.expressivity.reach.orbit_dimension import orbit_dimension_of
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.pauli.flips import flips_of
 from qiskit_liegen.operators.pauli.gf2 import Span, kernel
@@ -33,7 +33,7 @@ from qiskit_liegen.operators.spectra.spectrum import spectrum_of
 from qiskit_liegen.support.errors import LimitError
 
 _MOST_LANCZOS_QUBITS = 16
-_MOST_LANCZOS_WORK = 1 << 22
+_MOST_LANCZOS_ENTRIES = 1 << 22
 """The width, and the sparse matrix's entries, past which only a bound is given."""
 
 
@@ -50,7 +50,7 @@ class StringSubspace(ReachedSpace):
         if not all(isinstance(part, StringAlgebra | CentralString) for part in parts):
             raise LimitError("Its algebra is not one of single Pauli strings.")
         if repeated.unabsorbed:
-            raise LimitError("Its start is not a stabiliser state.")
+            raise LimitError("Its initial state is not a stabiliser state.")
         generators = [string for part in parts for string in generators_of(part)]
         self._flips = _reduced_basis([x for x, _ in generators])
         self._pivots = {flip.bit_length() - 1: k for k, flip in enumerate(self._flips)}
@@ -59,7 +59,7 @@ class StringSubspace(ReachedSpace):
         if has_fixed_gates and len(self._flips) < width:
             self._check_fixed_gates(repeated)
         self.dimension = 2 ** len(self._flips)
-        self.orbit_dimension = count_directions(parts)
+        self.orbit_dimension = orbit_dimension_of(parts)
         # A string of Z that commutes with every flip is only a phase here.
         moves = anticommutation_rows(generators, [(flip, 0) for flip in self._flips])
         acting = [(x, z) for (x, z), move in zip(generators, moves, strict=True) if x or move]
@@ -173,7 +173,7 @@ def _lowest(block: PauliSum) -> tuple[float, bool]:
     if has_quick_spectrum(block):
         with suppress(LimitError):
             return float(spectrum_of(block).eigenvalues[0]), True
-    if width > _MOST_LANCZOS_QUBITS or len(flips) << width > _MOST_LANCZOS_WORK:
+    if width > _MOST_LANCZOS_QUBITS or len(flips) << width > _MOST_LANCZOS_ENTRIES:
         return -block.one_norm, False
     from scipy.sparse.linalg import eigsh
 

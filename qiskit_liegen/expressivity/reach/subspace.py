@@ -33,7 +33,7 @@ class ReachedSpace(ABC):
         """Return its least eigenvalue there and True, or a lower bound on that and False."""
 
     def deep_moments(self, observable: PauliSum) -> tuple[float, Fraction]:
-        """Return the mean and variance of the loss for a complete ansatz, made deep.
+        """Return the mean and variance of the loss for a complete ansatz, in the deep limit.
 
         The state is then uniform on a sphere. If the eigenvalues have the variance s in d
         dimensions, the loss has s/(d + 1), or on the real sphere 2s/(d + 2).

@@ -19,7 +19,7 @@ ROUND_OFF = 1e-14
 """A coefficient below this share of the numbers that it came from is zero."""
 
 _FEW_TERMS = 12
-"""So few terms are quicker to compare pair by pair."""
+"""Up to this many terms, testing commutation pair by pair is quicker than by bit matrices."""
 
 _FEW_TERMS_OF_ONE = 4
 """The same for two sums, of which one has so few."""

@@ -1,4 +1,4 @@
-"""Which spectra take only a moment, for work that must not wait for one."""
+"""Eigenvalues where they are cheap to find, and bounds on them elsewhere."""
 
 import numpy as np
 

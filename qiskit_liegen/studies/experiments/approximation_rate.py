@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _POINTS = 512
-"""On so many equally spaced points, the waves of frequency below half of it are orthogonal."""
+"""On so many equally spaced points, Fourier modes of frequency below half of it are orthogonal."""
 
 _ROUND_OFF = 1e-9
 """An error that is below its floor by at most this share of it counts as at the floor."""
@@ -119,7 +119,7 @@ class ApproximationRate(ExactStudy):
         return plots.approximation_rate(table, {name: titles[name] for name in self.targets})
 
     def _target(self, name: str, radius: int, x: Array) -> Array:
-        """Return a sum of cosines of Sobolev norm 1. The worst is the first wave out of reach."""
+        """Return a sum of cosines of Sobolev norm 1. The worst is the first mode out of reach."""
         modes = np.array([radius + 1]) if name == "worst" else np.arange(1, _POINTS // 2)
         weights = (1.0 + modes**2) ** (self.smoothness / 2)
         sizes = 1 / (weights * np.sqrt(modes))

@@ -49,10 +49,10 @@ class EtaRegularisation(Study):
     def run_part(self, part: Row, backend: BackendLike) -> Table:
         rng = self.rng(part["seed"])
         x = np.linspace(-np.pi, np.pi, 50)
-        target, start = (eta_penalty(self._generators(rng), self.strength) for _ in range(2))
+        target, penalty = (eta_penalty(self._generators(rng), self.strength) for _ in range(2))
         y = expectation(model_circuit(target.terms), "Z0", {"x": x, "θ": target.initial}).value
-        model = model_circuit(start.terms)
-        initial = start.initial.copy()
+        model = model_circuit(penalty.terms)
+        initial = penalty.initial.copy()
         if part["arm"] == "traceless":
             initial[:: len(_COMMUTING)] = 0
         weights = fit(
@@ -64,14 +64,14 @@ class EtaRegularisation(Study):
             initial=initial,
             steps=self.steps,
             learning_rate=self.learning_rate,
-            penalty=start if part["arm"] == "penalty" else None,
+            penalty=penalty if part["arm"] == "penalty" else None,
             backend=backend,
             shots=self.shots,
             seed=rng,
             progress=False,
         ).weights
         error = rmse(expectation(model, "Z0", {"x": x, "θ": weights}).value, y)
-        return [part | {"eta": float(start.eta(weights).mean()), "train_rmse": error}]
+        return [part | {"eta": float(penalty.eta(weights).mean()), "train_rmse": error}]
 
     def statistics(self, table: Table) -> Table:
         return compare_errors(table, "arm", "train_rmse", "traceless")

@@ -61,7 +61,7 @@ FAMILIES: dict[str, Callable[[int], tuple[QuantumCircuit, SparsePauliOp]]] = {
 
 
 class Overparameterisation(ExactStudy):
-    """Each family is trained to convergence from `runs` random starts, at each depth."""
+    """Each family is trained to convergence from `runs` random initial points, at each depth."""
 
     study: str = "overparameterisation"
     depths: Annotated[list[Annotated[int, Field(ge=1, le=100)]], *Distinct] = [*range(1, 9), 10, 12]

@@ -42,7 +42,7 @@ class OwnCircuit(Study):
     samples: int = Field(200, ge=10, le=100_000)
 
     @model_validator(mode="after")
-    def _has_one_subject(self) -> Self:
+    def _has_generators_or_circuit(self) -> Self:
         if (self.generators is None) == (self.circuit is None):
             raise ValueError("give either 'generators' or 'circuit'")
         if self.lines is not None and not isinstance(self.generators, str):
@@ -96,12 +96,12 @@ class OwnCircuit(Study):
 
     def _circuit(self) -> QuantumCircuit:
         source = self.circuit or self.generators or []
-        subject = (
+        loaded = (
             load_subject(base64.b64decode(self.content), source, self.lines)
             if isinstance(source, str)
             else source
         )
-        circuit = subject if isinstance(subject, QuantumCircuit) else evolution_circuit(subject)
+        circuit = loaded if isinstance(loaded, QuantumCircuit) else evolution_circuit(loaded)
         if not circuit.parameters:
             raise InputError(f"{source} has no parameters, so it has no gradient.")
         return circuit

@@ -29,7 +29,7 @@ def random_generators(
 
 @dataclass(frozen=True, eq=False)
 class RegressionProblem:
-    """A model, where its training starts, and data from an independent target."""
+    """A model, its initial weights, and data from an independent target."""
 
     model: QuantumCircuit
     initial: Array

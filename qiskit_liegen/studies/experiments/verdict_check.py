@@ -38,7 +38,7 @@ _MOST_TRIALS = 6
 """The search for the needed shots ends within that factor of a trial, or after so many."""
 
 _CLAIMS = ("typical", "fewest")
-"""The report states shots for the median derivative, and for the clearest."""
+"""The report states shots for the median derivative, and for the easiest to resolve."""
 
 _HARD_OUTLOOKS = ("slow", "flat")
 """These say that `EASY_SHOTS` resolve no derivative, so a descent with them is the control."""
@@ -53,7 +53,7 @@ class VerdictCheck(Study):
 
     Attributes:
         sampled_points: The points at which a sampled derivative is compared with the exact one.
-        exact_points: The starts for its median square.
+        exact_points: The draws of initial weights for its median square.
         starts: The descents for each problem. With fewer than 6 no fall can be significant.
     """
 
@@ -109,7 +109,7 @@ class VerdictCheck(Study):
         names = [found.parameters[k] for k in (found.typical, found.easiest) if k is not None]
         rows, _ = problem.loss_terms(problem.draw_weights(self.exact_points, rng))
         derivatives = gradient(problem.circuit, problem.observable, rows, wrt=names).value
-        squares = (derivatives**2).mean(axis=1)  # Over the data, for each start.
+        squares = (derivatives**2).mean(axis=1)  # Over the data, for each row of weights.
         row: Row = {}
         for claim, name, signal in zip(_CLAIMS, names, squares.T, strict=True):
             shots = stated[f"{claim}_shots"]
@@ -154,7 +154,7 @@ class VerdictCheck(Study):
     def _check_descent(
         self, problem: TrialProblem, stated: Row, backend: BackendLike, rng: np.random.Generator
     ) -> Row:
-        """Return the exact loss before and after each kind of descent, all from the same starts."""
+        """Return the exact loss before and after each kind of descent, from the same weights."""
         shots = max(stated["typical_shots"], least_shots(problem, problem.weights))
         starts = problem.draw_weights(self.starts, rng)
         before = exact_loss(problem, starts)
@@ -270,7 +270,7 @@ def _outcome(arm: str, before: Array, after: Array) -> Row:
 
 
 def _lowers_the_loss(row: Row, arm: str) -> bool:
-    """Return whether the loss falls, by Wilcoxon's test over the descents' starts."""
+    """Return whether the loss falls, by Wilcoxon's test over the descents."""
     return bool(row[f"{arm}_fall"] > 0 and row[f"{arm}_p_value"] < SIGNIFICANCE)
 
 

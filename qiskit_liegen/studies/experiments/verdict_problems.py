@@ -39,14 +39,14 @@ _EXCITATIONS = [
 
 @dataclass(frozen=True, eq=False)
 class TrialProblem:
-    """A circuit, what is measured, and where the weights start.
+    """A circuit, what is measured, and the distribution of the initial weights.
 
     The loss is the observable's mean f. With data it is the mean of −label · f over the points.
 
     Attributes:
         circuit: Its inputs, if it has any, are the vector `x`, and come before the weights.
-        angles: The range on which each weight starts, unless `starts` is given.
-        starts: Rows of weights that stand for the start.
+        angles: The range of each initial weight, unless `starts` is given.
+        starts: A sample of the initial weights, one a row.
         labels: For each row of `data`, +1 or −1.
     """
 
@@ -65,13 +65,13 @@ class TrialProblem:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """The start and the data, as `analyze` and `sampled_variance` take them."""
+        """The initial weights and the data, as `analyze` and `sampled_variance` take them."""
         if self.starts is not None:
             return {"starts": self.starts, "data": self.data}
         return {"angles": self.angles, "data": self.data}
 
     def draw_weights(self, count: int, rng: np.random.Generator) -> Array:
-        """Return rows of weights from the start. It shares no code with what is being tested."""
+        """Return rows of initial weights. It shares no code with what is being tested."""
         if self.starts is not None:
             return rng.choice(self.starts, count)
         return rng.uniform(*self.angles, (count, len(self.weights)))

@@ -1,6 +1,7 @@
-"""The directions in which an algebra of Pauli strings moves |0…0⟩.
+"""The dimension of the orbit of |0…0⟩ under an algebra of Pauli strings.
 
-A string (x, z) takes it to i^|x∧z| |x⟩. So a direction is a pair of an x ≠ 0 and a parity of |x∧z|.
+A string (x, z) takes that state to i^|x∧z| |x⟩. So the orbit's tangent space has one basis vector
+for each pair of an x ≠ 0 and a parity of |x∧z| that occurs in the algebra.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,8 +21,8 @@ _MOST_LISTED_STRINGS = 3_000_000
 """Each is a Python object in a set, so more would take too much time and memory."""
 
 
-def count_directions(parts: Sequence[Part]) -> int:
-    """Count the distinct directions. Parts that share no x are counted apart."""
+def orbit_dimension_of(parts: Sequence[Part]) -> int:
+    """Return the orbit's dimension. Parts that share no x are counted apart."""
     flips = [Span(x for x, _ in generators_of(part)) for part in parts]
     total = 0
     for group in dependent_groups(flips):
@@ -36,7 +37,7 @@ def count_directions(parts: Sequence[Part]) -> int:
 
 def _listed(parts: Sequence[Part]) -> set[tuple[int, int]]:
     if sum(part.dimension for part in parts) > _MOST_LISTED_STRINGS:
-        raise LimitError("Its algebra has too many strings to list their directions.")
+        raise LimitError("Its algebra has too many strings to find the orbit's dimension.")
     return {(x, (x & z).bit_count() & 1) for part in parts for x, z in _strings_of(part) if x}
 
 
@@ -48,10 +49,10 @@ def _strings_of(part: Part) -> Iterator[String]:
 
 
 class _Cosets:
-    """The directions of an algebra that is the non-central vectors with q = 1, without a list.
+    """Counts tangent vectors without listing them, for the non-central strings with q = 1.
 
-    As q = |x∧z| + ℓ, a direction is a coset of K, the vectors with x = 0 and ℓ = 0. On a coset that
-    commutes with K, q is constant. Any other holds a member of the algebra.
+    As q = |x∧z| + ℓ, a tangent vector is a coset of K, the vectors with x = 0 and ℓ = 0. On a coset
+    that commutes with K, q is constant. Any other holds a member of the algebra.
     """
 
     def __init__(self, part: QuadraticForm) -> None:
@@ -65,7 +66,7 @@ class _Cosets:
         self.is_still_central = len(self.commuting) == len(self.basis)
 
     def count(self) -> int:
-        """Return the number of directions."""
+        """Return the number of tangent vectors."""
         part = self.part
         vectors: int = 2 ** len(self.basis) - 2 ** len(self.commuting) + self._odd(self.commuting)
         vectors -= self._odd(kernel(self.flips, self.basis))
@@ -75,7 +76,7 @@ class _Cosets:
         return vectors >> len(self.still)
 
     def has(self, flip: int, parity: int) -> bool:
-        """Return whether a direction is among them."""
+        """Return whether a tangent vector is among them."""
         part = self.part
         mark = parity ^ 1  # The ℓ that makes q = 1.
         key = flip << 1 | mark
