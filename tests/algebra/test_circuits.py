@@ -152,9 +152,11 @@ def test_fixed_gates_conjugate_as_their_matrices_do(seed, dense_qubits, monkeypa
     fixed = random_circuit(rng, 3, 8).assign_parameters(np.pi / 2 * rng.integers(0, 4, 4))
     matrix, observable = Operator(fixed).data, as_operator("XYZ + 2 IZX")
     source = from_circuit.circuit_generators(read_circuit(fixed), Limits())
-    (pulled,) = from_circuit.pulled([source.conjugate(observable)], source.leading, Limits())
+    (conjugated,) = from_circuit.conjugated(
+        [source.conjugate(observable)], source.leading, Limits()
+    )
     np.testing.assert_allclose(
-        pulled.matrix(), matrix.conj().T @ observable.matrix() @ matrix, atol=1e-10
+        conjugated.matrix(), matrix.conj().T @ observable.matrix() @ matrix, atol=1e-10
     )
 
 

@@ -9,10 +9,11 @@ from scipy.sparse import csr_array
 
 import qiskit_liegen as lg
 from qiskit_liegen.algebra.closure.exponential import apply_exponential, norm_bound
-from qiskit_liegen.algebra.limits import Limits, clear_rank
+from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.structure.block_algebra import free_sectors
 from qiskit_liegen.algebra.structure.roots import simple_ideals
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support.ranks import clear_rank
 
 
 def test_the_chebyshev_series_is_the_exponential():

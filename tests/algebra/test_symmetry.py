@@ -65,7 +65,7 @@ def test_graphs_have_their_known_groups(graph, size):
 def test_a_search_that_runs_out_of_work_leaves_a_subgroup(monkeypatch):
     sizes = set()
     for work in range(0, 200_000, 10_000):
-        monkeypatch.setattr(symmetry, "_MAX_SEARCH_WORK", work)
+        monkeypatch.setattr(symmetry, "_MAX_VISITED_LETTERS", work)
         group = set(map(tuple, of_graph(w.ring(20)).permutations.tolist()))
         assert {tuple(a[q] for q in b) for a in group for b in group} == group
         sizes.add(len(group))
