@@ -5,6 +5,8 @@ from .algebra.algebra import LieAlgebra as LieAlgebra
 from .algebra.algebra import lie_algebra as lie_algebra
 from .circuits.building import evolution_circuit as evolution_circuit
 from .circuits.building import model_circuit as model_circuit
+from .circuits.observables import ProjectorSum as ProjectorSum
+from .circuits.observables import projector as projector
 from .designing.selection import Selection as Selection
 from .designing.selection import encoding_factors as encoding_factors
 from .designing.selection import select_generators as select_generators
@@ -41,6 +43,12 @@ from .running.expectations import cost as cost
 from .running.expectations import expectation as expectation
 from .running.expectations import gradient as gradient
 from .running.lie_estimator import LieEstimator as LieEstimator
+from .running.prepared import Prepared as Prepared
+from .running.prepared import prepare as prepare
+from .running.states import fidelity as fidelity
+from .running.states import probabilities as probabilities
+from .running.states import sample as sample
+from .running.states import statevector as statevector
 from .shifts.shift_rules import ShiftRule as ShiftRule
 from .shifts.shift_rules import shift_rule as shift_rule
 from .support.errors import AccuracyError as AccuracyError

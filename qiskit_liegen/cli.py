@@ -17,7 +17,9 @@ from qiskit_liegen.files.text import read_bytes
 from qiskit_liegen.report.analyze import MAX_SECONDS, SMOOTHNESS, analyze
 from qiskit_liegen.report.report import reworded, with_words
 from qiskit_liegen.report.tables import Table, as_text
-from qiskit_liegen.studies.running import describe, price, run_study
+from qiskit_liegen.running.backends import RemoteBackend
+from qiskit_liegen.studies.pricing import price
+from qiskit_liegen.studies.running import describe, run_study
 from qiskit_liegen.studies.specification import PAPER_STUDIES, load_specification
 from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import LiegenError
@@ -162,7 +164,7 @@ def run(
 
     if dry_run:
         place = study.connect()
-        where = study.backend if place.ibm is None else place.ibm.describe()
+        where = place.connection.describe() if isinstance(place, RemoteBackend) else study.backend
         typer.echo(f"Price on {where}: {price(study, place)}.")
         return
     folder = out / file.stem

@@ -75,3 +75,13 @@ def ibm(monkeypatch, tmp_path, caplog):
         if file.is_file() and TOKEN.encode() in file.read_bytes()
     ]
     assert not [record for record in caplog.get_records("call") if TOKEN in record.getMessage()]
+
+
+@pytest.fixture(params=["statevector", "contraction", "algebra", "sector"])
+def exact_backend(request, monkeypatch):
+    """Each engine, with the statevector once on all basis states and once on the reachable."""
+    if request.param != "sector":
+        return request.param
+    monkeypatch.setattr("qiskit_liegen.engines.statevector.engine._LEAST_SECTOR_QUBITS", 0)
+    monkeypatch.setattr("qiskit_liegen.engines.statevector.engine._SECTOR_SHARE", 1)
+    return "statevector"

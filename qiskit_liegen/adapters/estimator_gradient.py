@@ -10,7 +10,8 @@ from qiskit.circuit import Parameter
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.operators.convert import OperatorLike
 from qiskit_liegen.running.backends import BackendLike, connect
-from qiskit_liegen.running.expectations import as_shots, gradient
+from qiskit_liegen.running.expectations import gradient
+from qiskit_liegen.running.prepared import as_shots
 from qiskit_liegen.support.arguments import Array, Seed, random_generator
 
 try:

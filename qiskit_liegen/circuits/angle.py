@@ -4,9 +4,10 @@ import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
+from typing import Protocol, cast
 
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
@@ -27,6 +28,30 @@ class DomainError(InputError):
     """An angle's formula has no real value at some values of its parameters."""
 
 
+class Formula(Hashable, Protocol):
+    """A function of the parameters that is evaluated on arrays, and is no `ParameterExpression`."""
+
+    def at(self, rows: Array) -> Array:
+        """Return its value for each row of parameter values."""
+
+    def derivative(self, column: int, rows: Array) -> Array:
+        """Return its derivative by one parameter, for each row."""
+
+
+@dataclass(frozen=True)
+class _Shifted:
+    """A formula whose parameters come after so many others."""
+
+    formula: Formula
+    start: int
+
+    def at(self, rows: Array) -> Array:
+        return self.formula.at(rows[:, self.start :])
+
+    def derivative(self, column: int, rows: Array) -> Array:
+        return self.formula.derivative(column - self.start, rows[:, self.start :])
+
+
 @dataclass(frozen=True)
 class Angle:
     """offset + Σ slopes[k]·θ_k, or any other expression. k counts in `circuit.parameters`.
@@ -41,7 +66,7 @@ class Angle:
 
     derivatives: Mapping[int, float | None] = field(default_factory=dict)
     offset: float = 0.0
-    expression: ParameterExpression | None = None
+    expression: ParameterExpression | Formula | None = None
     columns: Mapping[Parameter, int] = field(default_factory=dict)
 
     @classmethod
@@ -90,6 +115,8 @@ class Angle:
 
     def at(self, rows: Array) -> Array:
         """Return the angle for each row of parameter values."""
+        if self._formula is not None:
+            return self._formula.at(rows)
         if (derivatives := self.linear) is None:
             return self._evaluate(self.expression, rows, f"The angle {self.expression}")
         angles: Array = self.offset + rows[:, list(derivatives)] @ np.array(
@@ -102,9 +129,11 @@ class Angle:
         constant = self.derivatives.get(column, 0.0)
         if constant is not None or self.expression is None:
             return np.full(len(rows), constant)
+        if self._formula is not None:
+            return self._formula.derivative(column, rows)
         parameter = next(p for p, k in self.columns.items() if k == column)
         try:
-            derivative = self.expression.gradient(parameter)
+            derivative = cast(ParameterExpression, self.expression).gradient(parameter)
         except RuntimeError:
             raise InputError(f"The angle {self.expression} has no derivative.") from None
         return self._evaluate(derivative, rows, f"The derivative of the angle {self.expression}")
@@ -112,8 +141,10 @@ class Angle:
     @cached_property
     def direction(self) -> Hashable | None:
         """A key that proportional linear angles share, as do equal ones; None for a constant."""
+        if self.expression is not None:
+            return self.expression, *self.derivatives
         if not (derivatives := self.linear):
-            return self.expression
+            return None
         first = next(iter(derivatives.values()))
         parts = [*derivatives.items(), (-1, self.offset)]
         # Fifteen digits hide the round-off of the division, and adding 0.0 turns −0.0 into 0.0.
@@ -126,6 +157,8 @@ class Angle:
 
     def in_terms_of(self, parameters: Sequence[Parameter]) -> ParameterExpression | float:
         """Return the angle as a gate takes it."""
+        if self._formula is not None:
+            raise InputError("An amplitude encoding has angles that Qiskit's gates cannot hold.")
         if (derivatives := self.linear) is None:
             return self.expression
         terms = [parameters[k] if s == 1 else s * parameters[k] for k, s in derivatives.items()]
@@ -141,6 +174,19 @@ class Angle:
             ("" if s == 1 else f"{s:.6g}*") + parameters[k].name for k, s in derivatives.items()
         ]
         return " + ".join(terms + ([f"{self.offset:.6g}"] if self.offset else []))
+
+    def shifted(self, start: int) -> "Angle":
+        """Return the same function of parameters that come after so many others."""
+        return replace(
+            self,
+            derivatives={start + k: derivative for k, derivative in self.derivatives.items()},
+            expression=_Shifted(self._formula, start) if self._formula else self.expression,
+            columns={parameter: start + k for parameter, k in self.columns.items()},
+        )
+
+    @property
+    def _formula(self) -> Formula | None:
+        return None if isinstance(self.expression, ParameterExpression) else self.expression
 
     def _evaluate(self, expression: ParameterExpression, rows: Array, name: str) -> Array:
         # Rows often differ only in other parameters, and binding is slow.

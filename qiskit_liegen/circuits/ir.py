@@ -1,4 +1,4 @@
-"""What a circuit is read as: a sequence of rotations and fixed gates."""
+"""The circuit IR: a sequence of rotations and fixed gates."""
 
 import hashlib
 import math
@@ -8,18 +8,20 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Parameter
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 
+from qiskit_liegen.circuits.amplitudes import Amplitudes
 from qiskit_liegen.circuits.angle import Angle, is_power_of_two
-from qiskit_liegen.circuits.layout import placed_observable
-from qiskit_liegen.operators.convert import Generators, OperatorLike, is_one_operator
+from qiskit_liegen.circuits.layout import as_qubits, placed_observable
+from qiskit_liegen.operators.convert import OperatorLike
 from qiskit_liegen.operators.pauli.strings import mask_of
 from qiskit_liegen.operators.pauli.sums import PauliSum
-from qiskit_liegen.support.arguments import Array, check_ordered
-from qiskit_liegen.support.errors import AccuracyError, InputError
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.errors import AccuracyError
 from qiskit_liegen.support.limits import MAX_PHASE
 
 
@@ -117,6 +119,8 @@ class FixedGate:
 
     def inverse(self) -> "FixedGate":
         """Return the step that undoes this one."""
+        if self.kind is not None and np.array_equal(self.matrix, self.matrix.conj().T):
+            return self  # It stays a standard gate, which light cones can see through.
         return FixedGate.from_matrix(self.matrix.conj().T, self.qubits)
 
     def placed(self, places: dict[int, int], num_qubits: int) -> "FixedGate":
@@ -141,28 +145,41 @@ class CircuitIR:
     """A circuit as steps, first to last, up to a global phase.
 
     Attributes:
+        gates: The steps that follow `amplitudes`. Without those they are all the steps.
+        amplitudes: An initial state that is given by its amplitudes, which only the statevector
+            engine loads. To all else it is the first of `steps`.
         layout: For a transpiled circuit, where each of the original qubits ends up.
-        origin: For a reading narrowed to the qubits in use, what those were.
+        origin: For a circuit that is narrowed to the qubits in use, what those were.
         source: The circuit that was read, as long as the steps are still its own.
         reset_qubits: The qubits that the circuit resets before it uses them.
     """
 
     num_qubits: int
     parameters: tuple[Parameter, ...]
-    steps: tuple[Step, ...]
+    gates: tuple[Step, ...]
     layout: tuple[int, ...] | None = None
     origin: "Origin | None" = None
     source: QuantumCircuit | None = None
     reset_qubits: frozenset[int] = frozenset()
+    amplitudes: Amplitudes | None = None
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        """All the steps, from |0…0⟩."""
+        if self.amplitudes is None:
+            return self.gates
+        turns = (Rotation(*turn) for turn in self.amplitudes.turns(self.num_qubits))
+        return (*(step for step in turns if step.qubits), *self.gates)
 
     @cached_property
     def rotations(self) -> list[Rotation]:
         """The rotations that depend on a parameter."""
-        return [step for step in self.steps if isinstance(step, Rotation) and not step.is_fixed]
+        steps = self.steps if self.amplitudes and self.amplitudes.entries else self.gates
+        return [step for step in steps if isinstance(step, Rotation) and not step.is_fixed]
 
     def with_steps(self, steps: Sequence[Step]) -> "CircuitIR":
-        """Return a reading of the same qubits and parameters."""
-        return replace(self, steps=tuple(steps), source=None)
+        """Return a circuit on the same qubits and parameters."""
+        return replace(self, gates=tuple(steps), source=None, amplitudes=None)
 
     def digest(self, digits: int = 10) -> str:
         """Return a key that equal circuits share, in any process."""
@@ -182,13 +199,18 @@ class CircuitIR:
             ]
         return digest(items, digits)
 
-    def observables(self, observables: Generators) -> list[PauliSum]:
-        """Return one observable, or a list of them, as a list on the circuit's qubits."""
-        check_ordered("The observables", observables)
-        given = [observables] if is_one_operator(observables) else list(observables)
-        if not given:
-            raise InputError("The list of observables is empty.")
-        return [self.observable(observable) for observable in given]
+    def measured_qubits(self, qubits: ArrayLike | None) -> tuple[int, ...]:
+        """Return the qubits that a caller names, or else those that are measured, or all."""
+        places = self.layout or range(self.num_qubits)
+        if qubits is not None:
+            return tuple(places[qubit] for qubit in as_qubits(qubits, len(places)))
+        by_bit: dict[int, int] = {}
+        if (source := self.source) is not None:
+            for item in source.get_instructions("measure"):
+                by_bit[source.find_bit(item.clbits[0]).index] = source.find_bit(
+                    item.qubits[0]
+                ).index
+        return tuple(dict.fromkeys(by_bit[bit] for bit in sorted(by_bit))) or tuple(places)
 
     def observable(self, observable: OperatorLike) -> PauliSum:
         """Return an observable on the circuit's qubits, moved by its layout if need be."""

@@ -4,11 +4,13 @@ Virtual qubits are those of the circuit before transpiling, and physical ones th
 """
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from qiskit_liegen.operators.convert import OperatorLike, as_operator, with_own_width
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.text.loaded import LoadedObservable, split_numbering
+from qiskit_liegen.support.arguments import check_ordered, whole_number
 from qiskit_liegen.support.errors import InputError
 
 _NAME = "The observable"
@@ -54,6 +56,18 @@ def placed_observable(
             "to measure it."
         )
     return physical
+
+
+def as_qubits(qubits: Any, width: int) -> list[int]:
+    """Return a caller's qubit, or list of distinct qubits, among so many."""
+    check_ordered("qubits", qubits)
+    given = list(qubits) if isinstance(qubits, Iterable) else [qubits]
+    indices = [whole_number("A qubit", qubit, least=0) for qubit in given]
+    if not indices or max(indices) >= width or len(set(indices)) < len(indices):
+        raise InputError(
+            f"qubits must be distinct indices from 0 to {width - 1}, not {qubits!r:.80}."
+        )
+    return indices
 
 
 def _marked(numbering: str, observable: OperatorLike) -> str:

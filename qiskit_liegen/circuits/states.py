@@ -2,22 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Container, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
+from qiskit_liegen.circuits.from_qiskit.loading import StateGate
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
+from qiskit_liegen.circuits.synthesis.writing import written_circuit
 from qiskit_liegen.operators.pauli.letters import LETTER_MATRICES
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError
 
-StateLike: TypeAlias = str | QuantumCircuit | None
+StateLike: TypeAlias = str | QuantumCircuit | ArrayLike | None
 
 _GATES_FOR = {"0": "", "1": "x", "+": "h", "-": "xh", "r": "hs", "l": "xhs"}
+
+_NORM_TOLERANCE = 1e-8
+_SINGLE_NORM_TOLERANCE = 1e-5
+"""How far a vector's norm may lie from 1, in double and in single precision."""
 
 _BLOCH_ROUND_OFF = 1e-15
 """A smaller entry of a Bloch vector is round-off, as cos(π/2) is, and is made exactly 0."""
@@ -34,26 +41,84 @@ def state_circuit(label: str) -> QuantumCircuit:
     return circuit
 
 
-def read_state(state: StateLike, num_qubits: int) -> CircuitIR:
-    """Read a label or a circuit as the gates that prepare the state."""
-    state = state_circuit(state) if isinstance(state, str) else state
-    ir = CircuitIR(num_qubits, (), ()) if state is None else read_circuit(state)
+def read_state(state: StateLike, num_qubits: int | None, *, phases: bool = False) -> CircuitIR:
+    """Read a label, a circuit or a vector as what prepares that state, on so many qubits or any."""
+    if state is None and num_qubits is not None:
+        return CircuitIR(num_qubits, (), ())
+    if isinstance(state, str):
+        state = state_circuit(state)
+    elif not isinstance(state, QuantumCircuit):
+        gate = StateGate(_as_vector(state))
+        loading = QuantumCircuit(gate.num_qubits)
+        loading.append(gate, loading.qubits, copy=False)
+        state = loading
+    ir = read_circuit(state, phases=phases)
     if ir.parameters:
         raise InputError("The state's circuit has unbound parameters; bind them.")
-    if ir.num_qubits != num_qubits:
+    if num_qubits not in (None, ir.num_qubits):
         raise InputError(f"The state has width {ir.num_qubits}, but {num_qubits} is expected.")
     return ir
 
 
-def state_before(ir: CircuitIR, state: StateLike) -> CircuitIR:
-    """Read the state that a circuit starts from, unless the circuit would erase it."""
-    start = read_state(state, ir.num_qubits)
-    if erased := ir.reset_qubits & {qubit for step in start.steps for qubit in step.qubits}:
+def _as_vector(state: Any) -> Array:
+    try:
+        given = np.asarray(state)
+        vector = given.astype(complex)
+    except (TypeError, ValueError):
+        vector = given = np.zeros(0)
+    if vector.ndim != 1 or len(vector) < 2 or len(vector).bit_count() != 1:
+        raise InputError(
+            "A state is a label such as '++0', a circuit, or a vector of 2ⁿ amplitudes, and not "
+            f"{state!r:.60}."
+        )
+    norm = np.linalg.norm(vector)
+    is_single = given.dtype in (np.float32, np.complex64)
+    if not abs(norm - 1) <= (_SINGLE_NORM_TOLERANCE if is_single else _NORM_TOLERANCE):
+        raise InputError(f"The state's vector has the norm {norm:.9g}; divide it by that.")
+    normalised: Array = vector / norm
+    return normalised
+
+
+def state_before(ir: CircuitIR, state: StateLike, *, phases: bool = False) -> CircuitIR:
+    """Read the initial state of a circuit, unless the circuit would erase it."""
+    start = read_state(state, ir.num_qubits, phases=phases)
+    used = {qubit for step in start.gates for qubit in step.qubits}
+    if erased := ir.reset_qubits & used.union(start.amplitudes.qubits if start.amplitudes else ()):
         raise InputError(
             f"The circuit resets or initialises qubit {min(erased)}, which would erase the state "
             "that is given; leave out one of the two."
         )
     return start
+
+
+def with_state(ir: CircuitIR, state: CircuitIR) -> CircuitIR:
+    """Return the circuit that prepares an initial state from |0…0⟩, and then acts as `ir` does."""
+    if not state.gates and state.amplitudes is None:
+        return ir
+    source = None
+    if ir.source is not None and state.source is not None:
+        preparation = state.source.remove_final_measurements(inplace=False)
+        source = ir.source.compose(preparation, ir.source.qubits, front=True)
+    if ir.amplitudes and ir.amplitudes.entries:  # An encoding has qubits of its own.
+        return replace(ir, gates=state.steps + ir.gates, source=source)
+    return replace(ir, gates=state.gates + ir.steps, amplitudes=state.amplitudes, source=source)
+
+
+def read_with_state(
+    circuit: QuantumCircuit, state: StateLike, *, phases: bool = False
+) -> CircuitIR:
+    """Read a circuit together with its initial state."""
+    ir = read_circuit(circuit, phases=phases)
+    return with_state(ir, state_before(ir, state, phases=phases))
+
+
+def followed_by(ir: CircuitIR, steps: Sequence[Step]) -> CircuitIR:
+    """Return a circuit with some fixed steps after it."""
+    source = ir.source
+    if source is not None:
+        ending = written_circuit(ir.with_steps(steps))
+        source = source.remove_final_measurements(inplace=False).compose(ending)
+    return replace(ir, gates=(*ir.gates, *steps), source=source)
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation
+from qiskit_liegen.circuits.observables import as_strings
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import light_cone, narrowed
 from qiskit_liegen.circuits.passes.frame import initial_frame
@@ -72,23 +73,23 @@ class SubspaceError(LimitError):
 
 def algebra_engine(task: Task, *, max_dimension: int = MAX_SUBSPACE_DIMENSION) -> ExactEngine:
     """Prepare a task whose observables each stay among at most `max_dimension` strings."""
+    observables = [as_strings(observable).traceless() for observable in task.observables]
     if len(task.ir.steps) > 3 * _TRIAL_STEPS:
-        _check_last_steps(task, max_dimension)
+        _check_last_steps(task.ir, observables, max_dimension)
     parts = [
-        (AlgebraSimulation(task.ir, observable.traceless(), task.wrt, max_dimension), [index])
-        for index, observable in enumerate(task.observables)
-        if observable.traceless().terms
+        (AlgebraSimulation(task.ir, observable, task.wrt, max_dimension), [index])
+        for index, observable in enumerate(observables)
+        if observable.terms
     ]
     return ExactEngine(task, "algebra", parts)
 
 
-def _check_last_steps(task: Task, max_dimension: int) -> None:
+def _check_last_steps(ir: CircuitIR, observables: list[PauliSum], max_dimension: int) -> None:
     """Refuse a long circuit quickly if its last steps already spread a typical term too far.
 
     Sums and shared parameters are left out, since a part of the circuit may lack their symmetry.
     """
-    ir = task.ir
-    term = every_string(task.observables, ir.num_qubits).traceless().middle_term()
+    term = every_string(observables, ir.num_qubits).middle_term()
     uses = Counter(column for step in ir.rotations for column in step.angle.derivatives)
     last = [
         step
@@ -163,23 +164,26 @@ class AlgebraSimulation:
         }
         self.flows = [(scale, flows[unit]) for scale, unit in zip(scales, units, strict=True)]
 
-    def run(
-        self, rows: Array, angles: Array, *, with_derivatives: bool
-    ) -> tuple[Array, Array | None]:
-        """Carry the observable back to the start. For slopes, carry it and the state forth.
+    def values(self, rows: Array) -> Array:
+        """Return the value, shaped (rows, 1)."""
+        operator = self._at_the_start(self.angles.at(rows))
+        values: Array = np.einsum("ij,ij->j", operator, self._state(rows))[:, None]
+        return values
 
-        The flows are orthogonal, so f = state·operator at any place in the circuit. The slope by
-        the angle of the rotation at that place is −state·A·operator.
+    def vjp(self, rows: Array, weights: Array) -> Array:
+        """Return the derivatives, each row times its one weight."""
+        products: Array = weights * self.jacobian(rows)[1][:, 0]
+        return products
+
+    def jacobian(self, rows: Array) -> tuple[Array, Array]:
+        """Carry the observable back to the start, and then it and the state forth.
+
+        The flows are orthogonal, so f = state·operator at any place in the circuit. The derivative
+        by the angle of the rotation at that place is −state·A·operator.
         """
-        operator = np.repeat(self.vector[:, None], len(rows), axis=1)
-        for_a_flow = len(rows) * self.work / max(len(self.flows), 1)
-        for index, (scale, flow) in reversed(list(enumerate(self.flows))):
-            flow.advance(-scale * angles[:, index], operator)
-            progress.advance(for_a_flow)
-        state = self._state(rows)
+        angles = self.angles.at(rows)
+        operator, state = self._at_the_start(angles), self._state(rows)
         values = np.einsum("ij,ij->j", operator, state)[:, None]
-        if not with_derivatives:
-            return values, None
         derivatives = np.zeros(angles.shape)
         if any(self.angles.is_wanted[len(self.flows) :]):
             coefficients = self.roots[:, None] * operator
@@ -190,8 +194,16 @@ class AlgebraSimulation:
                 derivatives[:, index] = -scale * flow.overlap(state, operator)
             flow.advance(scale * angles[:, index], operator)
             flow.advance(scale * angles[:, index], state)
-            progress.advance((GRADIENT_COST - 1) * for_a_flow)
-        return values, derivatives[:, None]
+            progress.advance((GRADIENT_COST - 1) * len(rows) * self.work / len(self.flows))
+        return values, self.angles.chain(derivatives, rows)[:, None]
+
+    def _at_the_start(self, angles: Array) -> Array:
+        """Return the observable carried back through the circuit, with a column for each row."""
+        operator = np.repeat(self.vector[:, None], len(angles), axis=1)
+        for index, (scale, flow) in reversed(list(enumerate(self.flows))):
+            flow.advance(-scale * angles[:, index], operator)
+            progress.advance(len(angles) * self.work / len(self.flows))
+        return operator
 
     def _state(self, rows: Array) -> Array:
         """Return the start's expectation of each orbit. Rows often share their start."""

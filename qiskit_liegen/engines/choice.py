@@ -6,10 +6,13 @@ to prepare first, and each search gets a share of the best time so far.
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import pauli_part, projectors_of
 from qiskit_liegen.engines.algebra import algebra_engine
 from qiskit_liegen.engines.engine import GRADIENT_COST, Engine, Outputs, Task
+from qiskit_liegen.engines.marginals import by_pauli_strings
 from qiskit_liegen.operators.pauli.strings import support
 from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.attempts import attempt
@@ -52,23 +55,21 @@ def exact_engine(name: str, task: Task, rows: int, budget: TimeBudget | None = N
     Raises:
         LimitError: Before anything is run, if the task is past the limits.
     """
-    # These load numba, which takes a moment.
-    from qiskit_liegen.engines.contraction.engine import contraction_engine
+    # It loads numba, which takes a moment.
     from qiskit_liegen.engines.statevector.engine import statevector_engine
 
     budget = budget or TimeBudget()
     if name == "auto":
         return _quickest(task, max(rows, 1), budget)
     if name == "algebra":
-        return _within_limit(algebra_engine(task))
+        return _within_limit(by_pauli_strings(task, algebra_engine))
     if name == "statevector":
         return _within_limit(statevector_engine(task))
-    return _within_limit(contraction_engine(task, budget.share(1), _passes(task, rows)))
+    return _within_limit(_contraction(task, budget.share(1), rows))
 
 
 def _quickest(task: Task, rows: int, budget: TimeBudget) -> Engine:
     """Prepare the engines in turn, for as long as one could be quicker than the best so far."""
-    from qiskit_liegen.engines.contraction.engine import contraction_engine
     from qiskit_liegen.engines.statevector.engine import engine_by_cones, joint_engine
 
     engines: list[Engine] = []
@@ -91,17 +92,20 @@ def _quickest(task: Task, rows: int, budget: TimeBudget) -> Engine:
     # On a wide circuit, a long listing of states is the last resort and not the first try.
     states_at_first = most_states if is_narrow else _FEW_STATES
     best = consider("statevector", lambda: joint_engine(task, states_at_first))
+    if engines and task.ir.amplitudes is not None:  # Any other needs a gate for each amplitude.
+        return engines[0]
     if best > _WORTH_CONTRACTING:
         planning = TimeBudget(min(best, budget.seconds))
-        passes = _passes(task, rows)
-        best = consider("contraction", lambda: contraction_engine(task, planning, passes))
+        best = consider("contraction", lambda: _contraction(task, planning, rows))
     seconds_to_split = _SEARCH_SHARE * min(best, budget.seconds)
     if best > _WORTH_SEARCHING and _can_split_terms(task, seconds_to_split):
         best = consider("statevector", lambda: engine_by_cones(task, _FEW_STATES))
-    if best > _WORTH_SEARCHING:
+    if best > _WORTH_SEARCHING and not any(map(projectors_of, task.observables)):
         seconds_to_close = min(_SEARCH_SHARE * best, _SUBSPACE_SHARE * budget.seconds)
         most = _affordable_dimension(task.ir, seconds_to_close)
-        consider("algebra", lambda: algebra_engine(task, max_dimension=most))
+        consider(
+            "algebra", lambda: by_pauli_strings(task, partial(algebra_engine, max_dimension=most))
+        )
     if not engines and not is_narrow:
         consider("statevector", lambda: joint_engine(task, most_states))
     if not engines:
@@ -113,14 +117,18 @@ def _quickest(task: Task, rows: int, budget: TimeBudget) -> Engine:
     return min(engines, key=estimate)
 
 
-def _passes(task: Task, rows: int) -> float:
-    """Return the forward passes that the task comes to, for each core."""
-    return max(rows, 1) * (GRADIENT_COST if task.wrt else 1) / ASSUMED_CORES
+def _contraction(task: Task, budget: TimeBudget, rows: int) -> Engine:
+    from qiskit_liegen.engines.contraction.engine import contraction_engine
+
+    passes = max(rows, 1) * (GRADIENT_COST if task.wrt else 1) / ASSUMED_CORES
+    return by_pauli_strings(task, partial(contraction_engine, budget=budget, passes=passes))
 
 
 def _can_split_terms(task: Task, seconds: float) -> bool:
     """Return whether there are terms to split into cones, and few enough to do it in time."""
-    terms = sum(len(observable.traceless().terms) for observable in task.observables)
+    if not task.is_of_strings:
+        return False
+    terms = sum(len(pauli_part(observable).traceless().terms) for observable in task.observables)
     return terms > 1 and seconds_per.GATE * terms * len(task.ir.steps) < seconds
 
 

@@ -1,19 +1,20 @@
 """What an engine is: it prepares a circuit and its observables once, then evaluates rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Flag
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import Observable
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.threads import even_slices, in_parallel
 
@@ -23,11 +24,46 @@ GRADIENT_COST = 4.0
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A circuit, what is measured on it, and the parameters to derive by."""
+    """A circuit, what is measured on it, and the parameters to differentiate with respect to.
+
+    Attributes:
+        qubits: If given, the outputs are the probabilities of their outcomes, with the first qubit
+            as the lowest bit, and there are no observables.
+    """
 
     ir: CircuitIR
-    observables: Sequence[PauliSum]
+    observables: Sequence[Observable]
     wrt: Sequence[int] = ()
+    qubits: tuple[int, ...] | None = None
+
+    @property
+    def num_outputs(self) -> int:
+        """The number of observables, or of the outcomes on `qubits`."""
+        return len(self.observables) if self.qubits is None else 1 << len(self.qubits)
+
+    @property
+    def is_of_strings(self) -> bool:
+        """Whether every output is a sum of Pauli strings."""
+        return self.qubits is None and all(isinstance(own, PauliSum) for own in self.observables)
+
+    def shape(self, rows: int, outputs: "Outputs") -> tuple[int, int, int]:
+        """Return the shape of an evaluation, whose last axis has the value and the derivatives."""
+        count = (Outputs.VALUES in outputs) + (Outputs.GRADIENTS in outputs) * len(self.wrt)
+        return rows, self.num_outputs, count
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A call as the user made it, by which a journal can know it again.
+
+    Attributes:
+        arguments: All else that decides what is run, by name.
+    """
+
+    name: str
+    task: Task
+    shots: int | None
+    arguments: Mapping[str, Any]
 
 
 class Outputs(Flag):
@@ -64,11 +100,27 @@ class Engine(ABC):
 
     @abstractmethod
     def evaluate(self, rows: Array, outputs: Outputs) -> Estimate:
-        """Return numbers shaped (rows, observables, outputs): the value, and then ∂f by `wrt`."""
+        """Return numbers shaped (rows, outputs, the value and then the derivatives by `wrt`)."""
 
     @abstractmethod
     def work(self, outputs: Outputs) -> float:
-        """Return the counted work of one row, as roughly its seconds on one core."""
+        """Return the estimated seconds for one row, on one core."""
+
+    def vjp(self, rows: Array, weights: Array) -> Array:
+        """Return Σ c_k·∂f_k by `wrt` for each row, where `weights` has a row of c for each."""
+        jacobian = self.evaluate(rows, Outputs.GRADIENTS).value
+        products: Array = np.einsum("rk,rkp->rp", weights, jacobian)
+        return products
+
+    def sample(self, rows: Array, shots: int, rng: np.random.Generator) -> Array:
+        """Return the bits of some shots on the task's qubits, shaped (rows, shots, qubits)."""
+        found = self.evaluate(rows, Outputs.VALUES)
+        if not found.is_exact.all():
+            raise InputError("This backend gives estimates of expectations, and no bitstrings.")
+        drawn = [rng.choice(len(own), shots, p=own / own.sum()) for own in found.value[..., 0]]
+        places = np.arange(len(self.task.qubits or ()))
+        bits: Array = np.reshape(drawn, (len(rows), shots, 1)).astype(int) >> places & 1
+        return bits.astype(bool)
 
     def price(self, rows: Array, outputs: Outputs) -> Cost:
         """Return what `evaluate` would cost."""
@@ -87,27 +139,21 @@ class Engine(ABC):
 
     def constants(self, num_rows: int, outputs: Outputs) -> Array:
         """Return what the observables' identity parts add to the result of `evaluate`."""
-        count = int(Outputs.VALUES in outputs)
-        if Outputs.GRADIENTS in outputs:
-            count += len(self.task.wrt)
-        constants = np.zeros((num_rows, len(self.task.observables), count))
-        if Outputs.VALUES in outputs:
+        constants = np.zeros(self.task.shape(num_rows, outputs))
+        if Outputs.VALUES in outputs and self.task.qubits is None:
             constants[..., 0] = [observable.identity_part for observable in self.task.observables]
         return constants
 
 
 class Simulation(Protocol):
-    """Some traceless observables under a circuit, prepared by one exact method.
+    """Some outputs of a circuit, without their constants, prepared by one exact method.
 
     Attributes:
-        angles: The rotations whose angles `run` takes.
-        work: The counted work of one row's values, as for `Engine.work`.
-        batch: How many rows `run` should get at once, which bounds its memory.
+        work: The estimated seconds for one row's values, as for `Engine.work`.
+        batch: How many rows it should get at once, which bounds its memory.
         needs_all_cores: Whether batches must run one at a time, and not one on each core.
     """
 
-    @property
-    def angles(self) -> AngleMap: ...
     @property
     def work(self) -> float: ...
     @property
@@ -115,59 +161,74 @@ class Simulation(Protocol):
     @property
     def needs_all_cores(self) -> bool: ...
 
-    def run(
-        self, rows: Array, angles: Array, *, with_derivatives: bool
-    ) -> tuple[Array, Array | None]:
-        """Return values (rows, observables), and their slopes (rows, observables, angles)."""
+    def values(self, rows: Array) -> Array:
+        """Return the outputs, shaped (rows, outputs)."""
+
+    def jacobian(self, rows: Array) -> tuple[Array, Array]:
+        """Return the outputs, and their derivatives shaped (rows, outputs, wrt)."""
+
+    def vjp(self, rows: Array, weights: Array) -> Array:
+        """Return Σ c_k·∂f_k, shaped (rows, wrt), for weights c shaped (rows, outputs)."""
+
+
+Part: TypeAlias = tuple[Simulation, Sequence[int]]
+"""A simulation, and the task's outputs that it adds to."""
 
 
 class ExactEngine(Engine):
-    """Adds up simulations, each of which serves some terms of some of the observables.
+    """Adds up simulations, each of which serves some terms of some of the outputs."""
 
-    Args:
-        parts: The simulations, each with the indices of the observables that it adds to.
-    """
-
-    def __init__(
-        self, task: Task, method: str, parts: Sequence[tuple[Simulation, Sequence[int]]]
-    ) -> None:
+    def __init__(self, task: Task, method: str, parts: Sequence[Part]) -> None:
         super().__init__(task)
         self.method = method
         self.parts = parts
 
     def work(self, outputs: Outputs) -> float:
-        """Return the counted work of one row. Each observable needs a reverse pass of its own."""
+        """Return the estimated seconds for one row, with one reverse pass for its derivatives."""
         goes_back = Outputs.GRADIENTS in outputs and len(self.task.wrt) > 0
-        reverse = GRADIENT_COST - 1 if goes_back else 0.0
-        return sum(part.work * (1 + reverse * len(served)) for part, served in self.parts)
+        return (GRADIENT_COST if goes_back else 1) * sum(part.work for part, _ in self.parts)
 
     def evaluate(self, rows: Array, outputs: Outputs) -> Estimate:
-        """Return numbers shaped (rows, observables, outputs): the value, and then ∂f by `wrt`."""
+        """Return numbers shaped (rows, outputs, the value and then the derivatives by `wrt`)."""
         found = self.constants(len(rows), outputs)
-        passes = GRADIENT_COST if Outputs.GRADIENTS in outputs else 1
+        with_values = Outputs.VALUES in outputs
+        with_derivatives = Outputs.GRADIENTS in outputs and len(self.task.wrt) > 0
+
+        def add(part: Simulation, served: Sequence[int] | slice, batch: slice) -> None:
+            if with_derivatives:
+                values, derivatives = part.jacobian(rows[batch])
+                found[batch, served, int(with_values) :] += derivatives
+            elif with_values:
+                values = part.values(rows[batch])
+            if with_values:
+                found[batch, served, 0] += values
+
         for part, served in self.parts:
-            batches = even_slices(len(rows), part.batch, seconds_each=part.work * passes)
-            calls = [partial(_add, part, served, rows[b], outputs, found[b]) for b in batches]
-            if part.needs_all_cores:
-                for call in calls:
-                    in_parallel([call])
-            else:
-                in_parallel(calls)
+            passes = GRADIENT_COST if with_derivatives else 1
+            in_batches(part, len(rows), partial(add, part, self._places(served)), passes)
         return Estimate.exact(found, self.method, circuits=len(rows))
 
+    def vjp(self, rows: Array, weights: Array) -> Array:
+        """Return Σ c_k·∂f_k by `wrt` for each row, from one reverse pass of each simulation."""
+        found = np.zeros((len(rows), len(self.task.wrt)))
 
-def _add(
-    part: Simulation, served: Sequence[int], rows: Array, outputs: Outputs, found: Array
+        def add(part: Simulation, served: Sequence[int] | slice, batch: slice) -> None:
+            found[batch] += part.vjp(rows[batch], weights[batch, served])
+
+        for part, served in self.parts if self.task.wrt else ():
+            in_batches(part, len(rows), partial(add, part, self._places(served)), GRADIENT_COST)
+        return found
+
+    def _places(self, served: Sequence[int]) -> Sequence[int] | slice:
+        """Return an index for some outputs. A slice is far quicker than a long list."""
+        return slice(None) if len(served) == self.task.num_outputs else served
+
+
+def in_batches(
+    part: Simulation, count: int, run: Callable[[slice], None], passes: float = 1.0
 ) -> None:
-    """Add one simulation's share of some rows to `found`."""
-    with_derivatives = Outputs.GRADIENTS in outputs and any(part.angles.is_wanted)
-    values, derivatives = part.run(rows, part.angles.at(rows), with_derivatives=with_derivatives)
-    with_values = Outputs.VALUES in outputs
-    first_derivative = int(with_values)
-    for place, observable in enumerate(served):
-        if with_values:
-            found[:, observable, 0] += values[:, place]
-        if derivatives is not None:
-            found[:, observable, first_derivative:] += part.angles.chain(
-                derivatives[:, place], rows
-            )
+    """Cut so many rows into batches for a simulation, and run those on all the cores."""
+    batches = even_slices(count, part.batch, seconds_each=part.work * passes)
+    calls = [partial(run, batch) for batch in batches]
+    for together in [[call] for call in calls] if part.needs_all_cores else [calls]:
+        in_parallel(together)

@@ -13,7 +13,7 @@ from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.parameters import Values, as_values
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.generic import parameter_ranges
-from qiskit_liegen.circuits.states import StateLike, state_before
+from qiskit_liegen.circuits.states import StateLike, state_before, with_state
 from qiskit_liegen.engines.statevector.tangents import TangentSimulator
 from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array, check_size
@@ -62,7 +62,7 @@ def fisher_information(
         [1.0, 0.25]
     """
     ir = read_circuit(circuit)
-    ir = ir.with_steps(state_before(ir, state).steps + ir.steps)
+    ir = with_state(ir, state_before(ir, state))
     rows = as_values(ir.parameters, values)
     count = len(ir.parameters)
     check_size("The result", (*rows.shape, count))

@@ -74,6 +74,10 @@ class DataBatch:
             return self.mixing[:, None, None] * at_nodes
         return np.tensordot(self.mixing, at_nodes, 1)
 
+    def by_nodes(self, by_row: Array) -> Array:
+        """Turn derivatives by the rows into those by the values at the nodes."""
+        return self.mixing[:, None] * by_row if self.mixing.ndim == 1 else self.mixing.T @ by_row
+
 
 def mini_batches(whole: DataBatch, size: int, rng: np.random.Generator) -> Iterator[DataBatch]:
     """Go through the rows in a new order each time. Those left over wait for a later round."""

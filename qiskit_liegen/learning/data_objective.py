@@ -8,7 +8,7 @@ from itertools import repeat
 import numpy as np
 
 from qiskit_liegen.circuits.passes.generic import parameter_units
-from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs
+from qiskit_liegen.engines.engine import Engine, Evaluations, ExactEngine, Outputs
 from qiskit_liegen.learning.batches import DataBatch, mini_batches
 from qiskit_liegen.learning.losses import Loss, SquaredError
 from qiskit_liegen.learning.model import Model, Scaling
@@ -142,9 +142,26 @@ class DataObjective(Objective):
         return residuals, derivatives
 
     def _loss_on(self, batch: DataBatch, values: Array, wanted: Outputs) -> tuple[float, Array]:
+        has_many_outputs = self.engine.task.num_outputs > 1
+        if wanted is Outputs.BOTH and has_many_outputs and isinstance(self.engine, ExactEngine):
+            return self._by_one_reverse_pass(batch, values)
         outputs, derivatives = self._outputs(batch, values, wanted)
         losses, by_output = self.training.loss(outputs, batch.targets)
         gradient = (batch.shares[:, None] * by_output).ravel() @ derivatives  # The chain rule.
+        return float(batch.shares @ losses), gradient
+
+    def _by_one_reverse_pass(self, batch: DataBatch, values: Array) -> tuple[float, Array]:
+        """Return the loss and its gradient, without the derivatives of each output."""
+        rows = self._rows(batch, values)
+        found = batch.mixed(self.evaluate(rows, Outputs.VALUES).value)[..., 0]
+        scale, bias = self.scale_and_bias(values)
+        outputs = scale * found + batch.ones[:, None] * bias
+        losses, by_output = self.training.loss(outputs, batch.targets)
+        by_output = batch.shares[:, None] * by_output
+        gradient = self.engine.vjp(rows, batch.by_nodes(scale * by_output)).sum(axis=0)
+        if (scaling := self.training.scaling) is not None:
+            by_values = scaling.chain((by_output * found).sum(axis=0), batch.ones @ by_output)
+            gradient = np.append(gradient, by_values)
         return float(batch.shares @ losses), gradient
 
     def _outputs(self, batch: DataBatch, values: Array, wanted: Outputs) -> tuple[Array, Array]:

@@ -6,19 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.observables import read_observables
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values, as_some_weights, split_inputs
-from qiskit_liegen.devices.ibm.request import Request
+from qiskit_liegen.circuits.states import StateLike, read_with_state
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Task
 from qiskit_liegen.learning.data_objective import DataObjective, Training
 from qiskit_liegen.learning.examples import Examples
-from qiskit_liegen.learning.losses import SquaredError, as_loss
+from qiskit_liegen.learning.losses import as_loss
 from qiskit_liegen.learning.model import Model
 from qiskit_liegen.learning.objective import Callback, Penalty, checked_penalty, with_random_weights
 from qiskit_liegen.learning.optimisers import (
-    Optimiser,
     OptimiserLike,
     Schedule,
     as_learning_rate,
@@ -28,7 +27,7 @@ from qiskit_liegen.learning.optimisers import (
 from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.running.backends import BackendLike, connect
-from qiskit_liegen.running.expectations import as_shots
+from qiskit_liegen.running.prepared import Prepared, as_shots
 from qiskit_liegen.support.arguments import Array, Seed, flag, random_generator
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.progress import progress_bar
@@ -75,6 +74,7 @@ def fit(  # type: ignore[misc]
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     patience: int = 10,
     callback: Callback | None = None,
+    state: StateLike = None,
     backend: BackendLike = "auto",
     shots: int | None = None,
     seed: Seed = None,
@@ -112,6 +112,7 @@ def fit(  # type: ignore[misc]
             weights with the least are kept.
         patience: The checks without a better loss after which training stops.
         callback: Gets the step, the weights and the loss. Returning True ends the training.
+        state: The initial state, as for `expectation`. It becomes part of the model's circuit.
         backend: Where to run, as for `expectation`.
         shots: The shots for each value and each partial derivative.
         seed: Seeds the starting weights, the batches and the sampling.
@@ -138,12 +139,12 @@ def fit(  # type: ignore[misc]
         >>> trained.weights.round(3)
         array([0.5])
     """
-    ir = read_circuit(circuit)
+    ir = read_with_state(circuit, state)
     place = connect(backend, device)
     columns, weights = split_inputs(ir.parameters, inputs)
     if not weights:
         raise InputError("Every parameter is an input, so there is no weight to train.")
-    model = Model(ir, ir.observables(observable), columns, place)
+    model = Model(ir, read_observables(ir, observable), columns, place)
     optimiser = as_optimiser(optimizer)
     shots, progress = as_shots(shots), flag("progress", progress)
     steps = as_steps(steps, optimiser)
@@ -158,21 +159,33 @@ def fit(  # type: ignore[misc]
     own_seed = None if seed is None else int(random_generator(seed).integers(2**63))
     rows_in_a_step = min(len(training.data.nodes), training.batch_size or len(examples.points))
     rows = max(steps, 1) * rows_in_a_step
+    prepared = Prepared(task, place, shots, own_seed, rows=rows)
     if flag("dry_run", dry_run):
         optimiser.check_fixed_steps("A price")
         rng = np.random.default_rng(0)
-        objective = DataObjective(training, place.engine(task, rows, shots, rng), rng, None, None)
+        objective = DataObjective(training, prepared.engine, rng, None, None)
         start = _start(np.full(len(weights), np.nan), training, rng)
-        return objective.engine.price_of(optimiser.plan(objective, start, steps))
+        return prepared.engine.price_of(optimiser.plan(objective, start, steps))
 
+    watched = training.validation
     # The number of steps is left out, so that a longer fit in a named run replays a shorter one.
-    details: list[Any] = [columns, examples.points, examples.targets.ravel()]
-    details += [own_seed if np.isnan(given).any() else given, learning_rate, shots]
-    details += [
-        _fingerprint(penalty, len(weights)),
-        *_choices(training, examples.shares, optimiser, given, own_seed),
-    ]
-    with place.open(Request("fit", task, details), rows, shots, own_seed) as (engine, rng):
+    with prepared.call(
+        "fit",
+        inputs=columns,
+        x=examples.points,
+        y=examples.targets.ravel(),
+        sample_weight=examples.shares,
+        loss=training.loss.name,
+        scale=bool(training.scaling),
+        penalty=_fingerprint(penalty, len(weights)),
+        initial=given,
+        seed=own_seed,
+        optimizer=optimiser.name,
+        learning_rate=learning_rate,
+        batch_size=training.batch_size,
+        validation=watched and watched.batch.nodes,
+        patience=watched and watched.patience,
+    ) as (engine, rng):
         objective = DataObjective(training, engine, rng, callback, penalty)
         start = _start(given, training, rng)
         engine.authorise(optimiser.plan(objective, start, steps), steps)
@@ -182,7 +195,6 @@ def fit(  # type: ignore[misc]
                 objective, start, Schedule(steps, learning_rate, rng)
             )
         objective.validate(values)
-    watched = training.validation
     if watched is not None and watched.best is not None:
         values = watched.best
     scales, biases = objective.scale_and_bias(values)
@@ -212,34 +224,7 @@ def _start(given: Array, training: Training, rng: np.random.Generator) -> Array:
 
 
 def _fingerprint(penalty: Penalty | None, count: int) -> str | None:
-    """Tell penalties apart in the journal, by their value at one point."""
+    """Tell penalties apart, by their value at one point."""
     if penalty is None:
         return None
     return f"{checked_penalty(penalty, np.linspace(0.5, 1.5, count))[0]:.9g}"
-
-
-def _choices(
-    training: Training, shares: Array, optimiser: Optimiser, given: Array, own_seed: int | None
-) -> list[Any]:
-    """Return what else tells a fit apart in the journal. A plain one, by Adam, has nothing."""
-    watched = training.validation
-    has_equal_shares = not np.ptp(shares)
-    is_missing = np.isnan(given)
-    is_partly_given = is_missing.any() and not is_missing.all()
-    is_plain = (
-        optimiser.name == "adam"
-        and isinstance(training.loss, SquaredError)
-        and not (training.scaling or training.batch_size or watched)
-        and has_equal_shares
-        and not is_partly_given
-    )
-    if is_plain:
-        return []
-    choices: list[Any] = [
-        optimiser.name,
-        training.loss.name,
-        bool(training.scaling),
-        training.batch_size,
-    ]
-    choices += [given, own_seed, shares]
-    return [*choices, watched.batch.nodes, watched.patience] if watched else choices

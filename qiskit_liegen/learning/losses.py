@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.circuits.observables import Observable, pauli_part, projectors_of
+from qiskit_liegen.operators.pauli.strings import IDENTITY
 from qiskit_liegen.operators.spectra.quick import quick_extremes
 from qiskit_liegen.support.arguments import Array, real_array, regular_array
 from qiskit_liegen.support.errors import InputError
@@ -49,7 +50,7 @@ class Loss(ABC):
     def size(self, spreads: Array) -> float:
         """Return the size of the loss's changes, for outputs with these spreads."""
 
-    def check_range(self, targets: Array, shares: Array, observables: Sequence[PauliSum]) -> None:  # noqa: B027
+    def check_range(self, targets: Array, shares: Array, observables: Sequence[Observable]) -> None:  # noqa: B027
         """Refuse targets that outputs without a scale cannot come near."""
 
 
@@ -90,9 +91,12 @@ class SquaredError(Loss):
     def size(self, spreads: Array) -> float:
         return float(spreads @ spreads) or 1.0
 
-    def check_range(self, targets: Array, shares: Array, observables: Sequence[PauliSum]) -> None:
+    def check_range(self, targets: Array, shares: Array, observables: Sequence[Observable]) -> None:
         for column, observable in zip(targets.T, observables, strict=True):
-            low, high = quick_extremes(observable)
+            low, high = quick_extremes(pauli_part(observable))
+            for term in projectors_of(observable):
+                ends = term.coefficient, 0 if term.string == IDENTITY else -term.coefficient
+                low, high = low + min(ends), high + max(ends)
             excess = math.sqrt(shares @ (column - column.clip(low, high)) ** 2)
             if excess > _MOST_EXCESS * (high - low):
                 raise InputError(

@@ -6,10 +6,10 @@ from typing import Any, Literal, Unpack, overload
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.observables import read_observable
 from qiskit_liegen.circuits.parameters import Values, as_some_weights
 from qiskit_liegen.circuits.passes.generic import parameter_units
-from qiskit_liegen.devices.ibm.request import Request
+from qiskit_liegen.circuits.states import StateLike, read_with_state
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs, Task
@@ -24,7 +24,7 @@ from qiskit_liegen.learning.optimisers import (
 )
 from qiskit_liegen.operators.convert import OperatorLike
 from qiskit_liegen.running.backends import BackendLike, connect
-from qiskit_liegen.running.expectations import as_shots
+from qiskit_liegen.running.prepared import Prepared, as_shots
 from qiskit_liegen.support.arguments import (
     Array,
     Seed,
@@ -137,6 +137,7 @@ def minimize(  # type: ignore[misc]
     learning_rate: float = 0.1,
     restarts: int | None = None,
     callback: Callback | None = None,
+    state: StateLike = None,
     backend: BackendLike = "auto",
     shots: int | None = None,
     seed: Seed = None,
@@ -160,6 +161,7 @@ def minimize(  # type: ignore[misc]
         restarts: The number of runs, of which the best is kept. By default 3 for exact values
             without `initial`, and otherwise 1.
         callback: Gets the step, the weights and the value. Returning True ends that run.
+        state: The initial state, as for `expectation`.
         backend: Where to run, as for `expectation`.
         shots: The shots for each value and each partial derivative. The final value gets ten times
             as many.
@@ -185,12 +187,12 @@ def minimize(  # type: ignore[misc]
         >>> round(float(found.value.value), 4)
         -1.4142
     """
-    ir = read_circuit(circuit)
+    ir = read_with_state(circuit, state)
     place = connect(backend, device)
     shots, progress = as_shots(shots), flag("progress", progress)
     if not ir.parameters:
         raise InputError("The circuit has no parameters, so there is nothing to minimise.")
-    task = Task(ir, [ir.observable(observable)], range(len(ir.parameters)))
+    task = Task(ir, [read_observable(ir, observable)], range(len(ir.parameters)))
     given = as_some_weights(ir.parameters, initial, "initial")
     is_exact = shots is None and not place.always_samples()
     if optimizer is None:
@@ -213,14 +215,21 @@ def minimize(  # type: ignore[misc]
         finals = restarts + int(measures_again)
         return [*runs, Evaluations(start[None], Outputs.VALUES, finals, FINAL_SHOT_FACTOR)]
 
+    own_seed = None if seed is None else int(random_generator(seed).integers(2**63))
+    prepared = Prepared(task, place, shots, own_seed, rows=rows)
     if flag("dry_run", dry_run):
         optimiser.check_fixed_steps("A price")
-        engine = place.engine(task, rows, shots, np.random.default_rng(0))
-        return engine.price_of(plan(_Energy(engine, None)))
+        return prepared.engine.price_of(plan(_Energy(prepared.engine, None)))
 
-    own_seed = None if seed is None else int(random_generator(seed).integers(2**63))
-    details = [given, own_seed, optimiser.name, steps, learning_rate, restarts, shots]
-    with place.open(Request("minimize", task, details), rows, shots, own_seed) as (engine, rng):
+    with prepared.call(
+        "minimize",
+        initial=given,
+        seed=own_seed,
+        optimizer=optimiser.name,
+        steps=steps,
+        learning_rate=learning_rate,
+        restarts=restarts,
+    ) as (engine, rng):
         objective = _Energy(engine, callback)
         runs = []
         engine.authorise(plan(objective), steps)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import Observable
 from qiskit_liegen.expressivity.fourier.envelope import NonlinearError, frequency_axes
 from qiskit_liegen.expressivity.fourier.nodes import Interpolation, largest_phase
 from qiskit_liegen.expressivity.fourier.series import visible_blocks
-from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.running.backends import Backend
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
@@ -33,7 +33,7 @@ class Model:
     def __init__(
         self,
         ir: CircuitIR,
-        observables: Sequence[PauliSum],
+        observables: Sequence[Observable],
         inputs: Sequence[int],
         backend: Backend,
     ) -> None:
@@ -80,7 +80,7 @@ class Scaling:
     constants: Array
 
     @classmethod
-    def of(cls, observables: Sequence[PauliSum], centres: Array, spreads: Array) -> "Scaling":
+    def of(cls, observables: Sequence[Observable], centres: Array, spreads: Array) -> "Scaling":
         """Return the scaling that starts the outputs at about this centre and spread."""
         norms = np.array([observable.traceless().norm or 1.0 for observable in observables])
         constants = np.array([observable.identity_part for observable in observables])

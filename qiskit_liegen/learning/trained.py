@@ -1,6 +1,7 @@
 """A trained model: its predictions, and its file."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, cast, overload
 
@@ -8,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
+from qiskit_liegen.circuits.observables import as_strings
 from qiskit_liegen.circuits.parameters import as_points
 from qiskit_liegen.devices.settings import DeviceOptions
-from qiskit_liegen.engines.engine import Outputs, Task
+from qiskit_liegen.engines.engine import Task
 from qiskit_liegen.learning import model_files
 from qiskit_liegen.learning.losses import log_probabilities
 from qiskit_liegen.learning.model import Model
-from qiskit_liegen.running.backends import Backend, BackendLike, connect
-from qiskit_liegen.running.expectations import measure
+from qiskit_liegen.running.backends import Backend, BackendLike, RemoteBackend, connect
+from qiskit_liegen.running.prepared import Prepared
 from qiskit_liegen.support.arguments import Array, Seed, flag
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.saving import write_whole
@@ -129,11 +131,15 @@ class Fit:
         elif shots is None:
             shots = self._shots
         # On a real device, all values share the error of one calibration, so they cannot be mixed.
-        interpolation = None if return_std and place.ibm else model.interpolation(points)
+        interpolation = (
+            None if return_std and isinstance(place, RemoteBackend) else model.interpolation(points)
+        )
         rows = model.rows(points if interpolation is None else interpolation.nodes, self.weights)
-        task = Task(model.ir, model.observables)
-        rng = self._rng if seed is None else seed
-        found = measure(task, rows, Outputs.VALUES, place, shots, rng)[..., 0]
+        if backend is None and seed is None and shots == self._shots:
+            found = self._prepared(rows)
+        else:
+            task, rng = Task(model.ir, model.observables), self._rng if seed is None else seed
+            found = Prepared(task, place, shots, rng, rows=len(rows))(rows)
         means, variances = found.value, found.std_error**2
         if interpolation is not None:
             # The nodes are sampled independently, so variances mix with the squared weights.
@@ -144,6 +150,12 @@ class Fit:
         if self._is_one_output:
             outputs, errors = outputs[:, 0], errors[:, 0]
         return (outputs, errors) if return_std else outputs
+
+    @cached_property
+    def _prepared(self) -> Prepared:
+        """The model where it was trained, which repeated predictions share."""
+        task = Task(self._model.ir, self._model.observables)
+        return Prepared(task, self._backend, self._shots, self._rng)
 
     def probabilities(self, x: ArrayLike, **how: Any) -> Array:
         """Return the softmax of the outputs at each point.
@@ -196,7 +208,9 @@ class Fit:
         model = self._model
         stored = model_files.StoredModel(
             circuit=model_files.encode_circuit(model.ir),
-            observables=list(map(model_files.encode_observable, model.observables)),
+            observables=[
+                model_files.encode_observable(as_strings(own)) for own in model.observables
+            ],
             is_one_output=self._is_one_output,
             inputs=model.input_names,
             columns=self.columns,

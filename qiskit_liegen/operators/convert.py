@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Number
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -26,7 +26,18 @@ from qiskit_liegen.support.limits import (
     MIN_COEFFICIENT,
 )
 
-OperatorLike: TypeAlias = SparsePauliOp | Pauli | SparseObservable | Operator | Array | str
+
+@runtime_checkable
+class Expandable(Protocol):
+    """An operator that is kept in a shorter form than Pauli strings, as a projector is."""
+
+    def expanded(self) -> PauliSum:
+        """Return the strings."""
+
+
+OperatorLike: TypeAlias = (
+    SparsePauliOp | Pauli | SparseObservable | Operator | Array | str | Expandable
+)
 Generators: TypeAlias = OperatorLike | Iterable[OperatorLike]
 
 _HERMITIAN_TOLERANCE = 1e-10
@@ -55,7 +66,7 @@ def as_generators(
 ) -> list[PauliSum]:
     """Return generators of one width. A lone operator or string is one generator."""
     check_ordered("The generators", generators)
-    items = [generators] if is_one_operator(generators) else list(generators)
+    items = operator_list(generators)
     if not items:
         raise InputError("The list of generators is empty; give at least one.")
     if names is None:
@@ -65,6 +76,11 @@ def as_generators(
         fixed = [operator.num_qubits for operator, is_fixed in converted if is_fixed]
         num_qubits = fixed[0] if fixed else max(operator.num_qubits for operator, _ in converted)
     return [_fitted(*pair, num_qubits, name) for pair, name in zip(converted, names, strict=True)]
+
+
+def operator_list(operators: Any) -> list[Any]:
+    """Return a lone operator, or a collection of them, as a list."""
+    return [operators] if is_one_operator(operators) else list(operators)
 
 
 def is_one_operator(value: object) -> bool:
@@ -98,6 +114,8 @@ def with_own_width(operator: object, name: str) -> tuple[PauliSum, bool]:
         operator = inline_sum(operator, name)
     if isinstance(operator, ParsedSum):
         return _hermitian(operator.terms, operator.width, name), operator.width_is_fixed
+    if isinstance(operator, Expandable):
+        return operator.expanded(), True
     if isinstance(operator, SparseObservable):
         if sum(2 ** sum(b not in "XYZ" for b in t.bit_labels()) for t in operator) > MAX_TERMS:
             raise LimitError(f"{name} has projectors that expand to over {MAX_TERMS:,} terms.")

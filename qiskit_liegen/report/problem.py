@@ -14,6 +14,7 @@ from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import light_cone
 from qiskit_liegen.circuits.passes.layers import Split, has_weight, split_layer
+from qiskit_liegen.circuits.states import with_state
 from qiskit_liegen.expressivity.fourier.frequency_set import FrequencySet, frequency_set_of
 from qiskit_liegen.expressivity.reach.reachable import Reach, reach_of
 from qiskit_liegen.operators.pauli.strings import x_and_z
@@ -86,7 +87,7 @@ class Problem:
     @cached_property
     def whole(self) -> CircuitIR:
         """The circuit with the preparation of its state."""
-        return self.ir.with_steps(self.state.steps + self.ir.steps)
+        return with_state(self.ir, self.state)
 
     @cached_property
     def trained(self) -> CircuitIR:

@@ -1,8 +1,9 @@
 """From whatever a caller passes as `backend` to the engine for a call."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from functools import cache, partial
@@ -12,80 +13,34 @@ import numpy as np
 from qiskit.primitives import BackendEstimatorV2, BaseEstimatorV2
 from qiskit.providers import BackendV2
 
-from qiskit_liegen.devices.device import DeviceExecutor
 from qiskit_liegen.devices.ibm.connection import IBMConnection, Share
-from qiskit_liegen.devices.ibm.request import Request
-from qiskit_liegen.devices.prices.packing import Packer
 from qiskit_liegen.devices.settings import DeviceOptions, Settings
 from qiskit_liegen.devices.simulators.aer import AerExecutor
 from qiskit_liegen.devices.simulators.aer_options import aer_options, is_noisy
 from qiskit_liegen.devices.simulators.callers import EstimatorExecutor, NoisySimulatorExecutor
 from qiskit_liegen.devices.simulators.fake import SimulatedExecutor
 from qiskit_liegen.engines.choice import EXACT_ENGINES, exact_engine
-from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.engines.engine import Engine, Outputs, Task
+from qiskit_liegen.engines.engine import Engine, Request, Task
+from qiskit_liegen.engines.marginals import by_pauli_strings
 from qiskit_liegen.running.lie_estimator import LieEstimator
 from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
-from qiskit_liegen.support.arguments import Array, Seed, random_generator
+from qiskit_liegen.shifts.outcomes import in_pauli_strings, shift_engine
 from qiskit_liegen.support.errors import InputError
-from qiskit_liegen.support.estimate import Estimate
 
 _LOCAL_SIMULATORS = ("qiskit.", "qiskit_aer.", "qiskit_ibm_runtime.fake_provider.")
 """The modules whose backends and Estimators are known to cost nothing."""
 
 
-@dataclass(frozen=True)
-class Backend:
-    """Where a call can run, with the caller's settings. Nothing is contacted until it is opened.
+Opened: TypeAlias = AbstractContextManager[tuple[Engine, np.random.Generator]]
 
-    Attributes:
-        exact: Prepares an exact engine for a task and a number of rows, if there are no shots.
-        executor: Makes the executor of shifted circuits, for a backend that needs no journal.
-        simulated: The `BackendV2` that this executor stands for, if any.
-        ibm: The connection to a real device.
-        share: On a real device, the call's place in an experiment.
-        prices: If set, nothing is run: each evaluation adds its price here and returns zeros.
-    """
 
-    exact: Callable[[Task, int], Engine] | None = None
-    executor: Callable[[np.random.Generator], Executor] | None = None
-    simulated: BackendV2 | None = None
-    ibm: IBMConnection | None = None
-    share: Share = field(default_factory=Share)
-    prices: list[Cost] | None = None
+class Backend(ABC):
+    """Where a call can run, with the caller's settings. Nothing is contacted until it is needed."""
 
-    def device(self) -> BackendV2 | None:
-        """Return the real or simulated device, if there is one."""
-        return self.simulated if self.ibm is None else self.ibm.device()
-
-    def packer(self) -> Packer | None:
-        """Return what packs the device's jobs, if it has any."""
-        if self.ibm is not None:
-            return Packer(self.ibm.mitigation.on(self.ibm.device()))
-        executor = self._executor_to_ask()
-        return Packer(executor.mitigation) if isinstance(executor, DeviceExecutor) else None
-
-    def always_samples(self) -> bool:
-        """Return whether it takes shots even if the caller names none, as a device does."""
-        if self.exact is not None:
-            return False
-        executor = self._executor_to_ask()
-        if executor is None:  # It is a real device.
-            return True
-        return executor.shots_for(None) is not None
-
-    def gates_as_written(self) -> Executor | None:
-        """Return the executor, if it keeps the caller's gates because it has noise of its own."""
-        executor = self._executor_to_ask()
-        return executor if executor and executor.keeps_gates else None
-
-    def _executor_to_ask(self) -> Executor | None:
-        """Return an executor that will run nothing, so that its seed does not matter."""
-        return None if self.executor is None else self.executor(np.random.default_rng(0))
-
+    @abstractmethod
     def engine(self, task: Task, rows: int, shots: int | None, rng: np.random.Generator) -> Engine:
-        """Return an engine outside any journal, so for a real device one that can only price.
+        """Prepare a task.
 
         Args:
             task: What to prepare.
@@ -93,52 +48,130 @@ class Backend:
             shots: The shots for one number in one basis.
             rng: Draws simulated shots.
         """
-        if self.ibm is not None:
-            return ShiftEngine(task, self.ibm.pricing_executor(), shots)
-        if self.exact is not None and shots is None:
-            return self.exact(task, rows)
-        if self.executor is None:
+
+    def open(
+        self, request: Request, prepared: Callable[[], Engine], rng: np.random.Generator
+    ) -> Opened:
+        """Give the engine and the randomness for one call. Only a real device keeps a journal."""
+        return nullcontext((prepared(), rng))
+
+    def sampler(self, task: Task, rows: int, shots: int, rng: np.random.Generator) -> Engine:
+        """Prepare a task whose outcomes are to be drawn, by `Engine.sample`."""
+        return self.engine(task, rows, shots, rng)
+
+    def executor(self) -> Executor | None:
+        """Return an executor to ask how circuits would run, or None if nothing is shifted."""
+        return None
+
+    def device(self) -> BackendV2 | None:
+        """Return the real or simulated device, if there is one."""
+        return None
+
+    def always_samples(self) -> bool:
+        """Return whether it takes shots even if the caller names none, as a device does."""
+        executor = self.executor()
+        return executor is not None and executor.shots_for(None) is not None
+
+    def gates_as_written(self) -> Executor | None:
+        """Return the executor, if it keeps the caller's gates because it has noise of its own."""
+        executor = self.executor()
+        return executor if executor and executor.keeps_gates else None
+
+
+@dataclass(frozen=True)
+class ExactBackend(Backend):
+    """The package's own engines.
+
+    Attributes:
+        prepare: Makes the engine for a task and a number of rows.
+        with_shots: What takes over if the caller asks for shots.
+    """
+
+    prepare: Callable[[Task, int], Engine]
+    with_shots: Backend | None = None
+
+    def engine(self, task: Task, rows: int, shots: int | None, rng: np.random.Generator) -> Engine:
+        """Prepare a task."""
+        if shots is None:
+            return self.prepare(task, rows)
+        if self.with_shots is None:
             raise InputError(
                 "An exact engine does not sample, so it cannot take shots; use backend='auto' or "
                 "'aer' for real sampling."
             )
-        return ShiftEngine(task, self.executor(rng), shots)
+        return self.with_shots.engine(task, rows, shots, rng)
 
-    @contextmanager
+    def sampler(self, task: Task, rows: int, shots: int, rng: np.random.Generator) -> Engine:
+        """Prepare an exact engine, from whose probabilities the shots are drawn."""
+        return self.prepare(task, rows)
+
+
+@dataclass(frozen=True)
+class ExecutorBackend(Backend):
+    """Parameter shifts on Aer, a fake device, or a caller's own backend or Estimator.
+
+    Attributes:
+        make_executor: Makes the executor, with the generator that draws its shots.
+        simulated: The device that it stands for, if any.
+    """
+
+    make_executor: Callable[[np.random.Generator], Executor]
+    simulated: BackendV2 | None = None
+
+    def engine(self, task: Task, rows: int, shots: int | None, rng: np.random.Generator) -> Engine:
+        """Prepare a task."""
+        return shift_engine(task, self.make_executor(rng), shots)
+
+    def executor(self) -> Executor:
+        """Return an executor that will run nothing, so that its seed does not matter."""
+        return self.make_executor(np.random.default_rng(0))
+
+    def device(self) -> BackendV2 | None:
+        """Return the simulated device, if there is one."""
+        return self.simulated
+
+
+@dataclass(frozen=True)
+class RemoteBackend(Backend):
+    """A device on IBM's service.
+
+    Attributes:
+        share: The call's place in an experiment.
+    """
+
+    connection: IBMConnection
+    share: Share = field(default_factory=Share)
+
+    def engine(self, task: Task, rows: int, shots: int | None, rng: np.random.Generator) -> Engine:
+        """Return an engine that can price, and cannot submit."""
+        return ShiftEngine(in_pauli_strings(task, "IBM's Estimator"), self.executor(), shots)
+
     def open(
-        self, request: Request, rows: int, shots: int | None, seed: Seed
-    ) -> Iterator[tuple[Engine, np.random.Generator]]:
-        """Yield the engine for a call, and the call's own randomness."""
-        if self.ibm is not None and self.prices is None:
-            with self.ibm.call(request, seed, self.share) as (executor, rng):
-                yield ShiftEngine(request.task, executor, shots), rng
-            return
-        rng = random_generator(seed)
-        engine = self.engine(request.task, rows, shots, rng)
-        yield engine if self.prices is None else _Quote(engine, self.prices), rng
+        self, request: Request, prepared: Callable[[], Engine], rng: np.random.Generator
+    ) -> Opened:
+        """Give an engine that sends jobs within the budget, or replays them from the journal."""
+        request = replace(request, task=in_pauli_strings(request.task, "IBM's Estimator"))
+        return self.connection.call(request, rng, self.share)
+
+    def executor(self) -> Executor:
+        """Return an executor that can price."""
+        return self.connection.pricing_executor()
+
+    def device(self) -> BackendV2:
+        """Return the device."""
+        return self.connection.device()
+
+    def always_samples(self) -> bool:
+        """Return True, without contacting IBM."""
+        return True
+
+    def gates_as_written(self) -> None:
+        """Return None, since circuits are compiled for the device."""
 
 
 BackendLike: TypeAlias = str | BackendV2 | BaseEstimatorV2 | Backend
 
-
-class _Quote(Engine):
-    """Stands in for another engine: it notes the price of each evaluation, and returns zeros."""
-
-    method = "quote"
-
-    def __init__(self, priced: Engine, prices: list[Cost]) -> None:
-        super().__init__(priced.task)
-        self.priced = priced
-        self.prices = prices
-        self.shots = priced.shots
-
-    def work(self, outputs: Outputs) -> float:
-        return 0.0
-
-    def evaluate(self, rows: Array, outputs: Outputs) -> Estimate:
-        self.prices.append(self.priced.price(rows, outputs))
-        zeros = 0 * self.constants(len(rows), outputs)
-        return Estimate(zeros, zeros, method=self.method)
+_AER = ExecutorBackend(AerExecutor)
 
 
 def connect(backend: BackendLike, device: DeviceOptions | None = None) -> Backend:
@@ -172,11 +205,11 @@ def device_of(backend: BackendLike) -> BackendV2 | None:
 
 def _of_name(name: str, settings: Settings) -> Backend:
     if name == "aer":
-        return Backend(executor=AerExecutor)
+        return _AER
     if name == "auto":
-        return Backend(exact=partial(exact_engine, name), executor=AerExecutor)
+        return ExactBackend(partial(exact_engine, name), with_shots=_AER)
     if name in EXACT_ENGINES:
-        return Backend(exact=partial(exact_engine, name))
+        return ExactBackend(partial(exact_engine, name))
     if name.startswith("fake"):
         return _of_device(_fake_device(name), settings)
     if name == "least_busy" or re.fullmatch(r"ibm_\w+", name):
@@ -192,13 +225,13 @@ def _of_device(backend: BackendV2 | str, settings: Settings, own_mode: Any = Non
     from qiskit_ibm_runtime import IBMBackend
 
     if isinstance(backend, str | IBMBackend):
-        return Backend(ibm=IBMConnection(backend, settings, own_mode))
+        return RemoteBackend(IBMConnection(backend, settings, own_mode))
     _check_budget_is_moot(backend, settings)
     if isinstance(backend, AerSimulator) and is_noisy(aer_options(backend)):
         # Only a simulator that was made from a device has that device's errors in its target.
         device = backend if backend.configuration().coupling_map else None
-        return Backend(executor=partial(NoisySimulatorExecutor, backend), simulated=device)
-    return Backend(executor=partial(SimulatedExecutor, backend, settings), simulated=backend)
+        return ExecutorBackend(partial(NoisySimulatorExecutor, backend), device)
+    return ExecutorBackend(partial(SimulatedExecutor, backend, settings), backend)
 
 
 def _of_estimator(estimator: Any, settings: Settings) -> Backend:
@@ -207,9 +240,9 @@ def _of_estimator(estimator: Any, settings: Settings) -> Backend:
     if isinstance(estimator, BackendEstimatorV2):
         return _of_device(_with_its_noise(estimator.backend), settings)
     if isinstance(estimator, LieEstimator):
-        return Backend(exact=partial(_in_algebra, estimator))
+        return ExactBackend(partial(_in_algebra, estimator))
     _check_budget_is_moot(estimator, settings)
-    return Backend(executor=partial(_on_estimator, estimator))
+    return ExecutorBackend(partial(_on_estimator, estimator))
 
 
 def _check_budget_is_moot(backend: object, settings: Settings) -> None:
@@ -231,7 +264,7 @@ def _with_its_noise(backend: BackendV2) -> BackendV2:
 
 
 def _in_algebra(estimator: LieEstimator, task: Task, rows: int) -> Engine:
-    return estimator.engine_for(task)
+    return by_pauli_strings(task, estimator.engine_for)
 
 
 def _on_estimator(estimator: BaseEstimatorV2, rng: np.random.Generator) -> Executor:

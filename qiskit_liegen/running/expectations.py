@@ -1,26 +1,21 @@
 """Expectation values, their gradients, and their price."""
 
 import math
-from dataclasses import replace
 from typing import Unpack
 
-import numpy as np
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
-from qiskit_liegen.circuits.parameters import ParameterChoice, Values, as_values, columns_of
-from qiskit_liegen.devices.ibm.request import Request
+from qiskit_liegen.circuits.parameters import ParameterChoice, Values, as_values
+from qiskit_liegen.circuits.states import StateLike
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.engines.engine import Evaluations, ExactEngine, Outputs, Task
+from qiskit_liegen.engines.engine import Task
 from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.running.backends import Backend, BackendLike, connect
-from qiskit_liegen.shifts.engine import wanted_numbers
-from qiskit_liegen.support.arguments import Array, Seed, check_size, whole_number
-from qiskit_liegen.support.errors import AccuracyError, InputError
+from qiskit_liegen.running.prepared import Prepared, task_of
+from qiskit_liegen.support.arguments import Array, Seed
+from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import Estimate
-from qiskit_liegen.support.limits import MAX_SHOTS
-from qiskit_liegen.support.progress import work_bar
 
 
 def expectation(
@@ -28,6 +23,7 @@ def expectation(
     observable: Generators,
     values: Values | None = None,
     *,
+    state: StateLike = None,
     backend: BackendLike = "auto",
     shots: int | None = None,
     seed: Seed = None,
@@ -40,6 +36,7 @@ def expectation(
         observable: What is measured. A list of observables adds an axis after those of `values`.
         values: An array whose last axis is `circuit.parameters`, or a mapping from parameters,
             vectors or their names.
+        state: The initial state, as a label such as `"++0"`, a circuit or a vector.
         backend: `"auto"` for the cheapest exact engine, or with shots for sampling on Aer;
             `"statevector"`, `"contraction"` or `"algebra"` for one of those engines; `"aer"`; a
             fake or IBM device's name, or `"least_busy"`; a `BackendV2` or a `BaseEstimatorV2`.
@@ -64,7 +61,9 @@ def expectation(
         >>> lg.expectation(circuit, "Z", [[0.0], [np.pi / 6]]).value.round(6)
         array([1. , 0.5])
     """
-    return _at_values(circuit, observable, values, None, connect(backend, device), shots, seed)
+    task = task_of(circuit, _given(observable), None, None, state)
+    prepared, array = prepared_for(task, values, connect(backend, device), shots, seed, observable)
+    return prepared(array)
 
 
 def gradient(
@@ -73,6 +72,7 @@ def gradient(
     values: Values | None = None,
     *,
     wrt: ParameterChoice | None = None,
+    state: StateLike = None,
     backend: BackendLike = "auto",
     shots: int | None = None,
     seed: Seed = None,
@@ -90,8 +90,9 @@ def gradient(
         observable: What is measured. A list of observables adds an axis after those of `values`.
         values: An array whose last axis is `circuit.parameters`, or a mapping from parameters,
             vectors or their names.
-        wrt: What to derive by: a parameter, a vector, a name, or a list of them. By default it is
-            `circuit.parameters`.
+        wrt: What to differentiate with respect to: a parameter, a vector, a name, or a list of
+            them. By default it is `circuit.parameters`.
+        state: The initial state, as for `expectation`.
         backend: Where to run, as for `expectation`.
         shots: The shots for one derivative in one measurement basis, which its shifted circuits
             share. None is exact on a simulator, and 1,024 on a device.
@@ -109,13 +110,15 @@ def gradient(
         BackendError: If the backend or one of its jobs fails.
 
     Examples:
-        Here f = cos 2θ, whose slope at π/4 is −2.
+        Here f = cos 2θ, whose derivative at π/4 is −2.
 
         >>> lg.gradient(lg.evolution_circuit("X"), "Z", [np.pi / 4]).value.round(6)
         array([-2.])
     """
     by = getattr(circuit, "parameters", ()) if wrt is None else wrt
-    return _at_values(circuit, observable, values, by, connect(backend, device), shots, seed)
+    task = task_of(circuit, _given(observable), None, by, state)
+    prepared, array = prepared_for(task, values, connect(backend, device), shots, seed, observable)
+    return prepared.gradient(array)
 
 
 def cost(
@@ -125,6 +128,7 @@ def cost(
     *,
     gradient: bool = False,
     wrt: ParameterChoice | None = None,
+    state: StateLike = None,
     backend: BackendLike = "aer",
     shots: int | None = None,
     **device: Unpack[DeviceOptions],
@@ -136,7 +140,8 @@ def cost(
         observable: What is measured, or a list of observables.
         values: The parameter values, as for `expectation`.
         gradient: Whether to price `gradient`, and not `expectation`.
-        wrt: What a gradient derives by. By default it is `circuit.parameters`.
+        wrt: What a gradient is taken with respect to. By default it is `circuit.parameters`.
+        state: The initial state, as for `expectation`.
         backend: Where it would run, as for `expectation`. An exact engine counts one circuit for
             each row of values, and nothing else.
         shots: The shots for one number in one measurement basis.
@@ -160,62 +165,27 @@ def cost(
         raise InputError("wrt belongs to a gradient; add gradient=True, or leave wrt out.")
     if gradient and wrt is None:
         wrt = getattr(circuit, "parameters", ())
-    prices: list[Cost] = []
-    quoting = replace(connect(backend, device), prices=prices)
-    _at_values(circuit, observable, values, wrt, quoting, shots, None)
-    return sum(prices, Cost())
+    task = task_of(circuit, _given(observable), None, wrt, state)
+    prepared, array = prepared_for(task, values, connect(backend, device), shots, None, observable)
+    return prepared.cost(array, gradient=gradient)
 
 
-def measure(
-    task: Task, rows: Array, outputs: Outputs, backend: Backend, shots: int | None, seed: Seed
-) -> Estimate:
-    """Make one call, and return numbers shaped (rows, observables, outputs)."""
-    shots = as_shots(shots)
-    name = "expectation" if outputs is Outputs.VALUES else "gradient"
-    wanted = wanted_numbers(task, outputs)
-    check_size("The result", (len(rows), len(task.observables), len(wanted)))
-    request = Request(name, task, [rows, wanted, shots])
-    with (
-        work_bar(name.capitalize()) as work,
-        backend.open(request, len(rows), shots, seed) as (engine, _),
-    ):
-        if isinstance(engine, ExactEngine):
-            work.total = len(rows) * engine.work(outputs)
-        engine.authorise([Evaluations(rows, outputs)])
-        with np.errstate(over="ignore", invalid="ignore"):
-            found = engine.evaluate(rows, outputs)
-    if not (np.isfinite(found.value).all() and np.isfinite(found.std_error).all()):
-        raise AccuracyError(
-            f"The {name} overflows double precision; give the generators or the observable in "
-            "other units."
-        )
-    return found
+def _given(observable: Generators | None) -> Generators:
+    if observable is None:
+        raise InputError("The observable is None; for the outcomes' probabilities, use prepare.")
+    return observable
 
 
-def as_shots(shots: int | None) -> int | None:
-    """Return a caller's shots, checked."""
-    return None if shots is None else whole_number("shots", shots, most=MAX_SHOTS)
-
-
-def _at_values(
-    circuit: QuantumCircuit,
-    observable: Generators,
+def prepared_for(
+    task: Task,
     values: Values | None,
-    wrt: ParameterChoice | None,
     backend: Backend,
     shots: int | None,
     seed: Seed,
-) -> Estimate:
-    """Return the values, or with `wrt` the derivatives, in the caller's shape."""
-    ir = read_circuit(circuit)
-    array = as_values(ir.parameters, values)
-    shape = array.shape[:-1]
-    rows = array.reshape(math.prod(shape), array.shape[-1])
-    task = Task(ir, ir.observables(observable))
-    if not is_one_operator(observable):
-        shape += (len(task.observables),)
-    if wrt is None:
-        return measure(task, rows, Outputs.VALUES, backend, shots, seed).reshaped(shape)
-    task = replace(task, wrt=columns_of(ir.parameters, wrt))
-    found = measure(task, rows, Outputs.GRADIENTS, backend, shots, seed)
-    return found.reshaped((*shape, len(task.wrt)))
+    observable: Generators | None = None,
+) -> tuple[Prepared, Array]:
+    """Return a task prepared for just these values, and the values as an array."""
+    array = as_values(task.ir.parameters, values)
+    is_one_output = observable is not None and is_one_operator(observable)
+    rows = math.prod(array.shape[:-1])
+    return Prepared(task, backend, shots, seed, rows=rows, is_one_output=is_one_output), array

@@ -3,10 +3,12 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 
+from qiskit_liegen.circuits.observables import pauli_part
 from qiskit_liegen.circuits.synthesis.template import Template
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs, Task
@@ -31,9 +33,14 @@ class ShiftEngine(Engine):
         super().__init__(task)
         self.executor = executor
         self.shots = executor.shots_for(shots)
-        self._circuits = [
-            [_Circuit(*part) for part in executor.compile(task.ir, observable.traceless())]
-            for observable in task.observables
+
+    @cached_property
+    def _circuits(self) -> list[list["Circuit"]]:
+        """For each observable, the circuits that measure its terms."""
+        ir, compile = self.task.ir, self.executor.compile
+        return [
+            [Circuit(*part) for part in compile(ir, pauli_part(observable).traceless())]
+            for observable in self.task.observables
         ]
 
     def evaluate(self, rows: Array, outputs: Outputs) -> Estimate:
@@ -59,7 +66,7 @@ class ShiftEngine(Engine):
     def work(self, outputs: Outputs) -> float:
         """Return the counted work of simulating one row's shifted circuits."""
         row = generic_row(len(self.task.ir.parameters))
-        batches = [plan.batch for plans in self.plans(row, outputs, self.shots) for plan in plans]
+        batches = chain.from_iterable(self.batches(row, outputs, self.shots))
         return sum(
             len(batch) * self.executor.seconds_for_a_run(batch.template) for batch in batches
         )
@@ -78,6 +85,8 @@ class ShiftEngine(Engine):
 
     def with_more_shots(self, factor: int) -> "ShiftEngine":
         """Return the engine with a multiple of its shots, on the same executor."""
+        if factor == 1:
+            return self
         sharper = copy.copy(self)
         sharper.shots = _multiplied(self.shots, factor)
         return sharper
@@ -99,9 +108,13 @@ class ShiftEngine(Engine):
             ]
             yield [plan for plan in plans if len(plan.batch)]
 
+    def batches(self, rows: Array, outputs: Outputs, shots: int | None) -> Iterator[list[Batch]]:
+        """Yield what is run together."""
+        for plans in self.plans(rows, outputs, shots):
+            yield [plan.batch for plan in plans]
+
     def _price_with(self, shots: int | None, rows: Array, outputs: Outputs) -> Cost:
-        steps = ([plan.batch for plan in plans] for plans in self.plans(rows, outputs, shots))
-        return sum(map(self.executor.price, steps), Cost())
+        return sum(map(self.executor.price, self.batches(rows, outputs, shots)), Cost())
 
 
 def _multiplied(shots: int | None, factor: int) -> int | None:
@@ -125,7 +138,7 @@ class Plan:
     scale: float
 
 
-class _Circuit:
+class Circuit:
     """A compiled circuit with some of an observable's terms."""
 
     def __init__(self, template: Template, observable: PauliSum) -> None:
@@ -136,6 +149,7 @@ class _Circuit:
         self.expansions = Expansions(template)
 
     def plan(self, rows: Array, wanted: list[int], shots: int | None, shot_multiple: int) -> Plan:
+        """Return the runs that give the wanted numbers at some rows."""
         table = shift_table(self.template, self.expansions, rows, wanted, shots, shot_multiple)
         base = self.template.angles(rows)
         batch = Batch(

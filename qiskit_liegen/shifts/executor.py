@@ -1,9 +1,10 @@
 """What is sent to a backend, what comes back, and what every executor must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -28,6 +29,10 @@ _OVERHEAD_IN_GATES = 5
 
 _HOPELESS_WIDTH = 99
 """Wider circuits are counted as this wide, so that 2^width cannot overflow."""
+
+
+Tally: TypeAlias = tuple[Array, Array, Array]
+"""The indices of some runs, the results that a shot can have, and their counts in each run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,13 +116,13 @@ class Executor(ABC):
         default_shots: What `shots=None` means; None takes no shots.
         shot_multiple: The backend rounds a run's shots up to a multiple of this.
         is_exact: Whether its values without shots are known to be exact.
-        dense_qubits: As for `exact_template`.
+        gives_outcomes: Whether it has `outcomes`. An Estimator gives only expectation values.
     """
 
     default_shots: int | None = None
     shot_multiple: int = 1
     is_exact: bool = True
-    dense_qubits: int = 1
+    gives_outcomes: bool = False
 
     @property
     def keeps_gates(self) -> bool:
@@ -130,7 +135,7 @@ class Executor(ABC):
 
     def compile(self, ir: CircuitIR, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
         """Return circuits, and what to measure on each, that add up to a traceless observable."""
-        return cone_templates(ir, observable, dense_qubits=self.dense_qubits)
+        return cone_templates(ir, observable)
 
     def price(self, batches: Sequence[Batch]) -> Cost:
         """Return what the batches cost."""
@@ -147,24 +152,21 @@ class Executor(ABC):
     def authorise(self, price_at: Callable[[int], Cost], shots: int | None, steps: int) -> None:  # noqa: B027
         """Refuse work, of so many equal steps, if it costs too much. Only a real device does."""
 
+    def outcomes(self, batch: Batch) -> Iterator[Tally]:
+        """Measure the qubits of a batch's one string of Z. Without shots, counts are chances."""
+        raise NotImplementedError
+
     @abstractmethod
     def run(self, batches: Sequence[Batch]) -> list[Readout]:
         """Run the batches."""
 
 
 def cone_templates(
-    ir: CircuitIR,
-    observable: PauliSum,
-    comfortable_width: int | None = None,
-    *,
-    dense_qubits: int = 1,
+    ir: CircuitIR, observable: PauliSum, comfortable_width: int | None = None
 ) -> list[tuple[Template, PauliSum]]:
     """Compile just the light cones, on their own qubits, as `split_by_cones` finds them."""
     parts = split_by_cones(ir, observable, comfortable_width)
-    return [
-        (exact_template(merge_shared(cone), dense_qubits=dense_qubits), measured)
-        for cone, measured in parts
-    ]
+    return [(exact_template(merge_shared(cone)), measured) for cone, measured in parts]
 
 
 def simulation_seconds(num_qubits: int, gates: int) -> float:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from textwrap import fill
@@ -22,8 +21,9 @@ from qiskit_liegen.devices.ibm.executor import Detached, JobEndedError
 from qiskit_liegen.devices.ibm.sending import Pub
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.report.tables import Table, as_text
-from qiskit_liegen.running.backends import Backend
+from qiskit_liegen.running.backends import Backend, RemoteBackend
 from qiskit_liegen.studies.folder import ResultFolder
+from qiskit_liegen.studies.pricing import price
 from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import BackendError, InputError
 from qiskit_liegen.support.process_state import HARMLESS_WARNINGS_HIDDEN, ONE_BLAS_THREAD
@@ -62,10 +62,10 @@ def run_study(
     backend = study.connect()
     with ResultFolder.locked(folder, study) as results:
         waiting = [index for index in range(total) if index not in results.finished]
-        if waiting and backend.simulated is not None:
+        if waiting and not isinstance(backend, RemoteBackend) and backend.device() is not None:
             confirm(price(study, backend), None)
-        if backend.ibm is not None:
-            finished = _on_device(study, waiting, backend.ibm, detach, confirm)
+        if isinstance(backend, RemoteBackend):
+            finished = _on_device(study, waiting, backend.connection, detach, confirm)
         elif scheduler is not None:
             finished = _on_cluster(study, waiting, scheduler)
         else:
@@ -78,24 +78,6 @@ def run_study(
             return None
         results.complete()
         return results.table
-
-
-def price(study: Study, backend: Backend | None = None) -> Cost:
-    """Return the price of the whole experiment. Nothing is submitted."""
-    backend = backend or study.connect()
-    firsts: list[Cost] = []
-    later: list[Cost] = []
-    for index in range(len(study.parts())):
-        prices: list[Cost] = []
-        run_part(study, index, replace(backend, prices=prices))
-        firsts += prices[:1]
-        later += prices[1:]
-    first = sum(firsts, Cost())
-    packer = backend.packer() if first.jobs else None
-    if packer is not None:  # The parts' first steps share jobs.
-        rest = Cost(first.circuits, two_qubit_gates=first.two_qubit_gates)
-        first = rest + packer.price(first.loads)
-    return sum(later, first)
 
 
 def describe(study: Study, table: Table) -> str:
@@ -168,7 +150,7 @@ def _on_device(
     def price_at(shots: int) -> Cost:
         if shots < 2:
             raise InputError("A run needs two shots.")
-        return price(study.model_copy(update={"shots": shots}), Backend(ibm=connection))
+        return price(study.model_copy(update={"shots": shots}), RemoteBackend(connection))
 
     shots = study.shots or connection.mitigation.default_shots or DEFAULT_SHOTS
     left = list(waiting)
@@ -186,7 +168,7 @@ def _on_device(
             for index in list(left):
                 share = Share(sender, f"part {index}", wait, None if wait else pool)
                 try:
-                    yield run_part(study, index, Backend(ibm=connection, share=share))
+                    yield run_part(study, index, RemoteBackend(connection, share))
                 except Detached:
                     continue
                 except JobEndedError as error:  # The other parts are paid for, so collect them.

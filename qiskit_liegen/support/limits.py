@@ -33,6 +33,10 @@ MAX_LEVELS = 2_000_000
 MAX_GATES = 2_000_000
 """The gates of a circuit, once its composite gates are opened."""
 
+MAX_ENCODED_QUBITS = 10
+MAX_SYNTHESISED_STATE_QUBITS = 16
+"""The width of an amplitude encoding, and of a constant vector, that is turned into gates."""
+
 MAX_CONTROLS = 12
 """The controls of a rotation. Each doubles the terms of its generator."""
 
@@ -87,6 +91,12 @@ MAX_STATE_BYTES = 16 * 2**30
 
 MAX_SECTOR_STATES = 1 << 21
 """The reachable basis states that are listed, in the place of a whole statevector."""
+
+MAX_WIDE_SECTOR_STATES = 1 << 18
+"""The same on more than 63 qubits, where each is a Python integer."""
+
+MAX_MARGINAL_QUBITS = 10
+"""The qubits whose outcomes come from an engine with no state, at one Pauli string each."""
 
 MAX_SECTOR_ENTRIES = 60_000_000
 """The matrix elements, of all gates and observables together, among those states."""

@@ -5,13 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import CircuitIR, Rotation
-from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
-from qiskit_liegen.engines.statevector.layers import layered
-from qiskit_liegen.engines.statevector.sweep import StateSimulation
+from qiskit_liegen.engines.statevector.engine import final_states
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.budget import ASSUMED_CORES, TimeBudget
@@ -43,7 +40,7 @@ def expressibility(
 
     The two states of a pair have independent weights, and the same inputs.
     """
-    width, steps = ir.num_qubits, merge_shared(ir).steps
+    width = ir.num_qubits
     if width > MOST_EXPRESSIBILITY_QUBITS:
         raise LimitError(
             f"Expressibility's {BINS} bins resolve nothing on more than "
@@ -51,15 +48,14 @@ def expressibility(
         )
     if not ensemble.weights:  # Every pair has the fidelity 1.
         return Estimate.exact(-_log_haar_chances(2**width)[-1])
-    angles = AngleMap([s for s in steps if isinstance(s, Rotation)], len(ir.parameters))
-    simulation = StateSimulation(angles, 2**width, layered(steps, width), [])
+    simulation = final_states(ir, most_states=0)
     pairs = int(np.clip(seconds / (2 * simulation.work + 1e-9), _LEAST_PAIRS, _MOST_PAIRS))
-    at_once = _AMPLITUDES_AT_ONCE // max(2**width, len(steps)) + 1
+    at_once = _AMPLITUDES_AT_ONCE // max(2**width, len(ir.gates)) + 1
     fidelities = []
     for done in range(0, pairs, at_once):
         first, second = (_independent(ensemble, min(at_once, pairs - done), rng) for _ in range(2))
         second[:, ensemble.inputs] = first[:, ensemble.inputs]
-        bra, ket = (simulation.forwards(angles.at(rows)).state for rows in (first, second))
+        bra, ket = (simulation.states(rows) for rows in (first, second))
         fidelities.append(np.abs((bra.conj() * ket).sum(axis=1)) ** 2)
     counts, _ = np.histogram(np.concatenate(fidelities).clip(0, 1), BINS, (0, 1))
     return _divergence(counts, _log_haar_chances(2**width))

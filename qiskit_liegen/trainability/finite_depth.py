@@ -5,7 +5,7 @@ from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values
-from qiskit_liegen.circuits.states import StateLike, state_before
+from qiskit_liegen.circuits.states import StateLike, state_before, with_state
 from qiskit_liegen.operators.convert import OperatorLike
 from qiskit_liegen.running.backends import BackendLike, device_of
 from qiskit_liegen.support.arguments import Seed, random_generator, time_budget, whole_number
@@ -77,7 +77,7 @@ def sampled_variance(
     """
     ir = read_circuit(circuit)
     measured = ir.observable(observable)
-    ir = ir.with_steps(state_before(ir, state).steps + ir.steps)
+    ir = with_state(ir, state_before(ir, state))
     ensemble = as_ensemble(ir.parameters, inputs, data, angles, starts)
     if method not in (None, *METHODS):
         raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")

@@ -14,9 +14,9 @@ import numpy as np
 
 from qiskit_liegen.circuits.angle import DomainError
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import measured_together
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
-from qiskit_liegen.operators.pauli.bases import measurement_bases
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.attempts import attempt
@@ -110,15 +110,15 @@ class ShotModel:
 
 
 def _by_statevector(ir: CircuitIR, observable: PauliSum, budget: TimeBudget) -> ShotModel:
-    from qiskit_liegen.engines.statevector.engine import joint_simulation
+    from qiskit_liegen.engines.statevector.engine import whole_statevector
 
     if ir.num_qubits > _MOST_STATE_QUBITS:
         raise LimitError("The state is too wide.")
-    simulation = joint_simulation(ir, measurement_bases(observable))
+    simulation = whole_statevector(ir, measured_together(observable))
 
     def spreads(rows: Array) -> Array:
-        angles, step = simulation.angles.at(rows), simulation.batch
-        parts = [simulation.spreads(angles[k : k + step]) for k in range(0, len(rows), step)]
+        step = simulation.batch
+        parts = [simulation.variances(rows[k : k + step]) for k in range(0, len(rows), step)]
         summed: Array = np.concatenate(parts).sum(axis=1)
         return summed
 

@@ -20,9 +20,7 @@ from scipy.sparse.linalg import expm_multiply
 import qiskit_liegen as lg
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.synthesis.cartan import CartanForm, cartan_form
-from qiskit_liegen.circuits.synthesis.evolution import in_dense_form
 from qiskit_liegen.circuits.synthesis.gate_lists import write
-from qiskit_liegen.circuits.synthesis.template import exact_template
 from qiskit_liegen.operators.convert import as_operator
 from qiskit_liegen.operators.fermions.levels import fermion_extremes, fermion_levels
 from qiskit_liegen.operators.fermions.majorana import as_chain, as_line_graphs
@@ -209,18 +207,6 @@ def test_stays_exact_in_openqasm():
     operator = chain("ising", 8)
     circuit = qasm3.loads(qasm3.dumps(lg.evolution_circuit([operator]))).assign_parameters([0.6])
     assert Statevector(circuit).equiv(evolved(operator, 0.6, Statevector.from_int(0, 2**8)))
-
-
-def test_narrow_generators_keep_the_plan_of_stored_jobs():
-    operator = chain("ising", 4)
-    circuit = lg.evolution_circuit([operator])
-    dense = QuantumCircuit(4)
-    dense.append(in_dense_form(as_operator(operator), *circuit.parameters).to_gate(), range(4))
-    for values in ({}, [0.4]):
-        now, then = (read_circuit(c.assign_parameters(values)) for c in (circuit, dense))
-        assert now.digest(17) == then.digest(17)
-    assert read_circuit(circuit.inverse()).digest(17) == read_circuit(dense.inverse()).digest(17)
-    assert exact_template(read_circuit(circuit), dense_qubits=7).circuit.count_ops()["unitary"] == 2
 
 
 def with_own_gate(operator):

@@ -24,14 +24,9 @@ from tests.twins import chain, precise_gradient, random_circuit, random_sum, rin
 ENGINES = ["statevector", "contraction", "algebra"]
 
 
-@pytest.fixture(params=[*ENGINES, "sector"])
-def backend(request, monkeypatch):
-    """Each engine, with the statevector once on all basis states and once on the reachable."""
-    if request.param != "sector":
-        return request.param
-    monkeypatch.setattr(statevector, "_LEAST_SECTOR_QUBITS", 0)
-    monkeypatch.setattr(statevector, "_SECTOR_SHARE", 1)
-    return "statevector"
+@pytest.fixture
+def backend(exact_backend):
+    return exact_backend
 
 
 def assert_as_statevector(circuit, observable, values, backend):
@@ -130,7 +125,7 @@ def test_a_molecule_keeps_to_its_sector():
     ((simulation, _),) = statevector.statevector_engine(
         Task(reading, [reading.observable(workload.observable)])
     ).parts
-    assert simulation.size == 225
+    assert simulation.evolution.size == 225
     values = np.random.default_rng(0).normal(size=92)
     found, expected = (
         lg.expectation(workload.circuit, workload.observable, values, backend=b)
@@ -198,7 +193,7 @@ def test_equal_cones_are_contracted_once():
     reading = read_circuit(library.qaoa_ansatz(ring_cost(40), 3))
     task = Task(reading, [reading.observable(ring_cost(40))])
     ((contraction, _),) = contraction_engine(task, TimeBudget(), passes=1).parts
-    assert sum(map(len, contraction._groups)) == 1
+    assert len(contraction.programs) == 1
 
 
 def test_a_product_that_is_cut_into_several_instructions(monkeypatch):

@@ -14,6 +14,7 @@ from scipy.sparse.linalg import expm_multiply
 
 import qiskit_liegen as lg
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.observables import read_observables
 from qiskit_liegen.circuits.passes import blocks, cone
 from qiskit_liegen.engines import algebra
 from qiskit_liegen.engines.choice import exact_engine
@@ -152,7 +153,9 @@ def test_the_cones_of_all_terms_are_found_without_a_whole_scan_for_each(monkeypa
 def test_sums_of_two_excitations_need_no_series():
     problem = w.spin_adapted_uccsd(w.MOLECULES["H4"])
     reading = read_circuit(problem.circuit)
-    engine = exact_engine("statevector", Task(reading, reading.observables(problem.observable)), 1)
+    engine = exact_engine(
+        "statevector", Task(reading, read_observables(reading, problem.observable)), 1
+    )
     assert not all(step.generator.terms_commute for step in reading.rotations)
     assert not any(isinstance(step, Series) for step in engine.parts[0][0].operations)
 

@@ -1,4 +1,4 @@
-"""The one reading of a circuit, which gradients, algebra, frequencies and variance all use."""
+"""From any `QuantumCircuit` to the circuit IR, which every other module works on."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -22,9 +22,11 @@ from qiskit.circuit import (
 from qiskit.circuit.library import HamiltonianGate, Initialize, PauliEvolutionGate, UnitaryGate
 from qiskit.exceptions import QiskitError
 
+from qiskit_liegen.circuits.amplitudes import Amplitudes
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.from_qiskit.controls import controlled
 from qiskit_liegen.circuits.from_qiskit.folding import folded
+from qiskit_liegen.circuits.from_qiskit.loading import StateGate, encoded, is_encoding
 from qiskit_liegen.circuits.from_qiskit.standard import (
     STANDARD_GATES,
     standard_name,
@@ -42,12 +44,16 @@ from qiskit_liegen.support.limits import MAX_GATES, MAX_PHASE, MAX_WIDTH
 _IGNORED = (Barrier, Delay, Measure)
 
 
-def read_circuit(circuit: QuantumCircuit) -> CircuitIR:
+def read_circuit(circuit: QuantumCircuit, *, phases: bool = False) -> CircuitIR:
     """Read a circuit as rotations exp(−i·angle·G) and fixed gates.
 
     A `PauliEvolutionGate` is the exact exponential. Barriers, delays and final measurements are
     ignored, as is a reset of a qubit that nothing has acted on. A `box` and a `for_loop` are
     unrolled. Any other reset or control flow is refused, and so is mid-circuit measurement.
+
+    Args:
+        circuit: The circuit.
+        phases: Whether to keep the global phase, as rotations by the identity.
     """
     if not isinstance(circuit, QuantumCircuit):
         raise InputError(f"Expected a QuantumCircuit, but got a {type(circuit).__name__}.")
@@ -58,8 +64,8 @@ def read_circuit(circuit: QuantumCircuit) -> CircuitIR:
             f"The circuit has {circuit.num_qubits:,} qubits; the limit is {MAX_WIDTH:,}."
         )
     circuit = unrolled(circuit)
-    reader = _Reader(circuit.num_qubits, _columns(circuit))
-    steps = reader.body(circuit, range(circuit.num_qubits), phases=False)
+    reader = _Reader(circuit.num_qubits, _columns(circuit), keeps_amplitudes=True)
+    steps = reader.body(circuit, range(circuit.num_qubits), phases=phases)
     return CircuitIR(
         circuit.num_qubits,
         tuple(reader.index),
@@ -67,6 +73,7 @@ def read_circuit(circuit: QuantumCircuit) -> CircuitIR:
         _final_layout(circuit),
         source=circuit.copy(),
         reset_qubits=frozenset(reader.reset),
+        amplitudes=reader.amplitudes,
     )
 
 
@@ -113,14 +120,18 @@ def _columns(circuit: QuantumCircuit) -> dict[Parameter, int]:
 
 
 class _Reader:
-    """Opens operations. `phases` is set under a control, where a global phase matters."""
+    """Opens operations. `phases` is set where a global phase matters, as under a control."""
 
-    def __init__(self, width: int, index: Mapping[Parameter, int]) -> None:
-        self.width, self.index = width, index
+    def __init__(
+        self, width: int, index: Mapping[Parameter, int], *, keeps_amplitudes: bool = False
+    ) -> None:
+        self.width, self.index, self.keeps_amplitudes = width, index, keeps_amplitudes
+        self.amplitudes: Amplitudes | None = None
         self.measured: set[int] = set()
         self.touched: set[int] = set()
         self.reset: set[int] = set()
         self.opened = 0
+        self.nested = 0  # The controls, powers and inverses around the operation at hand.
         # Layers repeat their generators. Sharing them shares what each has worked out of itself.
         self.placed: dict[tuple[PauliSum, tuple[int, ...]], PauliSum] = {}
 
@@ -150,14 +161,18 @@ class _Reader:
         if isinstance(operation, _IGNORED):
             return []
         self.check_not_measured(operation, qubits)
-        if isinstance(operation, Reset | Initialize):
-            return self.preparation(operation, qubits)
+        if isinstance(operation, Reset | Initialize) or is_encoding(operation):
+            return self.preparation(operation, qubits, phases=phases)
+        if isinstance(operation, StateGate) and self.touched.isdisjoint(qubits) and not self.nested:
+            return self.loaded(Amplitudes(qubits, operation.vector))
         steps = self.gate(operation, qubits, phases=phases)
         for step in steps:
             self.touched.update(step.qubits)
         return steps
 
-    def preparation(self, operation: Reset | Initialize, qubits: tuple[int, ...]) -> list[Step]:
+    def preparation(
+        self, operation: Operation, qubits: tuple[int, ...], *, phases: bool
+    ) -> list[Step]:
         """A qubit that is still |0⟩ needs no reset, so what is left is unitary."""
         if used := self.touched.intersection(qubits):
             raise InputError(
@@ -167,7 +182,19 @@ class _Reader:
         self.reset.update(qubits)
         if isinstance(operation, Reset):
             return []
-        return folded(self.body(_definition(operation), qubits, phases=False))
+        if is_encoding(operation):
+            return self.loaded(encoded(operation, qubits, self.index))
+        steps = self.body(_definition(operation), qubits, phases=phases)
+        return steps if phases else folded(steps)
+
+    def loaded(self, amplitudes: Amplitudes) -> list[Step]:
+        """Keep the first state that is given by amplitudes, and turn any other into rotations."""
+        self.touched.update(amplitudes.qubits)
+        if self.keeps_amplitudes and self.amplitudes is None:
+            self.amplitudes = amplitudes
+            return []
+        steps: list[Step] = [Rotation(*turn) for turn in amplitudes.turns(self.width)]
+        return steps
 
     def gate(self, operation: Operation, qubits: tuple[int, ...], *, phases: bool) -> list[Step]:
         if (name := standard_name(operation)) is not None and not operation.params:
@@ -184,14 +211,9 @@ class _Reader:
             return self.rotation(as_operator(operation.params[0]), operation.params[1], qubits)
         if isinstance(operation, AnnotatedOperation):
             return self.annotated(operation, qubits, phases=phases)
-        if (evolution := recognised(operation)) is None:
-            definition = _definition(operation)
-        elif evolution.is_narrow:
-            # Stored jobs are found by a digest of the steps, and theirs were of the dense form.
-            definition = evolution.dense_definition()
-        else:
+        if (evolution := recognised(operation)) is not None:
             return self.rotation(evolution.generator, evolution.time, qubits)
-        steps = self.body(definition, qubits, phases=phases)
+        steps = self.body(_definition(operation), qubits, phases=phases)
         return steps if phases else folded(steps)
 
     def standard(
@@ -229,7 +251,9 @@ class _Reader:
     ) -> list[Step]:
         start = len(qubits) - operation.base_op.num_qubits
         keep_phases = phases or start > 0
+        self.nested += 1
         steps = self.operation(operation.base_op, qubits[start:], phases=keep_phases)
+        self.nested -= 1
         for modifier in operation.modifiers:
             if isinstance(modifier, ControlModifier):
                 start -= modifier.num_ctrl_qubits

@@ -42,7 +42,7 @@ def with_linear_angles(
         is_nonlinear = isinstance(step, Rotation) and step.angle.linear is None
         if isinstance(step, Rotation) and is_nonlinear and step.angle.derivatives.keys() & columns:
             next_column = len(ir.parameters) + len(new_columns)
-            column = new_columns.setdefault(step.angle.expression, next_column)
+            column = new_columns.setdefault(step.angle.direction, next_column)
             replaced[column] = step.angle
             step = Rotation(step.generator, Angle({column: 1.0}))
         steps.append(step)

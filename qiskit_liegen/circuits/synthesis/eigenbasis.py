@@ -35,19 +35,18 @@ class Eigenbasis:
     runs: tuple[tuple[list[Listed], tuple[int, ...]], ...] = ()
 
 
-def eigenbasis(generator: PauliSum) -> Eigenbasis:
-    """Diagonalise, as matrices, the blocks of a generator whose terms do not commute."""
-    return cheapest_eigenbasis(generator, dense_qubits=MAX_MATRIX_QUBITS)
+def eigenbasis(block: PauliSum) -> Eigenbasis:
+    """Diagonalise connected terms that do not commute, as one matrix."""
+    vectors, diagonal = _diagonalise(block.restricted())
+    change = FixedGate.from_matrix(vectors, block.qubits)
+    return Eigenbasis((change,), diagonal.placed(block.qubits, block.num_qubits))
 
 
-def cheapest_eigenbasis(
-    generator: PauliSum, *, dense_qubits: int = 1, safe_from_rounding: bool = False
-) -> Eigenbasis:
+def cheapest_eigenbasis(generator: PauliSum, *, safe_from_rounding: bool = False) -> Eigenbasis:
     """Diagonalise each block as a matrix or as free fermions, whichever takes fewer CX gates.
 
     Args:
         generator: The operator G.
-        dense_qubits: A block on at most so many qubits is dense in any case.
         safe_from_rounding: Whether to avoid angles that the caller's own `transpile` would round.
 
     Raises:
@@ -62,7 +61,7 @@ def cheapest_eigenbasis(
             parts.append(block)
             continue
         local = block.restricted()
-        form = cartan_form(local) if local.num_qubits > dense_qubits else None
+        form = cartan_form(local) if local.num_qubits > 1 else None
         compiled = form and (form.safe_from_rounding if safe_from_rounding else form.compiled)
         if compiled and _beats_dense(*compiled, local):
             gates, diagonal = compiled

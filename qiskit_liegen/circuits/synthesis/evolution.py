@@ -14,18 +14,18 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Operation, ParameterExpression
 from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate
 
 from qiskit_liegen.circuits.ir import digest
 from qiskit_liegen.circuits.synthesis.dense import safe_factors
-from qiskit_liegen.circuits.synthesis.eigenbasis import Eigenbasis, cheapest_eigenbasis, eigenbasis
+from qiskit_liegen.circuits.synthesis.eigenbasis import Eigenbasis, cheapest_eigenbasis
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed, inverted, onto_one_qubit, write
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.strings import IDENTITY
 from qiskit_liegen.operators.pauli.sums import PauliSum
-from qiskit_liegen.support.limits import MAX_DEVICE_MATRIX_QUBITS
 
 _RECORD = "liegen_generator"
 _LETTERS = "IXYZ"
@@ -52,46 +52,20 @@ def evolution_gate(generator: PauliSum, time: ParameterExpression, index: int) -
         return gate
     if not basis.changes:
         return _commuting_evolution(generator, time)
-    body = in_dense_form(generator, time)
-    body.name = name
+    before, after = _dense_factors(basis)
+    body = QuantumCircuit(generator.num_qubits, name=name)
+    turn = _commuting_evolution(basis.commuting, time), body.qubits
+    for part, qubits in [*before, turn, *after]:
+        body.append(part, qubits)
     return body.to_gate(label=label)
-
-
-def in_dense_form(
-    generator: PauliSum, time: ParameterExpression | float, *, is_only_read: bool = False
-) -> QuantumCircuit:
-    """Return the circuit V†, a `PauliEvolutionGate` of commuting strings, V, with V dense.
-
-    A circuit that `is_only_read` is never transpiled, so it is spared the slowest checks of V.
-    """
-    commuting, before, after = _dense_parts(generator, is_only_read)
-    body = QuantumCircuit(generator.num_qubits)
-    for gate, qubits in [*before, (_commuting_evolution(commuting, time), body.qubits), *after]:
-        body.append(gate, qubits)
-    return body
 
 
 @dataclass(frozen=True)
 class Evolution:
-    """A gate in Cartan form, exp(−i·time·generator), and whether it was made by inverting one."""
+    """A gate in Cartan form, which is exp(−i·time·generator)."""
 
     generator: PauliSum
     time: ParameterExpression | float
-    is_inverse: bool
-
-    @property
-    def is_narrow(self) -> bool:
-        """Whether a device could run it in dense form."""
-        return all(
-            len(block.qubits) <= MAX_DEVICE_MATRIX_QUBITS or block.terms_commute
-            for block in self.generator.blocks()
-        )
-
-    def dense_definition(self) -> QuantumCircuit:
-        """Return the definition that the gate would have had in dense form."""
-        if self.is_inverse:
-            return in_dense_form(self.generator, -self.time, is_only_read=True).inverse()
-        return in_dense_form(self.generator, self.time, is_only_read=True)
 
 
 def recognised(operation: Operation) -> Evolution | None:
@@ -107,12 +81,11 @@ def recognised(operation: Operation) -> Evolution | None:
     if not times or any(time != times[0] for time in times):
         return None
     checksum, *content = record
-    is_inverse = checksum != _checksum(gates, content)
-    if is_inverse and checksum != _checksum(inverted(gates), content):
+    if checksum != _checksum(gates, content) and checksum != _checksum(inverted(gates), content):
         return None
     scale, *numbers = content
     time = times[0] if scale == 1 else times[0] * (1 / scale)
-    return Evolution(_from_numbers(numbers, body.num_qubits), time, is_inverse)
+    return Evolution(_from_numbers(numbers, body.num_qubits), time)
 
 
 def _in_cartan_form(
@@ -200,23 +173,21 @@ def _checksum(gates: Sequence[Listed], content: list[float]) -> float:
     return float(int.from_bytes(hashlib.sha256(text.encode()).digest()[:_CHECKSUM_BYTES]))
 
 
-@lru_cache(maxsize=64)
-def _dense_parts(generator: PauliSum, is_only_read: bool) -> tuple[PauliSum, _Factors, _Factors]:
-    basis = eigenbasis(generator)
-    return basis.commuting, *_dense_factors(basis, is_only_read)
-
-
-def _dense_factors(basis: Eigenbasis, is_only_read: bool = False) -> tuple[_Factors, _Factors]:
+def _dense_factors(basis: Eigenbasis) -> tuple[_Factors, _Factors]:
     """Return the dense gates of V†, and those of V."""
     before, after = [], []
     for change in basis.changes:
-        if is_only_read and len(change.qubits) >= MAX_DEVICE_MATRIX_QUBITS:
-            before.append((change.inverse().gate, change.qubits))
-            after.append((change.gate, change.qubits))
-            continue
-        before += [(factor, change.qubits) for factor in safe_factors(change.matrix.conj().T)]
-        after += [(factor, change.qubits) for factor in safe_factors(change.matrix)]
+        inverse, own = _factors_both_ways(change.matrix.tobytes(), len(change.matrix))
+        before += [(factor, change.qubits) for factor in inverse]
+        after += [(factor, change.qubits) for factor in own]
     return before, after
+
+
+@lru_cache(maxsize=64)
+def _factors_both_ways(entries: bytes, side: int) -> tuple[list[UnitaryGate], list[UnitaryGate]]:
+    """Layers repeat their generators, and checking a matrix's synthesis is slow."""
+    matrix = np.frombuffer(entries, complex).reshape(side, side)
+    return safe_factors(matrix.conj().T), safe_factors(matrix)
 
 
 def _commuting_evolution(generator: PauliSum, time: ParameterExpression | float) -> Gate:

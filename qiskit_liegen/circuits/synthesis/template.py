@@ -78,21 +78,14 @@ class Template:
         return values
 
 
-def exact_template(ir: CircuitIR, *, dense_qubits: int = 1) -> Template:
+def exact_template(ir: CircuitIR) -> Template:
     """Compile to standard gates and dense unitaries, with no Trotter error.
 
     With G = V·D·V† and D a sum of commuting strings, exp(−iaG) is V†, one rotation for each string
     of D, and V.
-
-    Args:
-        ir: The circuit.
-        dense_qubits: A generator on at most so many qubits is dense, even where it is free
-            fermions.
     """
     bases = {
-        step: cheapest_eigenbasis(step.generator, dense_qubits=dense_qubits)
-        for step in ir.steps
-        if isinstance(step, Rotation)
+        step: cheapest_eigenbasis(step.generator) for step in ir.steps if isinstance(step, Rotation)
     }
     runs = (run for step in ir.steps if isinstance(step, Rotation) for run in bases[step].runs)
     if (size := sum(2 * len(gates) for gates, _ in runs)) > MAX_GATES:

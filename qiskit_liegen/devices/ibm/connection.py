@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.devices.device import DeviceExecutor
 from qiskit_liegen.devices.ibm.client import held_to_its_instance, instance_of
 from qiskit_liegen.devices.ibm.executor import IBMExecutor
 from qiskit_liegen.devices.ibm.jobs import Jobs
 from qiskit_liegen.devices.ibm.journal import Call, Journal
+from qiskit_liegen.devices.ibm.keys import check_not_paid_for, earlier_keys, key_of, summary_of
 from qiskit_liegen.devices.ibm.options import Mitigation
-from qiskit_liegen.devices.ibm.request import Request
+from qiskit_liegen.devices.ibm.replay import JournalledEngine
 from qiskit_liegen.devices.ibm.sending import Pub, Sender, check_not_a_session
 from qiskit_liegen.devices.ibm.service import RequestError, Service
 from qiskit_liegen.devices.prices.budget import Budget
 from qiskit_liegen.devices.settings import FREE_BUDGET, Settings
-from qiskit_liegen.shifts.executor import Executor
-from qiskit_liegen.support.arguments import Seed, random_generator
+from qiskit_liegen.engines.engine import Engine, Request
 from qiskit_liegen.support.errors import InputError
 
 
@@ -52,6 +53,7 @@ class IBMConnection:
         self.name: str = backend if isinstance(backend, str) else backend.name
         self._own = None if isinstance(backend, str) else backend
         self._backends: dict[tuple[str, str | None], Any] = {}
+        self._known_circuits: set[str] = set()
         if self._own is not None and settings.instance is not None:
             raise InputError("A backend object has its own instance; leave instance= out.")
 
@@ -96,26 +98,36 @@ class IBMConnection:
 
     @contextmanager
     def call(
-        self, request: Request, seed: Seed, share: Share
-    ) -> Iterator[tuple[Executor, np.random.Generator]]:
+        self, request: Request, rng: np.random.Generator, share: Share
+    ) -> Iterator[tuple[Engine, np.random.Generator]]:
         """Own the request's call in the journal, and mark it as returned if nothing is raised."""
         settings = self.settings
-        key = request.key(
-            self.name, self.mitigation.key, settings.keep_layers, settings.run, share.scope
-        )
-        resolved = int(random_generator(seed).integers(2**63))
-        new = Call(key, settings.run, request.summary, self.name, resolved)
-        with self.journal.owning(new) as call, ExitStack() as stack:
+        place = [self.name, self.mitigation.key, settings.keep_layers, settings.run, share.scope]
+        key, seed = key_of(request, place), int(rng.integers(2**63))
+        new = Call(key, settings.run, summary_of(request), self.name, seed)
+        keys = [key, *earlier_keys(request, place)]
+        self._check_can_replay(new, keys, request.task.ir)
+        with self.journal.owning(new, keys) as call, ExitStack() as stack:
             sender = share.sender
             if sender is None:
                 sender = stack.enter_context(self._sender(self._backend(call), lambda: [call]))
             executor = IBMExecutor(
                 sender, call, keep_layers=settings.keep_layers, wait=share.wait, pool=share.pool
             )
-            yield executor, np.random.default_rng(call.seed)
+            yield (
+                JournalledEngine(request.task, executor, request.shots),
+                np.random.default_rng(call.seed),
+            )
             # A shorter fit leaves the later steps of an interrupted one for that to come back to.
             call.returned = not self.journal.holding(call, executor.step)
             self.journal.save(call)
+
+    def _check_can_replay(self, new: Call, keys: list[str], ir: CircuitIR) -> None:
+        """Refuse a call that may be in the journal already, unless its circuit was found there."""
+        if any(self.journal.calls(key=key) for key in keys):
+            self._known_circuits.add(ir.digest())
+        elif ir.digest() not in self._known_circuits:
+            check_not_paid_for(self.journal, new, ir)
 
     @contextmanager
     def _sender(self, backend: Any, calls: Callable[[], list[Call]]) -> Iterator[Sender]:

@@ -26,7 +26,6 @@ from qiskit_liegen.operators.pauli.bases import measurement_bases
 from qiskit_liegen.shifts.executor import Batch, Readout
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import BackendError, LiegenError
-from qiskit_liegen.support.limits import MAX_DEVICE_MATRIX_QUBITS
 
 _CHECKSUM_TOLERANCE = 1e-7
 """Checksums of one plan may differ by this share, since machines round differently."""
@@ -58,8 +57,6 @@ class IBMExecutor(DeviceExecutor):
         # A job that ran out of time would do so again, at any later step too. So each slowdown
         # that proved too small doubles the estimate.
         self.outrun_slowdowns: set[int] = set()
-        if call.version == 1:  # Its stored jobs belong to a plan that knew no free fermions.
-            self.dense_qubits = MAX_DEVICE_MATRIX_QUBITS
 
     def authorise(self, price_at: Callable[[int], Cost], shots: int | None, steps: int) -> None:
         """Refuse the call before its first job, unless the budget and the quota cover all of it."""
@@ -123,17 +120,16 @@ class IBMExecutor(DeviceExecutor):
             job = self._or_its_duplicate(job)
             if job.state != DONE and not job.is_open:
                 continue
-            if not np.isclose(checksum, step.checksum, rtol=_CHECKSUM_TOLERANCE):
-                raise BackendError(
-                    f"The journal's job {job.job_id} was planned differently, by another version "
-                    "or by an optimiser whose own randomness has no seed. See it with "
-                    "`liegen jobs show`, or measure anew under another run=."
-                )
-            if job.is_open or step.step == 0:
-                verb = "Attaching to" if job.is_open else "Replaying from"
-                logger.warning("%s job %s on %s, of %s.", verb, job.job_id, job.device, job.created)
+            check_same_plan(checksum, step.checksum, [job])
+            self.announce(job, step.step)
             usable.append(job)
         return usable
+
+    def announce(self, job: Job, step: int) -> None:
+        """Say that an earlier job is used: always if it is open, and else once for the call."""
+        if job.is_open or step == 0:
+            verb = "Attaching to" if job.is_open else "Replaying from"
+            logger.warning("%s job %s on %s, of %s.", verb, job.job_id, job.device, job.created)
 
     def _held(self, jobs: Sequence[Job], batch: int) -> Iterator[tuple[Job, int, PubRecord]]:
         """Yield this call's pubs for a batch, each with its job and its place there."""
@@ -214,11 +210,35 @@ def _loads(whole: Load, needed: Array, packer: Packer) -> Iterator[tuple[Array, 
             yield needed == shots, replace(load, shots=part)
 
 
+def check_same_plan(stored: float, wanted: float, jobs: Sequence[Job]) -> None:
+    """Refuse to take the result of some jobs for other work than they did."""
+    if not np.isclose(stored, wanted, rtol=_CHECKSUM_TOLERANCE):
+        name = "".join(f" {job.job_id}" for job in jobs[:1])
+        raise BackendError(
+            f"The journal's job{name} was planned differently, by another version or by an "
+            "optimiser whose own randomness has no seed. See it with `liegen jobs show`, or "
+            "measure anew under another run=."
+        )
+
+
+def rows_checksum(rows: Array) -> float:
+    """Return a number that changes with rows of values and their order, but not with round-off."""
+    return _in_order(rows @ _column_weights(rows.shape[1]))
+
+
+def _column_weights(count: int) -> Array:
+    return np.sqrt(np.arange(2, 2 + count))
+
+
+def _in_order(sums: Array) -> float:
+    return float(np.sqrt(np.arange(1, 1 + len(sums))) @ (2 + np.sin(sums)))
+
+
 def _checksum(batches: Sequence[Batch]) -> float:
-    """Return a number that changes with the rows, their order and shots, but not round-off."""
+    """Return such a number for a step's runs and their shots."""
     total = 0.0
     for batch in batches:
-        weights = np.sqrt(np.arange(2, 2 + batch.base.shape[1]))
+        weights = _column_weights(batch.base.shape[1])
         rows = (batch.base @ weights)[batch.row] + (batch.shifts @ weights)[batch.shift]
-        total += (batch.shots or 0) + np.sqrt(np.arange(1, 1 + len(batch))) @ (2 + np.sin(rows))
+        total += (batch.shots or 0) + _in_order(rows)
     return float(total)

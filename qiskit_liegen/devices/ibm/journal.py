@@ -23,7 +23,7 @@ from platformdirs import user_data_path
 from qiskit_liegen.devices.prices.budget import reservation
 from qiskit_liegen.support.errors import BackendError, InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORDED = "recorded"
 SUBMITTED = "submitted"
 DONE = "done"
@@ -56,10 +56,15 @@ _VERSION_2 = (
     "INSERT INTO holds SELECT tag, call, step, checksum FROM jobs",
     "CREATE TABLE submissions (time REAL NOT NULL)",
 )
-_MIGRATIONS = (_VERSION_1, _VERSION_2)
+_VERSION_3 = (
+    """CREATE TABLE results (call TEXT NOT NULL REFERENCES calls, number INTEGER NOT NULL, checksum
+       REAL NOT NULL, next_step INTEGER NOT NULL, numbers TEXT NOT NULL, shots INTEGER NOT NULL,
+       circuits INTEGER NOT NULL, PRIMARY KEY (call, number))""",
+)
+_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 """What makes each version of the one before. A new journal goes through them all."""
 
-_JSON_COLUMNS = ("layouts", "pubs", "result")
+_JSON_COLUMNS = ("layouts", "pubs", "result", "numbers")
 
 _BUSY_SECONDS = 60
 """How long to wait for another process's transaction before giving up."""
@@ -74,7 +79,7 @@ class Call:
     """A request, with what was resolved for it: the seed, the device, its instance and the qubits.
 
     Attributes:
-        version: The journal's version when the call began, which decides how it is planned.
+        version: The journal's version when the call began, which decides the form of its key.
     """
 
     key: str
@@ -98,6 +103,26 @@ class CallStep:
     call: str
     step: int
     checksum: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one evaluation of a call returned.
+
+    Attributes:
+        number: Its place among the call's evaluations.
+        checksum: Of its rows and shots.
+        next_step: The step that follows those whose jobs it took, one for each observable.
+        numbers: The values, their standard errors, and whether each is exact.
+    """
+
+    call: str
+    number: int
+    checksum: float
+    next_step: int
+    numbers: list[list[float]]
+    shots: int
+    circuits: int
 
 
 class PubRecord(TypedDict):
@@ -191,19 +216,18 @@ class Journal:
         self.path = self.folder / "journal.sqlite"
 
     @contextmanager
-    def owning(self, new: Call) -> Iterator[Call]:
-        """Yield the interrupted or named call with this key if there is one, or else `new`."""
+    def owning(self, new: Call, keys: Sequence[str]) -> Iterator[Call]:
+        """Yield the interrupted or named call with one of these keys, or else `new`."""
         with self._transaction() as database:
-            condition = "key = ? AND (run IS NOT NULL OR NOT returned) ORDER BY rowid"
-            rows = database.execute(f"SELECT id FROM calls WHERE {condition}", [new.key]).fetchall()
-            earlier = [row["id"] for row in rows]
+            query = "SELECT id FROM calls WHERE key = ? AND (run IS NOT NULL OR NOT returned)"
+            earlier = [row["id"] for key in keys for row in database.execute(query, [key])]
             # A locked call is live in another process, and only a named run may share that one.
             for name in [*earlier, new.id]:
                 lock = FileLock(self.folder / "locks" / name)
                 if _try_to_lock(lock) or new.run is not None:
                     break
             if name == new.id:
-                _save(database, "calls", new)
+                _save(database, new)
         if not lock.is_locked:  # A named call is shared, so wait for its owner and then replay it.
             lock.acquire()
         try:
@@ -216,10 +240,10 @@ class Journal:
         self.calls(id="")  # It makes the folder, or says why it cannot.
         return FileLock(self.folder / "locks" / hashlib.sha256(name.encode()).hexdigest()[:32])
 
-    def save(self, record: Call | Job, holds: Sequence[CallStep] = ()) -> None:
-        """Write a call or a job to disk, and for a new job the steps that it holds runs of."""
+    def save(self, record: Call | Job | Result, holds: Sequence[CallStep] = ()) -> None:
+        """Write a record to disk, and for a new job the steps that it holds runs of."""
         with self._transaction() as database:
-            _save(database, "calls" if isinstance(record, Call) else "jobs", record)
+            _save(database, record)
             if isinstance(record, Job):
                 rows = [(record.tag, *astuple(step)) for step in holds]
                 database.executemany("INSERT INTO holds VALUES (?, ?, ?, ?)", rows)
@@ -269,6 +293,10 @@ class Journal:
     def jobs(self, **where: Any) -> list[Job]:
         """Return the jobs with these values, oldest first."""
         return [Job(**row) for row in self._select("jobs", where)]
+
+    def results(self, **where: Any) -> list[Result]:
+        """Return the results with these values, oldest first."""
+        return [Result(**row) for row in self._select("results", where)]
 
     def covered(self, calls: Sequence[Call]) -> int:
         """Return the part of these calls' price that their open and finished jobs stand for."""
@@ -329,12 +357,16 @@ def _try_to_lock(lock: Any) -> bool:
     return True
 
 
-def _save(database: sqlite3.Connection, table: str, record: Call | Job) -> None:
+_TABLES = {Call: ("calls", "id"), Job: ("jobs", "tag"), Result: ("results", "call, number")}
+"""For each kind of record, its table and that table's key."""
+
+
+def _save(database: sqlite3.Connection, record: Call | Job | Result) -> None:
+    table, key = _TABLES[type(record)]
     row = {k: json.dumps(v) if k in _JSON_COLUMNS else v for k, v in asdict(record).items()}
     updates = ", ".join(f"{column} = :{column}" for column in row)
     # Another process may have stored a job's result meanwhile, and that is never taken back.
     unless = f" WHERE state != '{DONE}' OR :state = '{DONE}'" if table == "jobs" else ""
-    key = "tag" if table == "jobs" else "id"
     database.execute(
         f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)}) "
         f"ON CONFLICT ({key}) DO UPDATE SET {updates}{unless}",

@@ -22,6 +22,7 @@ class UnroutedExecutor(Executor):
     """
 
     default_shots = DEFAULT_SHOTS
+    gives_outcomes = True
     has_wide_gates = False
 
     def run(self, batches: Sequence[Batch]) -> list[Readout]:

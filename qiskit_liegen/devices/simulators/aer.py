@@ -12,7 +12,7 @@ from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.synthesis.template import Template
 from qiskit_liegen.devices.simulators.interrupts import calls_between_interrupts, interruptibly
 from qiskit_liegen.devices.simulators.sampling import (
-    Tally,
+    Measurement,
     basis_change,
     sampled,
     tallies_from_probabilities,
@@ -23,6 +23,7 @@ from qiskit_liegen.shifts.executor import (
     Batch,
     Executor,
     Readout,
+    Tally,
     cone_templates,
     simulation_seconds,
 )
@@ -36,6 +37,8 @@ class AerExecutor(Executor):
     Args:
         comfortable_width: A wider circuit is split by the observable's terms where that helps.
     """
+
+    gives_outcomes = True
 
     def __init__(
         self, rng: np.random.Generator, comfortable_width: int = COMFORTABLE_WIDTH
@@ -54,18 +57,24 @@ class AerExecutor(Executor):
             readouts.append(Readout.gathered(len(batch), parts))
         return readouts
 
+    def outcomes(self, batch: Batch) -> Iterator[Tally]:
+        """Measure the qubits of a batch's one string of Z."""
+        return self._draw(
+            batch, batch.angles(), Measurement(batch.observable, batch.observable.qubits)
+        )
+
     def _read(self, batch: Batch, rows: Array) -> Readout:
-        circuit, shots = batch.template.circuit, batch.shots
-        if shots is None:
-            return Readout.exact(expectations(_simulator(), circuit, batch.observable, rows))
+        if batch.shots is None:
+            found = expectations(_simulator(), batch.template.circuit, batch.observable, rows)
+            return Readout.exact(found)
+        return sampled(batch.observable, len(rows), batch.shots, partial(self._draw, batch, rows))
 
-        def draw(basis: PauliSum) -> Iterator[Tally]:
-            rotated = circuit.compose(basis_change(basis, circuit.num_qubits))
-            simulate = partial(probabilities, _simulator(), rotated, basis.qubits)
-            return tallies_from_probabilities(simulate, basis, rows, shots, self.rng)
-
+    def _draw(self, batch: Batch, rows: Array, measurement: Measurement) -> Iterator[Tally]:
+        circuit = batch.template.circuit
         check_statevector_width(circuit.num_qubits)
-        return sampled(batch.observable, len(rows), shots, draw)
+        rotated = circuit.compose(basis_change(measurement.basis, circuit.num_qubits))
+        simulate = partial(probabilities, _simulator(), rotated, measurement.qubits)
+        return tallies_from_probabilities(simulate, measurement, rows, batch.shots, self.rng)
 
 
 def expectations(

@@ -31,7 +31,7 @@ from qiskit_liegen.devices.simulators.interrupts import (
     used_width,
 )
 from qiskit_liegen.devices.simulators.sampling import (
-    Tally,
+    Measurement,
     basis_change,
     sampled,
     tallies_from_counts,
@@ -44,6 +44,7 @@ from qiskit_liegen.shifts.executor import (
     Batch,
     Executor,
     Readout,
+    Tally,
     cone_templates,
     simulation_seconds,
 )
@@ -164,6 +165,7 @@ class NoisySimulatorExecutor(Executor):
 
     default_shots = DEFAULT_SHOTS
     keeps_gates = True
+    gives_outcomes = True
 
     def __init__(self, simulator: Any, rng: np.random.Generator) -> None:
         self.simulator, self.rng = simulator, rng
@@ -183,12 +185,17 @@ class NoisySimulatorExecutor(Executor):
             for batch in batches
         ]
 
-    def _draw(self, batch: Batch, basis: PauliSum) -> Iterator[Tally]:
+    def outcomes(self, batch: Batch) -> Iterator[Tally]:
+        """Measure the qubits of a batch's one string of Z."""
+        return self._draw(batch, Measurement(batch.observable, batch.observable.qubits))
+
+    def _draw(self, batch: Batch, measurement: Measurement) -> Iterator[Tally]:
+        basis = measurement.basis
         # The change of basis is not among the caller's gates, so it brings no noise.
         change = noiseless(basis_change(basis, basis.num_qubits), self.gates)
-        circuit = with_measurements(batch.template.circuit.compose(change), basis.qubits)
+        circuit = with_measurements(batch.template.circuit.compose(change), measurement.qubits)
         rows, shots = batch.angles(), batch.shots or 0
-        return tallies_from_counts(self.simulator, circuit, basis, rows, shots, self.rng)
+        return tallies_from_counts(self.simulator, circuit, measurement, rows, shots, self.rng)
 
 
 def _as_written(

@@ -4,9 +4,10 @@ Aer's Estimator only adds Gaussian noise, and `BackendEstimatorV2` overstates th
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from operator import or_
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
@@ -23,13 +24,10 @@ from qiskit_liegen.operators.pauli.bases import measurement_bases
 from qiskit_liegen.operators.pauli.strings import support
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.commuting import walsh_transform
-from qiskit_liegen.shifts.executor import Readout
+from qiskit_liegen.shifts.executor import Readout, Tally
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import BackendError, LimitError
 from qiskit_liegen.support.limits import MAX_RUN_SHOTS
-
-Tally: TypeAlias = tuple[Array, Array, Array]
-"""The indices of some rows, the values that a basis can take, and their counts in each row."""
 
 _MANY_SHOTS = 100
 """From here on, counting one outcome twice changes an ordinary error by only a few per cent."""
@@ -42,13 +40,49 @@ _SEED_SPACING = 2113
 """Aer seeds the circuits of one job this far apart, and each shot of a circuit one further."""
 
 
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """Some qubits, measured in one basis, and the result of a shot.
+
+    Attributes:
+        basis: Strings that commute qubit by qubit.
+        order: If given, the result is the outcome itself, with the first of these qubits as its
+            lowest bit. Otherwise it is the value of `basis`.
+    """
+
+    basis: PauliSum
+    order: tuple[int, ...] | None = None
+
+    @property
+    def qubits(self) -> tuple[int, ...]:
+        """The qubits in the order of an outcome's bits."""
+        return self.order or self.basis.qubits
+
+    def results(self, outcomes: list[int]) -> Array:
+        """Return the result of each outcome."""
+        if self.order is not None:
+            return np.array(outcomes, object)  # There may be more than 63 bits.
+        terms = [(support(string), c) for string, c in self.basis.restricted().terms.items()]
+        return np.array([_value_of(outcome, terms) for outcome in outcomes])
+
+    def all_results(self) -> tuple[Array, Array]:
+        """Return the distinct results, and which of them each possible outcome has."""
+        if self.order is not None:
+            return np.arange(2 ** len(self.order)), np.arange(2 ** len(self.order))
+        coefficients = np.zeros(2 ** len(self.qubits))
+        for string, coefficient in self.basis.restricted().terms.items():
+            coefficients[support(string)] = coefficient
+        # The Walsh transform of the coefficients is the value of every outcome.
+        return np.unique(walsh_transform(coefficients), return_inverse=True)
+
+
 def sampled(
-    observable: PauliSum, count: int, shots: int, draw: Callable[[PauliSum], Iterable[Tally]]
+    observable: PauliSum, count: int, shots: int, draw: Callable[[Measurement], Iterable[Tally]]
 ) -> Readout:
     """Return the readout of `count` rows, for which `draw` takes the shots in each basis."""
     parts = []
     for basis in measurement_bases(observable):
-        for rows, values, counts in draw(basis):
+        for rows, values, counts in draw(Measurement(basis)):
             means = counts @ values / shots
             squares = (values - means[:, None]) ** 2
             total = (counts * squares).sum(axis=1)
@@ -64,46 +98,43 @@ def sampled(
 
 def tallies_from_probabilities(
     probabilities: Callable[[Array], Array],
-    basis: PauliSum,
+    measurement: Measurement,
     rows: Array,
-    shots: int,
+    shots: int | None,
     rng: np.random.Generator,
 ) -> Iterator[Tally]:
     """Simulate each distinct row once, and draw every row's shots independently from that.
 
     Args:
-        probabilities: Gives the distribution of outcomes on `basis.qubits` for some rows.
+        probabilities: Gives the distribution of outcomes on the measured qubits for some rows.
+        shots: With None, the tallies hold the chances themselves.
     """
-    coefficients = np.zeros(2 ** len(basis.qubits))
-    for string, coefficient in basis.restricted().terms.items():
-        coefficients[support(string)] = coefficient
-    # The Walsh transform of the coefficients is the value of every outcome.
-    values, value_of = np.unique(walsh_transform(coefficients), return_inverse=True)
+    values, value_of = measurement.all_results()
     distinct, source = np.unique(rows, axis=0, return_inverse=True)
     order = np.argsort(source.ravel(), kind="stable")
-    step = max(1, _PROBABILITIES_AT_ONCE // len(coefficients))
+    step = max(1, _PROBABILITIES_AT_ONCE // len(value_of))
     for start in range(0, len(rows), step):
         chosen = order[start : start + step]
         needed, places = np.unique(source.ravel()[chosen], return_inverse=True)
         outcomes = probabilities(distinct[needed]).clip(0)
         chances = np.array([np.bincount(value_of, row / row.sum()) for row in outcomes])
-        yield chosen, values, rng.multinomial(shots, chances.clip(max=1)[places])
+        chances = chances.clip(max=1)[places]
+        yield chosen, values, chances if shots is None else rng.multinomial(shots, chances)
 
 
 def tallies_from_counts(
     backend: BackendV2,
     circuit: QuantumCircuit,
-    basis: PauliSum,
+    measurement: Measurement,
     rows: Array,
     shots: int,
     rng: np.random.Generator,
 ) -> Iterator[Tally]:
-    """Run a circuit that measures `basis.qubits`, in that order, by `backend.run`."""
+    """Run a circuit that ends with the measurement by `backend.run`."""
     if shots > MAX_RUN_SHOTS:
         raise LimitError(
             f"A backend takes at most {MAX_RUN_SHOTS:,} shots of one circuit, not {shots:,}."
         )
-    terms = [(support(string), c) for string, c in basis.restricted().terms.items()]
     step = min(backend.max_circuits or _CIRCUITS_AT_ONCE, _CIRCUITS_AT_ONCE)
     is_seeded = "seed_simulator" in backend.options
     if is_seeded and shots > _SEED_SPACING:  # In one job, rows would share random numbers.
@@ -116,8 +147,11 @@ def tallies_from_counts(
         options = {"seed_simulator": int(rng.integers(2**31))} if is_seeded else {}
         found = interruptibly(partial(_counts, backend, bound, shots, options), seconds)
         for index, counts in enumerate(found, start):
-            values = [_value_of(outcome, terms) for outcome in counts]
-            yield np.array([index]), np.array(values), np.array([list(counts.values())])
+            yield (
+                np.array([index]),
+                measurement.results(list(counts)),
+                np.array([list(counts.values())]),
+            )
 
 
 def _value_of(outcome: int, terms: list[tuple[int, float]]) -> float:

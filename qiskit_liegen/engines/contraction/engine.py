@@ -8,13 +8,21 @@ small network. Terms whose networks are equal are contracted once, with their co
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import CircuitIR, Step
+from qiskit_liegen.circuits.ir import Step
+from qiskit_liegen.circuits.observables import (
+    ProjectorTerm,
+    coefficients,
+    pauli_part,
+    projectors_of,
+)
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import cones_of_terms, reaching_steps
 from qiskit_liegen.engines.contraction.network import Network, network_of
@@ -22,7 +30,8 @@ from qiskit_liegen.engines.contraction.order import Path, by_greedy_pairs, by_le
 from qiskit_liegen.engines.contraction.program import Program, program_of
 from qiskit_liegen.engines.contraction.tensors import TensorTable, local_steps
 from qiskit_liegen.engines.engine import ExactEngine, Task
-from qiskit_liegen.operators.pauli.strings import String
+from qiskit_liegen.operators.pauli.strings import String, mask_of
+from qiskit_liegen.operators.pauli.sums import every_string
 from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.budget import TimeBudget
@@ -75,8 +84,13 @@ def contraction_engine(task: Task, budget: TimeBudget, passes: float) -> ExactEn
     """
     table = TensorTable()
     observables = [observable.traceless() for observable in task.observables]
-    terms = list(dict.fromkeys(string for observable in observables for string in observable.terms))
-    networks = _networks(task.ir, terms, table, budget, passes)
+    strings = every_string(map(pauli_part, observables), task.ir.num_qubits)
+    steps = local_steps(merge_shared(task.ir).steps)
+    networks: dict[Hashable, Network] = {}
+    if strings.terms:
+        networks.update(_networks(steps, list(strings.terms), table, budget, passes).items())
+    for term in (term for observable in observables for term in projectors_of(observable)):
+        networks[term] = _projector_network(steps, term, task.ir.num_qubits, table, budget)
     angles = AngleMap(table.rotations, len(task.ir.parameters), task.wrt)
     wanted = {offset for offset, column in table.varying.items() if angles.is_wanted[column]}
     # The largest come first, since they are the likeliest to be refused.
@@ -84,26 +98,40 @@ def contraction_engine(task: Task, budget: TimeBudget, passes: float) -> ExactEn
     tensors = sum(len(network.gates) for network in distinct)
     budget.spend(seconds_per.ELIMINATED_INDEX * tensors, _TOO_SLOW_TO_PLAN)
     programs = {network: _program(network, table, wanted, budget, passes) for network in distinct}
-    parts = []
-    for index, observable in enumerate(observables):
-        weights: dict[Program, float] = defaultdict(float)
-        for string, coefficient in observable.terms.items():
-            weights[programs[networks[string]]] += coefficient
-        if weights:
-            parts.append((Contraction(table, angles, weights), [index]))
+    sums: list[dict[Program, float]] = [defaultdict(float) for _ in observables]
+    for weights, observable in zip(sums, observables, strict=True):
+        terms = [*pauli_part(observable).terms, *projectors_of(observable)]
+        for own, coefficient in zip(terms, coefficients(observable), strict=True):
+            weights[programs[networks[own]]] += coefficient
+    parts = [(Contraction(table, angles, sums), range(len(sums)))] if programs else []
     return ExactEngine(task, "contraction", parts)
 
 
+def _projector_network(
+    steps: Sequence[Step], term: ProjectorTerm, width: int, table: TensorTable, budget: TimeBudget
+) -> Network:
+    """Return the network in which the projector's state is undone, and 0…0 is projected on."""
+    steps = [*steps, *local_steps(term.undoing(width))]
+    budget.spend(2 * seconds_per.GATE * len(steps), _TOO_SLOW_TO_PLAN)
+    x, z = term.string
+    cone = [steps[index] for index, _ in reaching_steps(steps, [(x, z | mask_of(term.qubits))])]
+    wired = [(step.qubits, table.of(step)) for step in cone]
+    return network_of(term.string, wired, table, term.qubits)
+
+
 def _networks(
-    ir: CircuitIR, terms: Sequence[String], table: TensorTable, budget: TimeBudget, passes: float
+    steps: Sequence[Step],
+    terms: Sequence[String],
+    table: TensorTable,
+    budget: TimeBudget,
+    passes: float,
 ) -> dict[String, Network]:
     """Return the network of each term's light cone, and add their tensors to the table."""
     for_a_term = (
         _OPERATIONS_FOR_A_NETWORK * seconds_per.ARRAY_OPERATION
-        + seconds_per.PYTHON_STEP / 5 * len(ir.steps)
+        + seconds_per.PYTHON_STEP / 5 * len(steps)
     )
     budget.spend(len(terms) * for_a_term, _TOO_SLOW_TO_PLAN)
-    steps = local_steps(merge_shared(ir).steps)
     # A typical cone shows early whether all of them are too much work, or too wide.
     middle = len(terms) // 2
     typical = reaching_steps(steps, terms[middle : middle + 1])
@@ -181,61 +209,95 @@ def _bytes(entries: int, with_derivatives: bool) -> int:
 
 
 class Contraction:
-    """One observable, as a weighted sum of distinct networks. It is a `Simulation`."""
+    """Observables as weighted sums of distinct networks. It is a `Simulation`."""
 
-    def __init__(self, table: TensorTable, angles: AngleMap, weights: dict[Program, float]) -> None:
-        self.table = table
-        self.angles = angles
-        products = sum(program.products for program in weights)
-        with_table = products + _PRODUCTS_FOR_A_TABLE_ENTRY * table.size
-        self.work = seconds_per.TENSOR_PRODUCT * with_table + seconds_per.PYTHON_STEP * len(weights)
-        lane_bytes = _bytes(max(program.size for program in weights), any(angles.is_wanted))
+    def __init__(
+        self, table: TensorTable, angles: AngleMap, sums: Sequence[dict[Program, float]]
+    ) -> None:
+        self.table, self.angles = table, angles
+        self.programs = list(dict.fromkeys(program for own in sums for program in own))
+        place = {program: k for k, program in enumerate(self.programs)}
+        entries = [(k, place[p], c) for k, own in enumerate(sums) for p, c in own.items()]
+        outputs, programs, values = zip(*entries, strict=True)
+        self._weights = csr_array((values, (outputs, programs)), (len(sums), len(place)))
+        self._products = np.array([program.products for program in self.programs])
+        with_table = self._products.sum() + _PRODUCTS_FOR_A_TABLE_ENTRY * table.size
+        self.work = seconds_per.TENSOR_PRODUCT * with_table + seconds_per.PYTHON_STEP * len(place)
+        lane_bytes = _bytes(max(program.size for program in place), any(angles.is_wanted))
         self.batch = min(max(_BYTES_FOR_A_CORE // lane_bytes, 1), _MOST_LANES)
         self.needs_all_cores = lane_bytes > 2 * _BYTES_FOR_A_CORE
-        count = min(max(int(products / _PRODUCTS_FOR_A_GROUP), 1), _MOST_GROUPS, len(weights))
-        if self.needs_all_cores:  # There is room for one workspace only.
-            count = 1
-        self._groups = [list(weights.items())[start::count] for start in range(count)]
 
-    def run(
-        self, rows: Array, angles: Array, *, with_derivatives: bool
-    ) -> tuple[Array, Array | None]:
-        """Return values (rows, 1), and their slopes (rows, 1, angles)."""
-        entries = self.table.entries(angles)
-        values = np.zeros((len(self._groups), len(rows)))
+    def values(self, rows: Array) -> Array:
+        """Return the outputs, shaped (rows, outputs)."""
+        entries = self.table.entries(self.angles.at(rows))
+        values: Array = self._weights @ self._run(entries, np.arange(len(self.programs)))[0]
+        return values.T
+
+    def jacobian(self, rows: Array) -> tuple[Array, Array]:
+        """Return the outputs, and their derivatives shaped (rows, outputs, wrt)."""
+        if not any(self.angles.is_wanted):
+            values = self.values(rows)
+            return values, np.zeros((*values.shape, len(self.angles.wrt)))
+        angles = self.angles.at(rows)
+        entries, matrix = self.table.entries(angles), self._weights
+        values, derivatives = np.zeros((len(rows), matrix.shape[0])), []
+        for output, (start, stop) in enumerate(pairwise(matrix.indptr)):
+            weights = matrix.data[start:stop]
+            own, by_entry = self._run(entries, matrix.indices[start:stop], weights[:, None])
+            values[:, output] = weights @ own
+            derivatives.append(self.angles.chain(self.table.derivatives(angles, by_entry), rows))
+        return values, np.stack(derivatives, axis=1)
+
+    def vjp(self, rows: Array, weights: Array) -> Array:
+        """Return Σ c_k·∂f_k, shaped (rows, wrt), with one reverse pass through each network."""
+        if not any(self.angles.is_wanted):
+            return np.zeros((len(rows), len(self.angles.wrt)))
+        angles, every = self.angles.at(rows), np.arange(len(self.programs))
+        _, by_entry = self._run(self.table.entries(angles), every, self._weights.T @ weights.T)
+        return self.angles.chain(self.table.derivatives(angles, by_entry), rows)
+
+    def _run(
+        self, entries: Array, chosen: Array, weights: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Return some networks' values, and with weights their sum's derivatives by the entries."""
+        count = min(int(self._products[chosen].sum() / _PRODUCTS_FOR_A_GROUP), _MOST_GROUPS)
+        # A large network leaves room for one workspace only.
+        count = min(1 if self.needs_all_cores else max(count, 1), len(chosen))
+        values = np.zeros((len(chosen), entries.shape[1]))
         by_entry = np.zeros(
-            (len(self._groups), len(entries) * with_derivatives, len(rows)), complex
+            (count, len(entries) * (weights is not None), entries.shape[1]), complex
         )
-        shares = zip(self._groups, values, by_entry, strict=True)
-        in_parallel([partial(_contract, entries, *share) for share in shares])
-        if not with_derivatives:
-            return values.sum(axis=0)[:, None], None
-        return values.sum(axis=0)[:, None], self.table.derivatives(angles, by_entry.sum(axis=0))[
-            :, None
-        ]
+        calls = []
+        for start in range(count):
+            group = slice(start, None, count)
+            programs = [self.programs[k] for k in chosen[group]]
+            own = None if weights is None else weights[group]
+            calls.append(partial(_contract, entries, programs, own, values[group], by_entry[start]))
+        in_parallel(calls)
+        return values, by_entry.sum(axis=0)
 
 
 def _contract(
-    entries: Array, group: Sequence[tuple[Program, float]], values: Array, by_entry: Array
+    entries: Array, group: Sequence[Program], weights: Array | None, values: Array, by_entry: Array
 ) -> None:
-    """Add some networks to `values`, and their derivatives to `by_entry` unless that is empty.
+    """Put some networks' values in `values`, and with weights add their derivatives to `by_entry`.
 
     The workspace holds the ket's table, the bra's and the products, and then all their derivatives.
     """
     count, lanes = entries.shape
-    with_derivatives = len(by_entry) > 0
-    size = max(program.size for program, _ in group)
+    with_derivatives = weights is not None
+    size = max(program.size for program in group)
     workspace = np.empty((size * (1 + with_derivatives), 2, lanes))
     tensors, derivatives = workspace[:size], workspace[size:]
     tensors[:count, 0], tensors[:count, 1] = entries.real, entries.imag
     tensors[count : 2 * count, 0], tensors[count : 2 * count, 1] = entries.real, -entries.imag
     derivatives[:count] = 0
-    for program, weight in group:
+    for place, program in enumerate(group):
         tensors[2 * count : program.size] = 0
         program.forwards(workspace)
-        values += weight * tensors[program.result, 0]
-        if with_derivatives:
+        values[place] = tensors[program.result, 0]
+        if weights is not None:
             derivatives[2 * count : program.size] = 0
-            derivatives[program.result, 0] = weight
+            derivatives[program.result, 0] = weights[place]
             program.backwards(workspace, size)
     by_entry += derivatives[:count, 0] + 1j * derivatives[:count, 1]

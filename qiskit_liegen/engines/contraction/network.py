@@ -60,9 +60,16 @@ class Network:
 
 
 def network_of(
-    string: String, cone: Iterable[tuple[Sequence[int], Sequence[Tensor]]], table: TensorTable
+    string: String,
+    cone: Iterable[tuple[Sequence[int], Sequence[Tensor]]],
+    table: TensorTable,
+    projected: Sequence[int] = (),
 ) -> Network:
-    """Wire up a light cone, given as the qubits and the tensors of each gate."""
+    """Wire up a light cone, given as the qubits and the tensors of each gate.
+
+    Args:
+        projected: Qubits on which the observable is |0⟩⟨0|, beside the string's letters on others.
+    """
     gates: list[Node] = []
     last: dict[int, int] = {}
     fresh = count()
@@ -84,6 +91,7 @@ def network_of(
             gates.append((tensor, tuple(indices)))
     codes = to_letters([string], support(string).bit_length())[0]
     letters = [(table.letters[codes[q]], (current(q),)) for q in bits(support(string))]
+    letters += [(table.projector, (current(qubit),)) for qubit in projected]
     return _renumbered([*letters, *gates], len(letters), last.values())
 
 

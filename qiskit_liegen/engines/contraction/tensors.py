@@ -87,6 +87,7 @@ class TensorTable:
         self._phases: list[tuple[int, float]] = []
         self.zero = self._add(((OUT, 0),), np.array([[1, 0]]))
         self.letters = {code: self._of_matrices(LETTER_MATRICES[[code]]) for code in (1, 2, 3)}
+        self.projector = self._of_matrices(np.diag([1.0, 0.0])[None])
 
     def of(self, step: Step) -> list[Tensor]:
         """Return the tensors whose product is a step from `local_steps`."""

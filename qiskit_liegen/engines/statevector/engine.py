@@ -1,32 +1,58 @@
 """The statevector engine: which qubits and which basis states to simulate."""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import psutil
 
+from qiskit_liegen.circuits.amplitudes import Amplitudes
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation
+from qiskit_liegen.circuits.observables import (
+    Observable,
+    ProjectorTerm,
+    is_constant,
+    outline,
+    pauli_part,
+    projectors_of,
+)
 from qiskit_liegen.circuits.passes.blocks import merge_shared
-from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone, narrowed
+from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone
 from qiskit_liegen.engines.cones import COMFORTABLE_WIDTH, check_statevector_width, split_by_cones
 from qiskit_liegen.engines.engine import ExactEngine, Task
 from qiskit_liegen.engines.statevector.layers import layered
 from qiskit_liegen.engines.statevector.operations import PauliOperator
-from qiskit_liegen.engines.statevector.sector import MAX_SECTOR_QUBITS, sector_simulation
-from qiskit_liegen.engines.statevector.sweep import Series, StateSimulation
-from qiskit_liegen.operators.pauli.sums import PauliSum, every_string
+from qiskit_liegen.engines.statevector.readouts import (
+    Expectations,
+    Hermitian,
+    OperatorSum,
+    Probabilities,
+    ProjectorOperator,
+)
+from qiskit_liegen.engines.statevector.sector import (
+    MAX_SECTOR_QUBITS,
+    Sector,
+    SparseOperator,
+    basis_states,
+)
+from qiskit_liegen.engines.statevector.simulation import Evolution, Loading, StateSimulation
+from qiskit_liegen.engines.statevector.sweep import Series
+from qiskit_liegen.operators.pauli.flips import flips_of
+from qiskit_liegen.operators.pauli.strings import IDENTITY, mask_of
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import LimitError
-from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_STATE_BYTES
+from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_STATE_BYTES, MAX_WIDE_SECTOR_STATES
 
 _LEAST_SECTOR_QUBITS = 8
 """On fewer qubits, listing the reachable states takes longer than it saves."""
 
 _SECTOR_SHARE = 4
 """A listed state costs more, so there must be this many times fewer than in all."""
-
 
 _SERIES_COPIES = 4
 """The further states that a Chebyshev series holds while it runs."""
@@ -36,90 +62,189 @@ _MEMORY_SHARE = 0.75
 """The share of the machine's memory that states may take, which leaves room for all else."""
 
 
+class StatevectorEngine(ExactEngine):
+    """Simulations that hold their states, from which shots can be drawn on any number of qubits."""
+
+    def __init__(self, task: Task, parts: Sequence[tuple[StateSimulation, Sequence[int]]]) -> None:
+        super().__init__(task, "statevector", parts)
+
+    def sample(self, rows: Array, shots: int, rng: np.random.Generator) -> Array:
+        """Return the bits of some shots of each row, shaped (rows, shots, qubits)."""
+        ((simulation, _),) = self.parts
+        assert isinstance(simulation, StateSimulation)
+        return simulation.sample(rows, shots, rng)
+
+
 def statevector_engine(task: Task) -> ExactEngine:
-    """Prepare one statevector for all the observables, or else one for each narrow light cone.
+    """Prepare one statevector for all the outputs, or else one for each narrow light cone.
 
     Raises:
         LimitError: If neither fits.
     """
-    try:
-        return joint_engine(task)
-    except LimitError:
-        return engine_by_cones(task)
+    joint = attempt(lambda: joint_engine(task), LimitError)
+    return engine_by_cones(task) if joint.error and task.is_of_strings else joint.result()
 
 
 def joint_engine(task: Task, most_states: int = MAX_SECTOR_STATES) -> ExactEngine:
-    """Prepare one statevector on the light cone of all the observables."""
-    served = [k for k, observable in enumerate(task.observables) if observable.traceless().terms]
-    if not served:
-        return ExactEngine(task, "statevector", [])
-    observables = [task.observables[index].traceless() for index in served]
-    simulation = joint_simulation(task.ir, observables, task.wrt, most_states)
-    return ExactEngine(task, "statevector", [(simulation, served)])
-
-
-def joint_simulation(
-    ir: CircuitIR, observables: Sequence[PauliSum], wrt: Sequence[int] = (), most_states: int = 0
-) -> StateSimulation:
-    """Simulate the light cone of some traceless observables, by default on all its basis states."""
-    measured = every_string(observables, ir.num_qubits)
-    cone = light_cone(ir, measured)
-    qubits = active_qubits(cone.steps, measured)
-    if len(qubits) > MAX_SECTOR_QUBITS:  # Not even a list of basis states can serve.
-        check_statevector_width(len(qubits))
-    observables = [observable.restricted(qubits) for observable in observables]
-    return _simulation(narrowed(cone, measured)[0], observables, wrt, most_states)
+    """Prepare one statevector on the light cone of all the outputs."""
+    if task.qubits is not None:
+        return StatevectorEngine(
+            task, [(_on_light_cone(task, most_states), range(task.num_outputs))]
+        )
+    served = [k for k, observable in enumerate(task.observables) if not is_constant(observable)]
+    varying = replace(task, observables=[task.observables[index].traceless() for index in served])
+    return StatevectorEngine(
+        task, [(_on_light_cone(varying, most_states), served)] if served else []
+    )
 
 
 def engine_by_cones(task: Task, most_states: int = MAX_SECTOR_STATES) -> ExactEngine:
-    """Prepare a statevector for each group of terms that has a narrow light cone."""
+    """Prepare a statevector for each group of Pauli strings that has a narrow light cone."""
     parts = [
-        (_simulation(cone, [terms], task.wrt, most_states), [index])
-        for index, observable in enumerate(task.observables)
+        (_simulation(Task(cone, [terms], task.wrt), most_states), [index])
+        for index, observable in enumerate(map(pauli_part, task.observables))
         for cone, terms in split_by_cones(task.ir, observable.traceless(), COMFORTABLE_WIDTH)
     ]
-    return ExactEngine(task, "statevector", parts)
+    return StatevectorEngine(task, parts)
 
 
-def _simulation(
-    cone: CircuitIR, observables: Sequence[PauliSum], wrt: Sequence[int], most_states: int
-) -> StateSimulation:
-    cone = merge_shared(cone)
-    rotations = [step for step in cone.steps if isinstance(step, Rotation)]
-    angles = AngleMap(rotations, len(cone.parameters), wrt)
-    simulation = _on_fewest_states(cone, observables, angles, most_states)
-    for operation in simulation.operations:
+def final_states(ir: CircuitIR, most_states: int = MAX_SECTOR_STATES) -> StateSimulation:
+    """Prepare the state of all a circuit's qubits, for `states`.
+
+    Args:
+        most_states: The reachable basis states that may be listed in the place of all. With 0,
+            the states are whole statevectors.
+    """
+    return _simulation(Task(ir, [], (), tuple(range(ir.num_qubits))), most_states)
+
+
+def whole_statevector(ir: CircuitIR, observables: Sequence[Observable]) -> StateSimulation:
+    """Prepare some observables on all the basis states of their light cone, for `variances`."""
+    return _on_light_cone(Task(ir, observables), 0)
+
+
+def _on_light_cone(task: Task, most_states: int) -> StateSimulation:
+    """Simulate just the gates and the qubits that can change the outputs."""
+    ir, loaded = task.ir, task.ir.amplitudes
+    measured = outline(task.observables, ir.num_qubits)
+    if task.qubits is not None:
+        measured = PauliSum({(0, mask_of(task.qubits)): 1.0}, ir.num_qubits)
+    gates = light_cone(ir.with_steps(ir.gates), measured).steps
+    qubits = sorted({*active_qubits(gates, measured), *(loaded.qubits if loaded else ())})
+    width = max(len(qubits), 1)
+    if width > MAX_SECTOR_QUBITS and task.qubits is None:  # Other engines do better there.
+        check_statevector_width(width)
+    places = {qubit: k for k, qubit in enumerate(qubits)}
+    narrow = CircuitIR(
+        width,
+        ir.parameters,
+        tuple(step.placed(places, width) for step in gates),
+        amplitudes=loaded and replace(loaded, qubits=tuple(places[q] for q in loaded.qubits)),
+    )
+    observables = [observable.placed(places, width) for observable in task.observables]
+    outcomes = task.qubits and tuple(places[qubit] for qubit in task.qubits)
+    return _simulation(Task(narrow, observables, task.wrt, outcomes), most_states)
+
+
+def _simulation(task: Task, most_states: int) -> StateSimulation:
+    """Simulate the basis states that the gates reach if those are few, and otherwise all."""
+    ir, width = task.ir, task.ir.num_qubits
+    gates = merge_shared(ir.with_steps(ir.gates))
+    rotations = [step for step in gates.steps if isinstance(step, Rotation)]
+    angles = AngleMap(rotations, len(ir.parameters), task.wrt)
+    most = min(most_states, 2**width // _SECTOR_SHARE)
+    if width > MAX_SECTOR_QUBITS:
+        most = min(most, MAX_WIDE_SECTOR_STATES)
+    terms = (term for observable in task.observables for term in projectors_of(observable))
+    # Between a projector and a string on other qubits, the state could leave the list.
+    can_list = all(term.outcome is not None or term.string == IDENTITY for term in terms)
+    simulation = None
+    if most and can_list and width >= _LEAST_SECTOR_QUBITS:
+        simulation = attempt(lambda: _in_sector(task, gates, angles, most), LimitError).value
+    if simulation is None:
+        simulation = _on_all_states(task, gates, angles)
+    for operation in simulation.evolution.operations:
         if isinstance(operation, Series):
-            # A series' work grows with its angle, so count it for parameters of about π.
+            # A series' cost grows with its angle, so estimate it for parameters of about π.
             angle = rotations[operation.columns[0]].angle
             rate = sum(abs(derivative or 1.0) for derivative in angle.derivatives.values())
             operation.typical_angle = abs(angle.offset) + math.pi * rate
     return simulation
 
 
-def _on_fewest_states(
-    cone: CircuitIR, observables: Sequence[PauliSum], angles: AngleMap, most_states: int
-) -> StateSimulation:
-    width = cone.num_qubits
-    if width >= _LEAST_SECTOR_QUBITS:
-        with suppress(LimitError):
-            most = min(most_states, 2**width // _SECTOR_SHARE)
-            return sector_simulation(cone, observables, angles, most)
+def _in_sector(task: Task, gates: CircuitIR, angles: AngleMap, most_states: int) -> StateSimulation:
+    loading, first = None, basis_states([0], gates.num_qubits)
+    if (loaded := task.ir.amplitudes) is not None:
+        chosen, first = _loaded_states(loaded, gates.num_qubits)
+        loading = Loading(loaded, chosen, np.arange(len(first)))
+    sector = Sector(most_states, first)
+    sector.follow(gates)
+    evolution = Evolution(
+        len(sector.states), sector.operations, sector.states, sector.phase, loading
+    )
+    readout = _readout(task, evolution, lambda own: SparseOperator(sector.matrix(flips_of(own))))
+    return StateSimulation(angles, evolution, readout)
+
+
+def _on_all_states(task: Task, gates: CircuitIR, angles: AngleMap) -> StateSimulation:
+    width, loaded = gates.num_qubits, task.ir.amplitudes
     check_statevector_width(width)
-    operators = [PauliOperator(observable, width) for observable in observables]
-    simulation = StateSimulation(angles, 2**width, layered(cone.steps, width), operators)
-    _check_memory(simulation)
-    return simulation
+    operations, phase = layered(gates.steps, width)
+    _check_memory(task, any(isinstance(operation, Series) for operation in operations))
+    loading = None if loaded is None else Loading(loaded, *_loaded_states(loaded, width))
+    evolution = Evolution(2**width, operations, None, phase, loading)
+    return StateSimulation(
+        angles, evolution, _readout(task, evolution, lambda own: PauliOperator(own, width))
+    )
 
 
-def _check_memory(simulation: StateSimulation) -> None:
-    # The state and the costate; going back, a permuted copy and the state for the next observable.
-    copies = 2
-    if any(simulation.angles.is_wanted):
-        copies += 1 + (len(simulation.observables) > 1)
-    if any(isinstance(operation, Series) for operation in simulation.operations):
-        copies += _SERIES_COPIES
-    needed = _BYTES_FOR_AN_AMPLITUDE * copies * simulation.size
+def _loaded_states(loaded: Amplitudes, width: int) -> tuple[Array, Array]:
+    """Return the amplitudes that can be other than zero, and their basis states."""
+    size = 1 << len(loaded.qubits)
+    chosen = np.arange(size) if loaded.vector is None else np.flatnonzero(loaded.vector)
+    own = basis_states(chosen, width)
+    states = sum((own >> place & 1) << qubit for place, qubit in enumerate(loaded.qubits))
+    return chosen, np.asarray(states)
+
+
+def _readout(
+    task: Task, evolution: Evolution, operator_of: Callable[[PauliSum], Hermitian]
+) -> Expectations | Probabilities:
+    if task.qubits is not None:
+        return Probabilities(task.qubits, evolution.size, evolution.basis)
+
+    def of_projector(term: ProjectorTerm) -> Hermitian:
+        basis = np.arange(evolution.size) if evolution.basis is None else evolution.basis
+        string = operator_of(PauliSum({term.string: term.coefficient}, task.ir.num_qubits))
+        return ProjectorOperator(basis, term.qubits, _projected_state(term), string)
+
+    operators = []
+    for observable in task.observables:
+        parts = [of_projector(term) for term in projectors_of(observable)]
+        if pauli_part(observable).terms or not parts:
+            parts.append(operator_of(pauli_part(observable)))
+        operators.append(parts[0] if len(parts) == 1 else OperatorSum(parts))
+    return Expectations(operators)
+
+
+def _projected_state(term: ProjectorTerm) -> tuple[Array, Array]:
+    """Return the basis states of a projector's own state, ascending, and their amplitudes."""
+    if term.outcome is not None:
+        return np.array([term.outcome]), np.ones(1, complex)
+    simulation = final_states(term.state)
+    (amplitudes,), basis = simulation.states(np.zeros((1, 0))), simulation.evolution.basis
+    if basis is None:
+        return np.arange(len(amplitudes)), amplitudes
+    order = np.argsort(basis)
+    return basis[order], amplitudes[order]
+
+
+def _check_memory(task: Task, has_series: bool) -> None:
+    # The state and the costate; going back, a permuted copy and the state for the next output.
+    copies = 2 + _SERIES_COPIES * has_series
+    if task.wrt:
+        copies += 1 + (task.num_outputs > 1)
+    needed = _BYTES_FOR_AN_AMPLITUDE * copies * 2**task.ir.num_qubits
     if needed > _memory_cap():
         raise LimitError(
             f"The statevectors need {needed / 2**30:.3g} GiB, and the limit on this machine is "

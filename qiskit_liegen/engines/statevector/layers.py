@@ -45,8 +45,11 @@ _SERIES_UPDATES_FOR_A_TERM = 30
 """Roughly the length of a series, which updates each amplitude once a term at each step."""
 
 
-def layered(steps: Sequence[Step], width: int) -> list[Operation]:
-    """Return operations for the steps. A rotation's angle has its place among the rotations."""
+def layered(steps: Sequence[Step], width: int) -> tuple[list[Operation], complex]:
+    """Return operations for the steps, and the global phase of fixed gates that they leave out.
+
+    A rotation's angle has its place among the rotations.
+    """
     schedule = _Schedule(width)
     column = 0
     for step in steps:
@@ -55,7 +58,7 @@ def layered(steps: Sequence[Step], width: int) -> list[Operation]:
         else:
             schedule.rotation(step.generator.traceless(), column)
             column += 1
-    return schedule.operations
+    return schedule.operations, schedule.phase
 
 
 class _Schedule:
@@ -69,12 +72,15 @@ class _Schedule:
     def __init__(self, width: int) -> None:
         self.width = width
         self.operations: list[Operation] = []
+        self.phase = complex(1)
         self.last = [0] * width
         self.places: dict[type, list[int]] = defaultdict(list)
 
     def fixed(self, gate: FixedGate) -> None:
         if len(gate.qubits) == 1:
-            self.one_qubit(gate.qubits[0], CONSTANT, *_axis(gate.matrix))
+            phase, axis = _phase_and_axis(gate.matrix)
+            self.phase *= phase
+            self.one_qubit(gate.qubits[0], CONSTANT, *axis)
         elif (images := _linear_images(gate)) is not None:
             self.layer(Permutation, gate.qubits).add(gate.qubits, images)
         elif len(gate.qubits) <= _MAX_DIAGONAL_GATE_QUBITS and _is_diagonal(gate.matrix):
@@ -85,6 +91,7 @@ class _Schedule:
     def diagonal_gate(self, gate: FixedGate) -> None:
         """Write it as exp(−iΣ c·Z string), whose c are the Walsh transform of its phases."""
         coefficients = walsh_transform(-np.angle(gate.matrix.diagonal())) / len(gate.matrix)
+        self.phase *= np.exp(-1j * coefficients[0])
         layer = self.layer(DiagonalLayer, gate.qubits)
         for mask in np.flatnonzero(coefficients).tolist():
             if mask:  # The identity is only a global phase.
@@ -164,15 +171,17 @@ def _prefers_eigenbasis(block: PauliSum) -> bool:
     return width <= MAX_MATRIX_QUBITS and 2**width <= _SERIES_UPDATES_FOR_A_TERM * len(block.terms)
 
 
-def _axis(matrix: Array) -> tuple[float, float, float]:
-    """Return (x, y, z) such that a one-qubit gate is exp(−i(xX + yY + zZ)), up to a phase."""
+def _phase_and_axis(matrix: Array) -> tuple[complex, tuple[float, float, float]]:
+    """Return p and (x, y, z) such that a one-qubit gate is p·exp(−i(xX + yY + zZ))."""
     (top_left, top_right), (bottom_left, bottom_right) = matrix.tolist()
     phase = (top_left * bottom_right - top_right * bottom_left) ** 0.5
     # Without its phase it is cos t − i·sin t·(n·σ), whose first column is (a, b).
     a, b = top_left / phase, bottom_left / phase
     sine = math.hypot(b.imag, b.real, a.imag)
-    scale = math.atan2(sine, a.real) / sine if sine else 0.0
-    return -b.imag * scale, b.real * scale, -a.imag * scale
+    if not sine:
+        return top_left, (0.0, 0.0, 0.0)
+    scale = math.atan2(sine, a.real) / sine
+    return phase, (-b.imag * scale, b.real * scale, -a.imag * scale)
 
 
 def _is_diagonal(matrix: Array) -> bool:

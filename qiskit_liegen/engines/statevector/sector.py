@@ -9,20 +9,20 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from qiskit_liegen.algebra.closure.exponential import norm_bound
-from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
 from qiskit_liegen.circuits.states import ProductStart
 from qiskit_liegen.engines.statevector import kernels
 from qiskit_liegen.engines.statevector.indices import BLOCK
 from qiskit_liegen.engines.statevector.operations import CONSTANT, UPDATES_FOR_A_SINE
+from qiskit_liegen.engines.statevector.readouts import bits_on
 from qiskit_liegen.engines.statevector.sweep import (
     Operation,
     Series,
-    StateSimulation,
     Sweep,
     both_states,
     moved_states,
@@ -37,7 +37,7 @@ from qiskit_liegen.support.limits import MAX_SECTOR_ENTRIES
 from qiskit_liegen.support.threads import check_interrupt
 
 MAX_SECTOR_QUBITS = 63
-"""A basis state is one 64-bit integer."""
+"""Up to here a basis state is one 64-bit integer, and beyond it a far slower Python integer."""
 
 _UPDATES_FOR_A_LISTED_ENTRY = 3.0
 """Going through a list of places takes roughly so many plain updates of an amplitude."""
@@ -49,30 +49,9 @@ _MOST_EIGENVECTOR_ENTRIES = MAX_SECTOR_ENTRIES // 10
 """Eigenvectors are only a speed-up, so they leave most of the tables' room to what is needed."""
 
 
-def sector_simulation(
-    ir: CircuitIR, observables: Sequence[PauliSum], angles: AngleMap, most_states: int
-) -> StateSimulation:
-    """Follow the basis states through the circuit.
-
-    Raises:
-        LimitError: As soon as there are more than `most_states`, or their tables grow too large.
-    """
-    sector = Sector(most_states)
-    if ir.num_qubits > MAX_SECTOR_QUBITS:
-        raise LimitError(f"Basis states are listed on at most {MAX_SECTOR_QUBITS} qubits.")
-    start, _ = ProductStart.split(ir, range(len(ir.parameters)))
-    # Each qubit that starts in a superposition doubles the states, which shows a refusal early.
-    superposed = sum(any(map(_superposes, steps)) for steps in start.steps.values())
-    sector.check(2**superposed)
-    column = 0
-    for step in ir.steps:
-        if isinstance(step, FixedGate):
-            sector.fixed(step)
-        else:
-            sector.rotation(step.generator.traceless(), column)
-            column += 1
-    matrices = [SparseOperator(sector.matrix(flips_of(observable))) for observable in observables]
-    return StateSimulation(angles, len(sector.states), sector.operations, matrices)
+def basis_states(states: ArrayLike, width: int) -> Array:
+    """Return basis states as an array that can hold any on so many qubits."""
+    return np.array(states, np.int64 if width <= MAX_SECTOR_QUBITS else object)
 
 
 def _superposes(step: Step) -> bool:
@@ -83,11 +62,16 @@ def _superposes(step: Step) -> bool:
 
 
 class Sector:
-    """The basis states so far, and the operations among them."""
+    """The basis states so far, and the operations among them.
+
+    Attributes:
+        phase: The global phase of fixed gates, which the operations leave out.
+    """
 
     def __init__(self, most_states: int, first: Array | None = None) -> None:
         self.most_states = most_states
         self.entries = 0
+        self.phase = complex(1)
         self.operations: list[Operation] = []
         self._relabel(np.zeros(1, np.int64) if first is None else first)
 
@@ -98,6 +82,24 @@ class Sector:
                 f"The circuit reaches over {min(states - 1, self.most_states):,} basis states, "
                 "which is too many to list for all its gates."
             )
+
+    def follow(self, ir: CircuitIR) -> None:
+        """Add all a circuit's steps.
+
+        Raises:
+            LimitError: As soon as there are more than `most_states`, or the tables grow too large.
+        """
+        start, _ = ProductStart.split(ir, range(len(ir.parameters)))
+        # Each qubit that starts in a superposition doubles the states, which shows a refusal early.
+        superposed = sum(any(map(_superposes, steps)) for steps in start.steps.values())
+        self.check(max(2**superposed, len(self.states)))
+        column = 0
+        for step in ir.steps:
+            if isinstance(step, FixedGate):
+                self.fixed(step)
+            else:
+                self.rotation(step.generator.traceless(), column)
+                column += 1
 
     def rotation(self, generator: PauliSum, column: int) -> None:
         """Add a rotation, whose angle has this place among the rotations."""
@@ -119,15 +121,16 @@ class Sector:
         """Add a constant gate."""
         matrix = np.where(np.abs(gate.matrix) > ROUND_OFF, gate.matrix, 0)
         # Each basis state of the gate's own qubits, as bits of the whole circuit.
-        spread = np.array([mask_of(gate.qubits[k] for k in bits(b)) for b in range(len(matrix))])
+        masks = [mask_of(gate.qubits[k] for k in bits(b)) for b in range(len(matrix))]
+        spread = np.array(masks, self.states.dtype)
 
         def images(states: Array) -> tuple[Array, Array, Array]:
             """Return the source, the resulting state and the value of each matrix element."""
-            own = sum(((states >> qubit) & 1) << k for k, qubit in enumerate(gate.qubits))
+            own = bits_on(states, gate.qubits)
             self.entries += len(states) * len(matrix) // 2
             self.check(len(self.states))
             source, image = np.nonzero(matrix.T[own])
-            values = matrix[image, np.asarray(own)[source]]
+            values = matrix[image, own[source]]
             other_qubits = states[source] & ~spread[-1]
             return source, other_qubits | spread[image], values
 
@@ -136,6 +139,8 @@ class Sector:
             self._relabel(renamed)
             if (values != values[0]).any():
                 self.operations.append(Phases(-np.angle(values), CONSTANT))
+            else:
+                self.phase *= values[0]
             return
         self._close(lambda states: images(states)[1])
         source, reached, values = images(self.states)

@@ -7,28 +7,19 @@ the final Oψ carried back to the same place (Jones and Gacon, 2020, arXiv:2009.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import dropwhile
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from qiskit_liegen.algebra.closure.exponential import apply_exponential, series_length
-from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.engines.engine import GRADIENT_COST
 from qiskit_liegen.engines.statevector.kernels import inner_products
+from qiskit_liegen.engines.statevector.readouts import Hermitian
 from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
-from qiskit_liegen.support.progress import advance
 from qiskit_liegen.support.threads import WORTH_A_THREAD, check_interrupt, even_slices, in_parallel
-
-_AMPLITUDES_AT_ONCE = 1 << 15
-"""A batch of rows with this many amplitudes stays in a core's own cache."""
-
-_SHARED_AMPLITUDES = 1 << 18
-"""From this size on, the cores share one row. Below it each takes rows of its own."""
 
 _SECONDS_AT_ONCE = 0.03
 """The counted work of a kernel between two chances for Ctrl-C."""
@@ -53,6 +44,16 @@ class Sweep:
     costate: Array
     derivatives: Array
 
+    @classmethod
+    def forwards(cls, angles: Array, state: Array) -> "Sweep":
+        """Return rows that are about to go through a circuit, at the angles of its rotations."""
+        return cls(np.hstack([angles, np.ones((len(angles), 1))]), state, *np.zeros((2, 0, 0)))
+
+    @classmethod
+    def backwards(cls, done: "Sweep", costate: Array) -> "Sweep":
+        """Return rows that have gone through a circuit, and are about to go back."""
+        return cls(done.angles, done.state, costate, np.zeros(done.angles.shape))
+
 
 class Operation(Protocol):
     """Gates that are applied in one go.
@@ -69,96 +70,6 @@ class Operation(Protocol):
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply them to the state, or add their slopes and undo them on state and costate."""
-
-
-class Hermitian(Protocol):
-    """An observable or a generator, on some basis."""
-
-    updates: float
-
-    def times(self, states: Array) -> Array:
-        """Return its product with each row."""
-
-
-@dataclass(frozen=True, eq=False)
-class StateSimulation:
-    """Operations on `size` amplitudes, the first of which is 1 at the start."""
-
-    angles: AngleMap
-    size: int
-    operations: Sequence[Operation]
-    observables: Sequence[Hermitian]
-
-    @property
-    def work(self) -> float:
-        """The counted work of one row's values."""
-        parts: list[Operation | Hermitian] = [*self.operations, *self.observables]
-        return seconds_per.AMPLITUDE * sum(part.updates for part in parts)
-
-    @property
-    def batch(self) -> int:
-        """The rows to run at once."""
-        return max(1, _AMPLITUDES_AT_ONCE // self.size)
-
-    @property
-    def needs_all_cores(self) -> bool:
-        """Whether a state is so large that only one is held at a time."""
-        return self.size >= _SHARED_AMPLITUDES
-
-    def run(
-        self, rows: Array, angles: Array, *, with_derivatives: bool
-    ) -> tuple[Array, Array | None]:
-        """Return values (rows, observables), and their slopes (rows, observables, angles)."""
-        sweep = self.forwards(angles)
-        for_an_update = seconds_per.AMPLITUDE * len(rows)
-        values = np.empty((len(rows), len(self.observables)))
-        derivatives = np.zeros((len(self.observables), *sweep.angles.shape))
-        for index, observable in enumerate(self.observables):
-            back = Sweep(
-                sweep.angles, sweep.state, observable.times(sweep.state), derivatives[index]
-            )
-            values[:, index] = inner_products(back.state, back.costate).real
-            advance(for_an_update * observable.updates)
-            if with_derivatives:
-                is_last = index + 1 == len(self.observables)
-                # Holding no other reference lets an operation free the state that it replaces.
-                sweep.state = np.zeros(0) if is_last else sweep.state.copy()
-                for operation in self._undone:
-                    operation.apply(back, undo=True)
-                    advance((GRADIENT_COST - 1) * for_an_update * operation.updates)
-            del back
-        if not with_derivatives:
-            return values, None
-        return values, derivatives[..., :-1].swapaxes(0, 1)  # The last angle is the constant.
-
-    def spreads(self, angles: Array) -> Array:
-        """Return ⟨O²⟩ − ⟨O⟩², shaped (rows, observables). It needs the whole statevector."""
-        state = self.forwards(angles).state
-        found = []
-        for observable in self.observables:
-            image = observable.times(state)
-            image -= inner_products(state, image)[:, None] * state
-            found.append(inner_products(image, image).real)
-        return np.transpose(found)
-
-    def forwards(self, angles: Array) -> Sweep:
-        """Return the rows at the end of the circuit."""
-        with_constant = np.hstack([angles, np.ones((len(angles), 1))])
-        sweep = Sweep(with_constant, *np.zeros((3, 0, 0)))
-        # Only the sweep holds the state, so an operation can free the one that it replaces.
-        sweep.state = np.zeros((len(angles), self.size), complex)
-        sweep.state[:, 0] = 1
-        for operation in self.operations:
-            operation.apply(sweep, undo=False)
-            advance(seconds_per.AMPLITUDE * len(angles) * operation.updates)
-        return sweep
-
-    @cached_property
-    def _undone(self) -> list[Operation]:
-        """The operations from the last back to the first that has a wanted angle."""
-        is_wanted = [*self.angles.is_wanted, False]
-        needed = dropwhile(lambda op: not any(is_wanted[k] for k in op.columns), self.operations)
-        return list(needed)[::-1]
 
 
 def run_kernel(function: Callable[..., None], units: int, updates: float, *arguments: Any) -> None:

@@ -114,5 +114,4 @@ class TangentSimulator:
         return whole[0], whole[[places[column] for column in wrt]]
 
     def _sweep(self, states: Array, rows: Array) -> Sweep:
-        angles = np.hstack([self.angles.at(rows), np.ones((len(rows), 1))])
-        return Sweep(angles, np.array(states, complex, order="C"), *np.zeros((2, 0, 0)))
+        return Sweep.forwards(self.angles.at(rows), np.array(states, complex, order="C"))

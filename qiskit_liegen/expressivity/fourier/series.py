@@ -13,6 +13,7 @@ from scipy.linalg import qr
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import Observable, outline, read_observables
 from qiskit_liegen.circuits.parameters import (
     ParameterChoice,
     Values,
@@ -22,15 +23,15 @@ from qiskit_liegen.circuits.parameters import (
     split_inputs,
 )
 from qiskit_liegen.circuits.passes.cone import light_cone
+from qiskit_liegen.circuits.states import StateLike, read_with_state
 from qiskit_liegen.devices.settings import DeviceOptions
-from qiskit_liegen.engines.engine import Outputs, Task
+from qiskit_liegen.engines.engine import Task
 from qiskit_liegen.expressivity.fourier.envelope import Block, frequency_axes, input_blocks
 from qiskit_liegen.expressivity.fourier.nodes import chunks, largest_phase, real_modes
 from qiskit_liegen.operators.convert import Generators, OperatorLike, is_one_operator
-from qiskit_liegen.operators.pauli.sums import PauliSum, every_string
 from qiskit_liegen.operators.spectra.levels import common_divisor, distinct_rows, symmetric
 from qiskit_liegen.running.backends import Backend, BackendLike, connect
-from qiskit_liegen.running.expectations import measure
+from qiskit_liegen.running.prepared import Prepared
 from qiskit_liegen.support.arguments import Array, Seed, random_generator, whole_number
 from qiskit_liegen.support.columns import in_order
 from qiskit_liegen.support.errors import AccuracyError, LimitError
@@ -133,6 +134,7 @@ def fourier_series(
     inputs: ParameterChoice,
     weights: Values | None = None,
     *,
+    state: StateLike = None,
     backend: BackendLike = "auto",
     shots: int | None = None,
     seed: Seed = None,
@@ -149,6 +151,7 @@ def fourier_series(
         observable: One observable, or a list of them.
         inputs: The parameters that carry data.
         weights: The values of the other parameters.
+        state: The initial state, as for `expectation`.
         backend: Where to run, as for `expectation`.
         shots: The shots for each evaluation.
         seed: Seeds simulated sampling.
@@ -182,8 +185,8 @@ def fourier_series(
     )
     # Bound first, since a weight may multiply an input.
     bound = dict(zip(others, as_weights(others, weights, "weights"), strict=True))
-    ir = read_circuit(circuit.assign_parameters(bound))
-    observables = ir.observables(observable)
+    ir = read_with_state(circuit.assign_parameters(bound), state)
+    observables = read_observables(ir, observable)
     columns = columns_of(ir.parameters, chosen)
     series = series_of(ir, observables, columns, connect(backend, device), shots, seed)
     if not is_one_operator(observable):
@@ -193,7 +196,7 @@ def fourier_series(
 
 def series_of(
     ir: CircuitIR,
-    observables: Sequence[PauliSum],
+    observables: Sequence[Observable],
     columns: Sequence[int],
     backend: Backend,
     shots: int | None = None,
@@ -210,7 +213,7 @@ def series_of(
     rows = np.empty((count, len(columns)))
     rows[:, columns] = list(product(*(grid.nodes for grid in grids)))
     varying = [observable.traceless() for observable in observables]  # An offset costs digits.
-    measured = measure(Task(ir, varying), rows, Outputs.VALUES, backend, shots, seed)[..., 0]
+    measured = Prepared(Task(ir, varying), backend, shots, seed, rows=count)(rows)
     values, variances = measured.value, measured.std_error**2
     done = 1
     for grid in grids:
@@ -229,10 +232,10 @@ def series_of(
 
 
 def visible_blocks(
-    ir: CircuitIR, observables: Sequence[PauliSum], columns: Sequence[int], backend: Backend
+    ir: CircuitIR, observables: Sequence[Observable], columns: Sequence[int], backend: Backend
 ) -> list[Block]:
     """Return the blocks of input rotations whose frequencies the output has on this backend."""
-    observable = every_string(observables, ir.num_qubits)
+    observable = outline(observables, ir.num_qubits)
     executor = backend.gates_as_written()
     if executor is None:
         return input_blocks(light_cone(ir, observable), columns)
@@ -247,6 +250,7 @@ def attained_frequencies(
     observable: OperatorLike,
     inputs: ParameterChoice,
     *,
+    state: StateLike = None,
     samples: int = 5,
     seed: Seed = None,
 ) -> Array:
@@ -260,6 +264,7 @@ def attained_frequencies(
         circuit: The model.
         observable: What is measured.
         inputs: The parameters that carry data.
+        state: The initial state, as for `expectation`.
         samples: The sets of weights to draw, each uniform on [0, 2π).
         seed: Seeds the draws.
 
@@ -288,8 +293,8 @@ def attained_frequencies(
     draws = rng.uniform(
         0, 2 * np.pi, (whole_number("samples", samples, most=MAX_REPEATS), len(weights))
     )
-    found = [fourier_series(circuit, observable, inputs, draw).frequencies for draw in draws]
-    return distinct_rows(np.vstack(found))
+    found = [fourier_series(circuit, observable, inputs, draw, state=state) for draw in draws]
+    return distinct_rows(np.vstack([series.frequencies for series in found]))
 
 
 class _Grid:

@@ -23,13 +23,16 @@ class Flip:
     coefficients: list[complex]
 
     def elements(self, states: Array) -> Array:
-        """Return ⟨b ⊕ x|F|b⟩ for basis states b of up to 63 bits, exactly 0 where terms cancel."""
-        masks, coefficients = np.array(self.masks, np.int64), np.array(self.coefficients)
+        """Return ⟨b ⊕ x|F|b⟩ for basis states b, exactly 0 where terms cancel."""
+        masks, coefficients = np.array(self.masks, states.dtype), np.array(self.coefficients)
         step = max(1, _SIGNS_AT_ONCE // len(states))
         elements = np.zeros(len(states), complex)
         for start in range(0, len(masks), step):
             is_odd = np.bitwise_count(states[:, None] & masks[start : start + step]) & 1
-            signs, own = 1.0 - 2.0 * is_odd, coefficients[start : start + step]
+            signs, own = (
+                1.0 - 2.0 * is_odd.astype(np.uint8, copy=False),
+                coefficients[start : start + step],
+            )
             elements += signs @ own.real + 1j * (signs @ own.imag)
         elements[np.abs(elements) <= ROUND_OFF * np.abs(coefficients).max()] = 0
         return elements

@@ -3,6 +3,8 @@
 import math
 from functools import partial
 
+from qiskit.circuit import ParameterExpression
+
 from qiskit_liegen.circuits.ir import Rotation
 from qiskit_liegen.expressivity.fourier.bounds import approximation_bounds
 from qiskit_liegen.expressivity.fourier.envelope import NonlinearError
@@ -129,6 +131,8 @@ def _is_linear_in(step: Rotation, inputs: set[int]) -> bool:
     angle = step.angle
     if angle.expression is None:
         return True
+    if not isinstance(angle.expression, ParameterExpression):  # As in amplitude encoding.
+        return False
     own = {parameter for parameter, column in angle.columns.items() if column in inputs}
     try:
         derivatives = [angle.expression.gradient(parameter) for parameter in own]

@@ -14,7 +14,7 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 import qiskit_liegen as lg
 from qiskit_liegen.devices.ibm.journal import Journal
 from qiskit_liegen.devices.prices import packing
-from qiskit_liegen.studies.running import price
+from qiskit_liegen.studies.pricing import price
 from qiskit_liegen.studies.specification import load_specification
 from tests.stand_in import executions
 from tests.twins import chain, paper_model, true_gradient, true_value
