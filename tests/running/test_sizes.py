@@ -157,7 +157,7 @@ def test_sums_of_two_excitations_need_no_series():
         "statevector", Task(reading, read_observables(reading, problem.observable)), 1
     )
     assert not all(step.generator.terms_commute for step in reading.rotations)
-    assert not any(isinstance(step, Series) for step in engine.parts[0][0].operations)
+    assert not any(isinstance(step, Series) for step in engine.parts[0][0].evolution.operations)
 
     def energy(values):
         state = Statevector.from_label("00110011").data
