@@ -14,7 +14,7 @@ import qiskit_liegen as lg
 from qiskit_liegen.devices.ibm.journal import Journal
 from qiskit_liegen.studies.running import run_study
 from qiskit_liegen.studies.specification import as_specification
-from tests.stored.calls import EXPERIMENT, named_calls, named_calls_of_version_2, reports
+from tests.stored.calls import EXPERIMENT, named_calls, named_calls_of_version_1, reports
 
 STORED = Path(__file__).parent / "stored"
 
@@ -25,11 +25,11 @@ def restore_journal(name):
         database.executescript((STORED / name).read_text())
 
 
-@pytest.mark.parametrize(("version", "calls"), [(1, named_calls), (2, named_calls_of_version_2)])
-def test_a_journal_replays_gradients_training_and_an_experiment(ibm, liegen, version, calls):
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_journal_replays_gradients_training_and_an_experiment(ibm, liegen, version):
     restore_journal(f"journal-{version}-calls.sql")
     stored = json.loads((STORED / f"journal-{version}-calls.json").read_text())
-    for name, numbers in calls().items():
+    for name, numbers in named_calls().items():
         np.testing.assert_allclose(numbers, stored[name], rtol=1e-9, atol=1e-12, err_msg=name)
     Path("kept.toml").write_text(EXPERIMENT)
     assert liegen("run", "kept.toml", "--yes")[0] == 0
@@ -37,6 +37,33 @@ def test_a_journal_replays_gradients_training_and_an_experiment(ibm, liegen, ver
     for run, expected in zip(runs, stored["experiment"], strict=True):
         assert run["rows"][0] == pytest.approx(expected["rows"][0])
     assert not ibm.jobs
+
+
+def test_calls_of_version_1_replay_unless_their_plan_has_changed(ibm, liegen):
+    restore_journal("journal-1-calls.sql")
+    stored = json.loads((STORED / "journal-1-calls.json").read_text())
+    calls = named_calls_of_version_1()
+    for name in "shared", "chosen":
+        found = calls.pop(name)()
+        np.testing.assert_allclose(found.value, stored[name], rtol=1e-9, atol=1e-12)
+        np.testing.assert_allclose(found.std_error, stored[f"{name} error"], rtol=1e-9)
+    for call in calls.values():  # Their generator was compiled to dense gates then.
+        with pytest.raises(lg.BackendError, match="liegen jobs show"):
+            call()
+    Path("kept.toml").write_text(EXPERIMENT)
+    assert liegen("run", "kept.toml", "--yes")[0] == 0
+    assert not ibm.jobs
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_journal_shows_every_job_and_value(ibm, liegen, version):
+    restore_journal(f"journal-{version}-calls.sql")
+    with closing(sqlite3.connect(Journal().path)) as database:
+        jobs = database.execute("SELECT job_id, result FROM jobs").fetchall()
+    assert len(jobs) > 8
+    for name, result in jobs:
+        shown = json.loads(liegen("jobs", "show", name)[1])["result"]
+        assert [pub["values"] for pub in shown] == [pub["values"] for pub in json.loads(result)]
 
 
 def test_a_journal_of_version_1_replays_its_job(ibm, liegen):
