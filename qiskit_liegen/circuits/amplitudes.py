@@ -50,7 +50,7 @@ class Amplitudes:
         return self._scaled(rows)[0]
 
     def chain(self, by_amplitude: Array, rows: Array, wrt: Sequence[int]) -> Array:
-        """Turn derivatives by the normalised amplitudes into those by some parameters."""
+        """Turn a gradient in the normalised amplitudes into one in some parameters."""
         entries, scales = self._scaled(rows)
         norms = np.linalg.norm(entries, axis=1, keepdims=True)
         along = (by_amplitude * entries).sum(axis=1, keepdims=True) * entries / norms**2
@@ -161,7 +161,7 @@ class EncodingAngle:
             is_singular = (branches == 0) & (_branches(moves, self.level) > 0)
         if is_singular.any():
             raise InputError(
-                "The gates of an amplitude encoding have no derivative by an input where it and "
+                "The gates of an amplitude encoding have no derivative in an input where it and "
                 "its neighbour are 0; use backend='statevector', or leave the inputs out of wrt."
             )
         squares = low**2 + high**2

@@ -35,7 +35,7 @@ class Formula(Hashable, Protocol):
         """Return its value for each row of parameter values."""
 
     def derivative(self, column: int, rows: Array) -> Array:
-        """Return its derivative by one parameter, for each row."""
+        """Return one partial derivative, for each row."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,11 @@ class _Shifted:
 
 @dataclass(frozen=True)
 class Angle:
-    """offset + Σ slopes[k]·θ_k, or any other expression. k counts in `circuit.parameters`.
+    """offset + Σ derivatives[k]·θ_k, or any other expression. k indexes `circuit.parameters`.
 
     Attributes:
-        derivatives: The derivative by each parameter that the angle depends on, or None where that
-            derivative is not a constant.
+        derivatives: The partial derivative for each parameter that the angle depends on, or None
+            where that is not a constant.
         offset: The constant part of a linear angle.
         expression: The angle, if it is not linear.
         columns: The expression's parameters and their indices.
@@ -96,7 +96,7 @@ class Angle:
 
     @property
     def linear(self) -> dict[int, float] | None:
-        """The slopes if the angle is linear, and otherwise None."""
+        """The partial derivatives if the angle is linear, and otherwise None."""
         if self.expression is not None:
             return None
         return {

@@ -18,7 +18,7 @@ class AngleMap:
     Args:
         rotations: The rotations, constant ones included.
         num_parameters: The length of a row.
-        wrt: The parameters that `chain` derives by.
+        wrt: The parameters with respect to which `chain` differentiates.
     """
 
     def __init__(
@@ -50,7 +50,7 @@ class AngleMap:
         return angles
 
     def chain(self, by_angle: Array, rows: Array) -> Array:
-        """Turn derivatives by the angles, shaped (rows, rotations), into those by `wrt`."""
+        """Turn a gradient in the angles, shaped (rows, rotations), into one in `wrt`."""
         by_parameter: Array = (self._wanted_derivatives @ by_angle.T).T
         for index in self._nonlinear:
             angle = self.rotations[index].angle

@@ -81,14 +81,15 @@ def _as_vector(state: Any) -> Array:
 
 def state_before(ir: CircuitIR, state: StateLike, *, phases: bool = False) -> CircuitIR:
     """Read the initial state of a circuit, unless the circuit would erase it."""
-    start = read_state(state, ir.num_qubits, phases=phases)
-    used = {qubit for step in start.gates for qubit in step.qubits}
-    if erased := ir.reset_qubits & used.union(start.amplitudes.qubits if start.amplitudes else ()):
+    initial = read_state(state, ir.num_qubits, phases=phases)
+    used = {qubit for step in initial.gates for qubit in step.qubits}
+    used.update(initial.amplitudes.qubits if initial.amplitudes else ())
+    if erased := ir.reset_qubits & used:
         raise InputError(
             f"The circuit resets or initialises qubit {min(erased)}, which would erase the state "
             "that is given; leave out one of the two."
         )
-    return start
+    return initial
 
 
 def with_state(ir: CircuitIR, state: CircuitIR) -> CircuitIR:
@@ -132,18 +133,18 @@ class ProductStart:
     def split(
         cls, ir: CircuitIR, columns: Container[int] = ()
     ) -> tuple["ProductStart", list[Step]]:
-        """Return the start of a circuit, which may depend on these parameters, and the rest."""
+        """Return the initial product state, which may depend on these parameters, and the rest."""
         own: dict[int, list[Step]] = defaultdict(list)
         rest = []
         entangled: set[int] = set()
         for step in ir.steps:
             pieces: Sequence[Step] = [step]
-            is_at_start = not entangled.intersection(step.qubits)
-            if is_at_start and isinstance(step, Rotation):
+            is_unentangled = not entangled.intersection(step.qubits)
+            if is_unentangled and isinstance(step, Rotation):
                 is_one_piece = len(step.qubits) == 1 and not step.generator.identity_part
                 if not is_one_piece:
                     pieces = [Rotation(block, step.angle) for block in step.generator.blocks()]
-            is_local = is_at_start and all(len(piece.qubits) == 1 for piece in pieces)
+            is_local = is_unentangled and all(len(piece.qubits) == 1 for piece in pieces)
             own_columns = step.angle.derivatives if isinstance(step, Rotation) else ()
             if is_local and all(column in columns for column in own_columns):
                 for piece in pieces:
@@ -191,7 +192,7 @@ class ProductStart:
         return np.where(np.abs(vectors) < _BLOCH_ROUND_OFF, 0.0, vectors)
 
     def derivatives(self, rows: Array, by_bloch: Array) -> Array:
-        """Turn derivatives by the entries of `bloch` into those by the angles of `rotations`.
+        """Turn a gradient in the entries of `bloch` into one in the angles of `rotations`.
 
         On each qubit they are the coefficients of an observable, so this is the adjoint method.
         """
@@ -230,9 +231,9 @@ def product_expectations(bloch: Array, letters: Array) -> Array:
 
 
 def product_derivatives(bloch: Array, letters: Array, coefficients: Array) -> Array:
-    """Return the derivative of Σ c⟨P⟩ by each entry of `bloch`, for c shaped (strings, states)."""
+    """Return the gradient of Σ c⟨P⟩ in the entries of `bloch`, for c shaped (strings, states)."""
     factors = [bloch[:, qubit].T[column] for qubit, column in enumerate(letters.T)]
-    # The derivative by one factor is the product of those before it and those beyond it.
+    # One factor's partial derivative is the product of those before it and those beyond it.
     up_to = list(accumulate(factors[:-1], np.multiply, initial=coefficients))
     derivatives, beyond = np.zeros(bloch.shape), np.ones(coefficients.shape)
     for qubit in reversed(range(len(factors))):

@@ -59,7 +59,7 @@ _ENTRIES_AT_ONCE = 1 << 21
 _LEAST_ENTRIES_FOR_A_ROW = 256
 """This bounds the rows of a batch when the strings are very few."""
 
-# Counted work, which is rough and empirical. Its unit is the update of one entry.
+# The estimated cost, which is rough and empirical. Its unit is the update of one entry.
 _ENTRIES_FOR_A_CALL = 50
 _DENSE_PRODUCTS_IN_AN_ENTRY = 50
 _SPARSE_PRODUCTS_IN_AN_ENTRY = 10
@@ -102,10 +102,10 @@ def _check_last_steps(ir: CircuitIR, observables: list[PauliSum], max_dimension:
 
 
 class AlgebraSimulation:
-    """f = ⟨U†OU⟩ for a circuit whose start is a product state.
+    """f = ⟨U†OU⟩ for a circuit whose initial state is a product state.
 
-    Clifford gates move to the end, so a stabiliser start is |0…0⟩. Qubit permutations that keep
-    the generators and the start shrink the strings to orbits.
+    Clifford gates move to the end, so a stabiliser state becomes |0…0⟩. Qubit permutations that
+    keep the generators and the initial state shrink the strings to orbits.
 
     Attributes:
         letters: One string of each orbit.
@@ -121,11 +121,11 @@ class AlgebraSimulation:
         self, ir: CircuitIR, observable: PauliSum, wrt: Sequence[int], max_dimension: int
     ) -> None:
         ir, observable = narrowed(light_cone(ir, observable), observable)
-        self.start, rest = ProductStart.split(merge_shared(ir), range(len(ir.parameters)))
+        self.initial, rest = ProductStart.split(merge_shared(ir), range(len(ir.parameters)))
         frame = initial_frame(ir.with_steps(rest))
         steps = merge_shared(ir.with_steps(frame.rotations)).steps
         rotations = [s for s in steps if isinstance(s, Rotation) and s.generator.traceless().terms]
-        self.angles = AngleMap([*rotations, *self.start.rotations], len(ir.parameters), wrt)
+        self.angles = AngleMap([*rotations, *self.initial.rotations], len(ir.parameters), wrt)
         self.flows: list[tuple[float, _Flow]] = []
         observable = frame.clifford.conjugate(observable)
         if rotations:
@@ -148,7 +148,7 @@ class AlgebraSimulation:
         scales = [next(iter(generator.terms.values())) for generator in generators]
         units = [g * (1 / scale) for g, scale in zip(generators, scales, strict=True)]
         distinct = list(dict.fromkeys(units))
-        symmetry = Symmetry(distinct, width, [self.start.mark(qubit) for qubit in range(width)])
+        symmetry = Symmetry(distinct, width, [self.initial.mark(qubit) for qubit in range(width)])
         space = OrbitSpace(distinct, range(width), symmetry, Limits(), max_dimension)
         try:
             self.vector = space.joined([observable])[0]
@@ -166,7 +166,7 @@ class AlgebraSimulation:
 
     def values(self, rows: Array) -> Array:
         """Return the value, shaped (rows, 1)."""
-        operator = self._at_the_start(self.angles.at(rows))
+        operator = self._heisenberg_operator(self.angles.at(rows))
         values: Array = np.einsum("ij,ij->j", operator, self._state(rows))[:, None]
         return values
 
@@ -176,19 +176,19 @@ class AlgebraSimulation:
         return products
 
     def jacobian(self, rows: Array) -> tuple[Array, Array]:
-        """Carry the observable back to the start, and then it and the state forth.
+        """Carry the observable back through the circuit, and then it and the state forth.
 
         The flows are orthogonal, so f = state·operator at any place in the circuit. The derivative
         by the angle of the rotation at that place is −state·A·operator.
         """
         angles = self.angles.at(rows)
-        operator, state = self._at_the_start(angles), self._state(rows)
+        operator, state = self._heisenberg_operator(angles), self._state(rows)
         values = np.einsum("ij,ij->j", operator, state)[:, None]
         derivatives = np.zeros(angles.shape)
         if any(self.angles.is_wanted[len(self.flows) :]):
             coefficients = self.roots[:, None] * operator
-            by_bloch = product_derivatives(self.start.bloch(rows), self.letters, coefficients)
-            derivatives[:, len(self.flows) :] = self.start.derivatives(rows, by_bloch)
+            by_bloch = product_derivatives(self.initial.bloch(rows), self.letters, coefficients)
+            derivatives[:, len(self.flows) :] = self.initial.derivatives(rows, by_bloch)
         for index, (scale, flow) in enumerate(self.flows):
             if self.angles.is_wanted[index]:
                 derivatives[:, index] = -scale * flow.overlap(state, operator)
@@ -197,7 +197,7 @@ class AlgebraSimulation:
             progress.advance((GRADIENT_COST - 1) * len(rows) * self.work / len(self.flows))
         return values, self.angles.chain(derivatives, rows)[:, None]
 
-    def _at_the_start(self, angles: Array) -> Array:
+    def _heisenberg_operator(self, angles: Array) -> Array:
         """Return the observable carried back through the circuit, with a column for each row."""
         operator = np.repeat(self.vector[:, None], len(angles), axis=1)
         for index, (scale, flow) in reversed(list(enumerate(self.flows))):
@@ -206,11 +206,11 @@ class AlgebraSimulation:
         return operator
 
     def _state(self, rows: Array) -> Array:
-        """Return the start's expectation of each orbit. Rows often share their start."""
+        """Return each orbit's expectation in the initial state, which rows often share."""
         _, first, place = np.unique(
-            rows[:, self.start.columns], axis=0, return_index=True, return_inverse=True
+            rows[:, self.initial.columns], axis=0, return_index=True, return_inverse=True
         )
-        states = product_expectations(self.start.bloch(rows[first]), self.letters)
+        states = product_expectations(self.initial.bloch(rows[first]), self.letters)
         return (self.roots[:, None] * states)[:, place.ravel()]
 
 

@@ -40,7 +40,7 @@ _SUBSPACE_SHARE = 0.3
 """The share of the caller's budget that the search for a subspace may take."""
 
 _LETTERS_FOR_A_QUBIT = 10
-"""The work that each qubit adds to a string that is found, counted in letters."""
+"""The work that each qubit adds to a string that is found, in units of one letter."""
 
 _FEW_STATES = 1 << 12
 """So many reachable basis states are listed in no time, on any width."""
@@ -133,7 +133,7 @@ def _can_split_terms(task: Task, seconds: float) -> bool:
 
 
 def _affordable_dimension(ir: CircuitIR, seconds: float) -> int:
-    """Return how many strings the algebra engine can find in so many counted seconds."""
+    """Return how many strings the algebra engine can find in so many estimated seconds."""
     generators = {step.generator for step in ir.rotations}
     letters = sum(support(string).bit_count() for g in generators for string in g.terms)
     for_a_string = 2 * seconds_per.ARRAY_ENTRY * (letters + _LETTERS_FOR_A_QUBIT * ir.num_qubits)

@@ -100,14 +100,14 @@ class Engine(ABC):
 
     @abstractmethod
     def evaluate(self, rows: Array, outputs: Outputs) -> Estimate:
-        """Return numbers shaped (rows, outputs, the value and then the derivatives by `wrt`)."""
+        """Return numbers shaped (rows, outputs, the value and then the partial derivatives)."""
 
     @abstractmethod
     def work(self, outputs: Outputs) -> float:
         """Return the estimated seconds for one row, on one core."""
 
     def vjp(self, rows: Array, weights: Array) -> Array:
-        """Return Σ c_k·∂f_k by `wrt` for each row, where `weights` has a row of c for each."""
+        """Return Σ c_k·∇f_k for each row, where `weights` has a row of c for each."""
         jacobian = self.evaluate(rows, Outputs.GRADIENTS).value
         products: Array = np.einsum("rk,rkp->rp", weights, jacobian)
         return products
@@ -189,7 +189,7 @@ class ExactEngine(Engine):
         return (GRADIENT_COST if goes_back else 1) * sum(part.work for part, _ in self.parts)
 
     def evaluate(self, rows: Array, outputs: Outputs) -> Estimate:
-        """Return numbers shaped (rows, outputs, the value and then the derivatives by `wrt`)."""
+        """Return numbers shaped (rows, outputs, the value and then the partial derivatives)."""
         found = self.constants(len(rows), outputs)
         with_values = Outputs.VALUES in outputs
         with_derivatives = Outputs.GRADIENTS in outputs and len(self.task.wrt) > 0
@@ -209,7 +209,7 @@ class ExactEngine(Engine):
         return Estimate.exact(found, self.method, circuits=len(rows))
 
     def vjp(self, rows: Array, weights: Array) -> Array:
-        """Return Σ c_k·∂f_k by `wrt` for each row, from one reverse pass of each simulation."""
+        """Return Σ c_k·∇f_k for each row, from one reverse pass of each simulation."""
         found = np.zeros((len(rows), len(self.task.wrt)))
 
         def add(part: Simulation, served: Sequence[int] | slice, batch: slice) -> None:

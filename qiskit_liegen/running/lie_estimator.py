@@ -82,7 +82,7 @@ class LieEstimator(BaseEstimatorV2):
         """Return the algebra engine, within this Estimator's limit.
 
         Args:
-            task: A circuit that has been read, its observables and the parameters to derive by.
+            task: The circuit IR, its observables and the parameters of the gradient.
 
         Returns:
             The engine that `expectation` and `gradient` use, given this Estimator as `backend`.

@@ -5,7 +5,7 @@ ways, and all are exact. They differ in their circuits and their variance:
 
 - String by string: each Pauli rotation is shifted alone, by the two-term rule.
 - Generator by generator: a rotation's slots move together, by the rule for its generator's gaps.
-- Jointly: all the rotations of a parameter move together. Their waves multiply, so the
+- Jointly: all the rotations of a parameter move together. Their Fourier modes multiply, so the
   frequencies are the sums of one signed gap, or 0, from each.
 """
 
@@ -124,7 +124,7 @@ class Expansions:
                 self.slots_of[column].append(slots)
 
     def of(self, column: int) -> list[Expansion]:
-        """Return the expansions of the derivative by one parameter, fewest circuits first."""
+        """Return the expansions of one partial derivative, fewest circuits first."""
         groups = self.slots_of[column]
         choices = [self._for_rotation(slots) for slots in groups]
         fewest_circuits = [term for choice in choices for term in min(choice, key=circuits_of)]
@@ -182,7 +182,7 @@ def _joint_direction(groups: list[Slots], column: int) -> Direction | None:
     width = 0.0
     for slots in groups:
         derivative = slots.rotation.angle.derivatives[column]
-        if derivative is None:  # The angle is not linear in the parameter, so f is no sum of waves.
+        if derivative is None:  # A nonlinear angle gives f no finite Fourier series.
             return None
         gaps, size = _frequencies(_local(slots))
         rates.append(derivative * slots.rates)

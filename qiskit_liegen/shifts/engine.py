@@ -64,7 +64,7 @@ class ShiftEngine(Engine):
         return Estimate(values, errors, shots, runs, kind, self.method)
 
     def work(self, outputs: Outputs) -> float:
-        """Return the counted work of simulating one row's shifted circuits."""
+        """Return the estimated cost of simulating one row's shifted circuits."""
         row = generic_row(len(self.task.ir.parameters))
         batches = chain.from_iterable(self.batches(row, outputs, self.shots))
         return sum(
@@ -122,7 +122,7 @@ def _multiplied(shots: int | None, factor: int) -> int | None:
 
 
 def wanted_numbers(task: Task, outputs: Outputs) -> list[int]:
-    """Return the outputs as a list of `VALUE` and of the parameters to derive by."""
+    """Return the outputs as a list of `VALUE` and of the parameters in `wrt`."""
     wanted = [VALUE] if Outputs.VALUES in outputs else []
     if Outputs.GRADIENTS in outputs:
         wanted += task.wrt

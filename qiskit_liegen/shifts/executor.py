@@ -28,7 +28,7 @@ _SLOTS_AT_ONCE = 1 << 22
 _OVERHEAD_IN_GATES = 5
 
 _HOPELESS_WIDTH = 99
-"""Wider circuits are counted as this wide, so that 2^width cannot overflow."""
+"""Wider circuits are taken to be this wide, so that 2^width cannot overflow."""
 
 
 Tally: TypeAlias = tuple[Array, Array, Array]
@@ -146,7 +146,7 @@ class Executor(ABC):
         return total
 
     def seconds_for_a_run(self, template: Template) -> float:
-        """Return the counted work of simulating one run."""
+        """Return the estimated cost of simulating one run."""
         return simulation_seconds(template.circuit.num_qubits, template.circuit.size())
 
     def authorise(self, price_at: Callable[[int], Cost], shots: int | None, steps: int) -> None:  # noqa: B027

@@ -1,9 +1,9 @@
 """Parameter-shift rules of nearly the least variance, for any set of gaps.
 
-Along one parameter, an expectation value f is a sum of waves exp(±iwθ), whose frequencies w are 0
-and the gaps between the generator's eigenvalues. So f′(θ) = Σ c·f(θ + s) holds for every such f
-when Σ c·exp(iws) = iw for each of them. Every rule here pairs (s, c) with (−s, −c), which leaves
-one real equation a gap: 2·Σ c·sin(ws) = w, over the positive shifts.
+Along one parameter, an expectation value f is a sum of Fourier modes exp(±iwθ), whose frequencies
+w are 0 and the gaps between the generator's eigenvalues. So f′(θ) = Σ c·f(θ + s) holds for every
+such f when Σ c·exp(iws) = iw for each of them. Every rule here pairs (s, c) with (−s, −c), which
+leaves one real equation a gap: 2·Σ c·sin(ws) = w, over the positive shifts.
 
 A rule's shots grow as (Σ|c|)². The equation of the largest gap Ω gives Σ|c| ≥ Ω, which is
 Bernstein's inequality. Equality needs c·sin(Ωs) = |c| in every term, so shifts at the odd multiples
@@ -111,7 +111,7 @@ def shift_rule(gaps: ArrayLike) -> ShiftRule:
         >>> rule
         ShiftRule(4 shifts, Σ|c| = 2.5)
         >>> values = np.sin(rule.shifts) + np.sin(2.5 * rule.shifts)
-        >>> round(float(rule.coefficients @ values), 9)  # The slope at 0.
+        >>> round(float(rule.coefficients @ values), 9)  # The derivative at 0.
         3.5
     """
     values = real_array("gaps", gaps).ravel()
@@ -172,9 +172,9 @@ def _fitted_sizes(gaps: Array, stretch: float, length: int) -> Array | None:
     from scipy.optimize import nnls
 
     shifts, signs = _grid(stretch, np.arange(length))
-    waves = 2 * np.sin(np.outer(gaps, shifts)) * signs
+    modes = 2 * np.sin(np.outer(gaps, shifts)) * signs
     # The last equation fixes Σ|c|, in which each size counts twice: at s and at −s.
-    system = np.vstack([waves, np.full(length, 2.0)])
+    system = np.vstack([modes, np.full(length, 2.0)])
     wanted = np.append(gaps, stretch)
     try:
         # It uses independent columns only, so at most one shift for each equation.
@@ -182,20 +182,20 @@ def _fitted_sizes(gaps: Array, stretch: float, length: int) -> Array | None:
     except RuntimeError:  # It ran out of iterations.
         return None
     if np.abs(system @ sizes - wanted).max() < _TOLERANCE:
-        return _thinned(waves, sizes)
+        return _thinned(modes, sizes)
     return None
 
 
-def _thinned(waves: Array, sizes: Array) -> Array:
+def _thinned(modes: Array, sizes: Array) -> Array:
     """Drop a shift if there is one more than there are gaps, without raising Σ|c|.
 
     The gaps' equations then leave one direction free. Moving along it keeps the rule exact, so
     move the way in which Σ|c| does not grow, until the first size reaches 0.
     """
     used = np.flatnonzero(sizes)
-    if len(used) <= len(waves):
+    if len(used) <= len(modes):
         return sizes
-    _, _, right_vectors = np.linalg.svd(waves[:, used])
+    _, _, right_vectors = np.linalg.svd(modes[:, used])
     free = right_vectors[-1]
     if free.sum() < 0:
         free = -free

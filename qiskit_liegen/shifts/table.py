@@ -14,7 +14,7 @@ from qiskit_liegen.shifts.executor import Readout
 from qiskit_liegen.support.arguments import Array
 
 VALUE = -1
-"""In a list of wanted numbers, the value itself. Other entries are parameters to derive by."""
+"""In a list of wanted numbers, the value itself. Others stand for partial derivatives."""
 
 
 @dataclass(frozen=True, eq=False)

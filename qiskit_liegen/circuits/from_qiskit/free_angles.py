@@ -189,7 +189,7 @@ def _angles_at(gate: Gate, arguments: Array) -> Array:
 
 
 def _linear_formulas(gate: Gate, formals: list[Any]) -> list[Any]:
-    """Return each angle in the body as offset + Σ slope·argument, checked at two more points."""
+    """Return each angle in the body as offset + Σ rate·argument, checked at two more points."""
     offsets = _angles_at(gate, np.zeros(len(formals)))
     derivatives = np.array([_angles_at(gate, unit) - offsets for unit in np.eye(len(formals))])
     for point in (_generic_point(len(formals)), np.array(gate.params, float)):

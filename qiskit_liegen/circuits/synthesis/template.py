@@ -1,4 +1,4 @@
-"""A reading compiled once, to a circuit in which each Pauli rotation has an angle of its own.
+"""The circuit IR compiled once, so that each Pauli rotation has an angle of its own.
 
 These angles, the slots, are computed from the caller's parameters outside the circuit. That makes
 shared and nonlinear parameters ordinary, and lets a shift rule move any single rotation.

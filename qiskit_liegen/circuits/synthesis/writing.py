@@ -1,4 +1,4 @@
-"""A reading written back as a Qiskit circuit, in the caller's own parameters."""
+"""The circuit IR written back as a Qiskit circuit, in the caller's own parameters."""
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate

@@ -44,8 +44,14 @@ def earlier_keys(request: Request, settings: Sequence[Any]) -> list[str]:
         names = "initial", "seed", "optimizer", "steps", "learning_rate", "restarts"
         choices = [[*named(*names), shots]]
     elif request.name == "fit":
-        start = given["seed"] if np.isnan(given["initial"]).any() else given["initial"]
-        short = [*named("inputs", "x", "y"), start, given["learning_rate"], shots, given["penalty"]]
+        initial = given["seed"] if np.isnan(given["initial"]).any() else given["initial"]
+        short = [
+            *named("inputs", "x", "y"),
+            initial,
+            given["learning_rate"],
+            shots,
+            given["penalty"],
+        ]
         more = named("optimizer", "loss", "scale", "batch_size", "initial", "seed", "sample_weight")
         if given["validation"] is not None:
             more += named("validation", "patience")

@@ -111,7 +111,7 @@ class EstimatorExecutor(Executor):
         return parts
 
     def seconds_for_a_run(self, template: Template) -> float:
-        """Return the counted work of one run on Aer, or 0 for any other Estimator."""
+        """Return the estimated cost of one run on Aer, or 0 for any other Estimator."""
         if not self.options:
             return 0.0
         width = used_width(template.circuit)

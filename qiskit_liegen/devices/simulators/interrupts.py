@@ -18,15 +18,15 @@ from qiskit_liegen.support import seconds_per
 
 T = TypeVar("T")
 
-_PATIENCE = 0.4
-"""The counted seconds for which Ctrl-C may go unheard. The true time can be a few times that."""
+_UNINTERRUPTED_SECONDS = 0.4
+"""The estimated time for which Ctrl-C may go unheard. The true time can be a few times that."""
 
 _IDLE_SECONDS = 20
 """How long the helper process stays, so that the calls of a fit start it only once."""
 
 
 _LEAST_SECONDS = 1e-6
-"""Work that is not counted has 0 seconds, which cannot be divided by."""
+"""Work without an estimated cost has 0 seconds, which cannot be divided by."""
 
 _COMPACT_SHOT_QUBITS = 10
 """One shot of a stabiliser or matrix product state counts as a statevector this wide."""
@@ -34,14 +34,14 @@ _COMPACT_SHOT_QUBITS = 10
 
 def calls_between_interrupts(seconds_each: float) -> int:
     """Return how many simulations of this length may be made in one go."""
-    return max(1, int(_PATIENCE / max(seconds_each, _LEAST_SECONDS)))
+    return max(1, int(_UNINTERRUPTED_SECONDS / max(seconds_each, _LEAST_SECONDS)))
 
 
 def interruptibly(work: Callable[[], T], seconds: float) -> T:
     """Do work of about this length so that Ctrl-C ends it at once."""
     is_main = threading.current_thread() is threading.main_thread()
     hears_ctrl_c = is_main and multiprocessing.parent_process() is None
-    if seconds <= _PATIENCE or not hears_ctrl_c:
+    if seconds <= _UNINTERRUPTED_SECONDS or not hears_ctrl_c:
         return work()
     try:
         result: T = _helper().submit(work).result()
@@ -53,7 +53,7 @@ def interruptibly(work: Callable[[], T], seconds: float) -> T:
 
 
 def sampling_seconds(backend: BackendV2, circuit: QuantumCircuit, shots: int) -> float:
-    """Return the counted work of sampling on Aer, or 0 for any other backend."""
+    """Return the estimated cost of sampling on Aer, or 0 for any other backend."""
     from qiskit_aer import AerSimulator
 
     if not isinstance(backend, AerSimulator):

@@ -259,7 +259,7 @@ class Contraction:
     def _run(
         self, entries: Array, chosen: Array, weights: Array | None = None
     ) -> tuple[Array, Array]:
-        """Return some networks' values, and with weights their sum's derivatives by the entries."""
+        """Return some networks' values, and with weights their sum's gradient in the entries."""
         count = min(int(self._products[chosen].sum() / _PRODUCTS_FOR_A_GROUP), _MOST_GROUPS)
         # A large network leaves room for one workspace only.
         count = min(1 if self.needs_all_cores else max(count, 1), len(chosen))

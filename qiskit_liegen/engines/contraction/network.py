@@ -33,7 +33,7 @@ class Network:
 
     Attributes:
         letters: The string's letters, each on the last index of its qubit.
-        gates: The start and the gates.
+        gates: The initial state and the gates.
         ends: The last index of every qubit.
     """
 

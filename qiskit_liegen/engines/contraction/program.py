@@ -1,6 +1,6 @@
 """A contraction as a list of instructions "out += left·right" on one flat workspace.
 
-The reverse pass is made of the same instructions: the derivative by `left` gets that by `out`
+The reverse pass is made of the same instructions: the gradient of `left` gets that of `out`
 times `right`. Each row of parameters is one lane of the workspace, so rows are vectorised.
 """
 
@@ -71,7 +71,7 @@ class Program:
 
     @cached_property
     def _seconds_for_a_product_back(self) -> float:
-        """The reverse pass's counted work, shared among the products that it really makes."""
+        """The reverse pass's estimated cost, shared among the products that it really makes."""
         made = float(2.0**self.loop_bits @ self.varies.sum(axis=1))
         return (GRADIENT_COST - 1) * seconds_per.TENSOR_PRODUCT * self.products / max(made, 1)
 
@@ -81,7 +81,7 @@ class Program:
 
     @cached_property
     def _backwards(self) -> Array:
-        # Last product first. The derivative by a varying factor takes the role of `out`.
+        # Last product first. The gradient of a varying factor takes the role of `out`.
         product, side = (places[::-1] for places in np.nonzero(self.varies))
         return self._instructions(product, np.array([[1, 0, 2], [2, 0, 1]])[side])
 
@@ -116,7 +116,7 @@ def program_of(
     Args:
         nodes: The offset in the table and the indices of each tensor.
         path: The order of the products.
-        wanted: The offsets of the tensors to derive by.
+        wanted: The offsets of the tensors to differentiate with respect to.
         table_size: Where the products may begin.
     """
     tensors = [(offset, indices, offset in wanted) for offset, indices in nodes]
