@@ -41,7 +41,7 @@ _MOST_QUBITS = 4
 _ANGLE_FOR_A_DEVIATION = 0.25
 """Each upload turns a qubit by so many radians for one standard deviation of a feature."""
 
-_START_SPREAD = 0.1
+_INITIAL_SPREAD = 0.1
 """Near the identity, a model of a few layers is close to linear in its features."""
 
 _ROUND_OFF = 1e-13
@@ -53,7 +53,7 @@ the last place of its type."""
 def reuploading_circuit(features: int, width: int, layers: int) -> QuantumCircuit:
     """Return layers of RY(x), RY(w), RX(w) and RZZ(w) on a ring, in which each feature comes often.
 
-    The qubits start on the equator, where ⟨Z⟩ has its steepest slope.
+    The qubits start on the equator, where ⟨Z⟩ has its largest derivative.
     """
     bonds = width if width > 2 else width - 1  # A ring of two would have its one bond twice.
     pairs = [(qubit, (qubit + 1) % width) for qubit in range(bonds)]
@@ -138,7 +138,7 @@ class _QuantumModel(BaseEstimator):
             inputs: ParameterChoice = "x"
             center, factor = _standardisation(x, counts, precision)
             if initial is None:
-                initial = rng.normal(0, _START_SPREAD, circuit.num_parameters - features)
+                initial = rng.normal(0, _INITIAL_SPREAD, circuit.num_parameters - features)
         else:
             circuit, inputs = self.circuit, self._inputs_of_columns(features, columns)
             center, factor = np.zeros(features), np.ones(features)
@@ -229,7 +229,7 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
             matched to them by name, as for `fit`.
         layers: The default model's layers, up to 1,000. It has more if the features need them.
         alpha: The default model's penalty on the sum of its squared weights.
-        initial: The starting weights, as for `fit`. The default model starts near the identity.
+        initial: The initial weights, as for `fit`. The default model starts near the identity.
         optimizer: As for `fit`; by default L-BFGS-B, and Adam with shots or mini-batches.
         steps: The optimiser's steps or iterations.
         learning_rate: The step size of Adam and SPSA.
@@ -237,7 +237,7 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
         backend: Where to run, as for `expectation`.
         shots: The shots for each value and each partial derivative.
         device_options: The device keywords of `expectation`, such as `max_qpu_seconds`.
-        random_state: Seeds the start and the sampling.
+        random_state: Seeds the initial weights and the sampling.
 
     Attributes:
         fit_: The trained `Fit`. It takes the features as they are, and can be saved.
@@ -331,7 +331,7 @@ class QuantumRegressor(RegressorMixin, _QuantumModel):
             matched to them by name, as for `fit`.
         layers: The default model's layers, up to 1,000. It has more if the features need them.
         alpha: The default model's penalty on the sum of its squared weights.
-        initial: The starting weights, as for `fit`. The default model starts near the identity.
+        initial: The initial weights, as for `fit`. The default model starts near the identity.
         optimizer: As for `fit`; by default L-BFGS-B, and Adam with shots or mini-batches.
         steps: The optimiser's steps or iterations.
         learning_rate: The step size of Adam and SPSA.
@@ -339,7 +339,7 @@ class QuantumRegressor(RegressorMixin, _QuantumModel):
         backend: Where to run, as for `expectation`.
         shots: The shots for each value and each partial derivative.
         device_options: The device keywords of `expectation`, such as `max_qpu_seconds`.
-        random_state: Seeds the start and the sampling.
+        random_state: Seeds the initial weights and the sampling.
 
     Attributes:
         fit_: The trained `Fit`. It takes the features as they are, and can be saved.

@@ -75,7 +75,7 @@ class DataBatch:
         return np.tensordot(self.mixing, at_nodes, 1)
 
     def by_nodes(self, by_row: Array) -> Array:
-        """Turn derivatives by the rows into those by the values at the nodes."""
+        """Turn a gradient in the rows into one in the values at the nodes."""
         return self.mixing[:, None] * by_row if self.mixing.ndim == 1 else self.mixing.T @ by_row
 
 

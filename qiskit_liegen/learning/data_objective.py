@@ -73,7 +73,7 @@ class DataObjective(Objective):
         self.rates = parameter_units(model.ir)[model.weights]
         spreads = np.array([observable.traceless().norm for observable in model.observables])
         if scaling is not None:
-            self.rates = np.append(self.rates, np.ones(len(scaling.start)))
+            self.rates = np.append(self.rates, np.ones(len(scaling.initial)))
             spreads = scaling.spreads
         self.size = training.loss.size(spreads)
         self._batches: Iterator[DataBatch] = repeat(self.batch)

@@ -62,7 +62,7 @@ class EtaPenalty:
             weights: One coefficient for each of `terms`.
 
         Returns:
-            The penalty, and its derivative by each weight.
+            The penalty, and its gradient with respect to the weights.
 
         Raises:
             InputError: If their number is wrong, or all those of one generator are zero.

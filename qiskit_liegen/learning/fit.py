@@ -102,7 +102,7 @@ def fit(  # type: ignore[misc]
         scale: Whether to train a scale and a bias on each output as well.
         sample_weight: How much each point counts.
         penalty: A function from the weights to a term of the loss and its gradient.
-        initial: The starting weights, or a mapping with some. The rest are uniform on [0, 2π).
+        initial: The initial weights, or a mapping with some. The rest are uniform on [0, 2π).
         optimizer: `"adam"`, `"spsa"`, `"least_squares"`, the name of a method of SciPy's, an object
             with Qiskit's `minimize`, or a function `(fun, x0, jac=…)` like SciPy's.
         steps: Adam's steps (100), SPSA's (300), or the most iterations of SciPy's (1,000).
@@ -115,7 +115,7 @@ def fit(  # type: ignore[misc]
         state: The initial state, as for `expectation`. It becomes part of the model's circuit.
         backend: Where to run, as for `expectation`.
         shots: The shots for each value and each partial derivative.
-        seed: Seeds the starting weights, the batches and the sampling.
+        seed: Seeds the initial weights, the batches and the sampling.
         progress: Whether to show a bar when the fit is slow.
         dry_run: Return the price of all the steps, and run nothing.
         **device: As for `expectation`. The budget covers all the steps together.
@@ -164,8 +164,8 @@ def fit(  # type: ignore[misc]
         optimiser.check_fixed_steps("A price")
         rng = np.random.default_rng(0)
         objective = DataObjective(training, prepared.engine, rng, None, None)
-        start = _start(np.full(len(weights), np.nan), training, rng)
-        return prepared.engine.price_of(optimiser.plan(objective, start, steps))
+        initial_values = _initial_values(np.full(len(weights), np.nan), training, rng)
+        return prepared.engine.price_of(optimiser.plan(objective, initial_values, steps))
 
     watched = training.validation
     # The number of steps is left out, so that a longer fit in a named run replays a shorter one.
@@ -187,12 +187,12 @@ def fit(  # type: ignore[misc]
         patience=watched and watched.patience,
     ) as (engine, rng):
         objective = DataObjective(training, engine, rng, callback, penalty)
-        start = _start(given, training, rng)
-        engine.authorise(optimiser.plan(objective, start, steps), steps)
+        initial_values = _initial_values(given, training, rng)
+        engine.authorise(optimiser.plan(objective, initial_values, steps), steps)
         total = steps if optimiser.each_step else None
         with progress_bar("Fitting", total, show=progress) as objective.report:
             values, converged = optimiser.minimise(
-                objective, start, Schedule(steps, learning_rate, rng)
+                objective, initial_values, Schedule(steps, learning_rate, rng)
             )
         objective.validate(values)
     if watched is not None and watched.best is not None:
@@ -218,9 +218,9 @@ def fit(  # type: ignore[misc]
     )
 
 
-def _start(given: Array, training: Training, rng: np.random.Generator) -> Array:
+def _initial_values(given: Array, training: Training, rng: np.random.Generator) -> Array:
     weights = with_random_weights(given, rng)
-    return weights if training.scaling is None else np.append(weights, training.scaling.start)
+    return weights if training.scaling is None else np.append(weights, training.scaling.initial)
 
 
 def _fingerprint(penalty: Penalty | None, count: int) -> str | None:

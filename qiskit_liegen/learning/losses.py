@@ -20,8 +20,8 @@ _LARGEST_TARGET = 1e75
 """Adam squares the gradient of a squared error, so a target's fourth power must be a float."""
 
 _LOGIT_SPREAD = 2.0
-"""The size of scaled outputs at the start. Log-odds of 2 are a probability of 88%, so the softmax
-can tell classes apart and still has a slope."""
+"""The size of scaled outputs before training. Log-odds of 2 are a probability of 88%, so the
+softmax can tell classes apart and still has a gradient."""
 
 
 class Loss(ABC):
@@ -40,7 +40,7 @@ class Loss(ABC):
 
     @abstractmethod
     def __call__(self, outputs: Array, targets: Array) -> tuple[Array, Array]:
-        """Return each point's loss, and its derivatives by the outputs."""
+        """Return each point's loss, and its gradient with respect to the outputs."""
 
     @abstractmethod
     def units(self, targets: Array, shares: Array) -> tuple[Array, Array]:

@@ -42,17 +42,17 @@ FINAL_SHOT_FACTOR = 10
 """The final value is the result, so it gets this many times the shots of a step."""
 
 _EXACT_RESTARTS = 3
-_CANDIDATES_FOR_A_START = 32
+_CANDIDATES_FOR_A_RUN = 32
 """Exact values cost no shots, so several runs are made, each from one of many random points."""
 
 _EXPECTED_STEPS = 100
 """The engine is chosen for at most so many steps, as SciPy's methods may end well before 1,000."""
 
 _SMALL_ANGLE = 0.3
-"""Half of the candidates for a start have angles of this size, where landscapes are seldom flat."""
+"""Half of the candidate points have angles of this size, where landscapes are seldom flat."""
 
 _NUDGE = 0.01
-"""The step, in radians, that tells a start on a saddle from one at a minimum."""
+"""The step, in radians, that tells whether an initial point is a saddle or a minimum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,13 +148,14 @@ def minimize(  # type: ignore[misc]
     """Minimise ⟨0|U(θ)† O U(θ)|0⟩ over all the circuit's parameters.
 
     This is the task of VQE and QAOA. A run finds a local minimum, so several are made from
-    different starts. `reachable` gives the value below which no depth of the ansatz can go.
+    different initial parameters. `reachable` gives the value below which no depth of the ansatz
+    can go.
 
     Args:
         circuit: The ansatz.
         observable: What is minimised, such as a Hamiltonian.
-        initial: The first run's start, or a mapping with a part of it. Other starts are random;
-            with exact values, they are the lowest of some candidates.
+        initial: The first run's initial parameters, or a mapping with some. Those of other runs
+            are random; with exact values, they are the lowest of some candidates.
         optimizer: As for `fit`. By default L-BFGS-B for exact values, and Adam with shots.
         steps: Adam's steps (100), SPSA's (300), or the most iterations of SciPy's (1,000).
         learning_rate: The step size of Adam and SPSA. It falls to 0 over the second half.
@@ -165,7 +166,7 @@ def minimize(  # type: ignore[misc]
         backend: Where to run, as for `expectation`.
         shots: The shots for each value and each partial derivative. The final value gets ten times
             as many.
-        seed: Seeds the starts and the sampling.
+        seed: Seeds the initial parameters and the sampling.
         progress: Whether to show a bar when it is slow.
         dry_run: Return the price of all the runs, and run nothing.
         **device: As for `expectation`. The budget covers all the runs together.
@@ -208,12 +209,12 @@ def minimize(  # type: ignore[misc]
     measures_again = restarts > 1 and not is_exact
 
     def plan(objective: _Energy) -> list[Evaluations]:
-        (start,) = generic_row(len(given))
+        (point,) = generic_row(len(given))
         runs = [
-            replace(p, times=restarts * p.times) for p in optimiser.plan(objective, start, steps)
+            replace(p, times=restarts * p.times) for p in optimiser.plan(objective, point, steps)
         ]
         finals = restarts + int(measures_again)
-        return [*runs, Evaluations(start[None], Outputs.VALUES, finals, FINAL_SHOT_FACTOR)]
+        return [*runs, Evaluations(point[None], Outputs.VALUES, finals, FINAL_SHOT_FACTOR)]
 
     own_seed = None if seed is None else int(random_generator(seed).integers(2**63))
     prepared = Prepared(task, place, shots, own_seed, rows=rows)
@@ -234,10 +235,10 @@ def minimize(  # type: ignore[misc]
         runs = []
         engine.authorise(plan(objective), steps)
         schedule = Schedule(steps, learning_rate, rng, settles=True)
-        for start in _starts(objective, given, restarts, rng):
+        for point in _initial_points(objective, given, restarts, rng):
             total = steps if optimiser.each_step else None
             with progress_bar("Minimising", total, show=progress) as objective.report:
-                runs.append(_run(objective, optimiser, start, schedule))
+                runs.append(_run(objective, optimiser, point, schedule))
         best = min(runs, key=lambda run: float(run.value.value))
         value = objective.final(best.weights) if measures_again else best.value
     run_values = np.array([run.value.value for run in runs])
@@ -245,30 +246,32 @@ def minimize(  # type: ignore[misc]
     return Minimum(best.weights, value, history, best.converged, run_values, objective.shots)
 
 
-def _starts(objective: _Energy, given: Array, count: int, rng: np.random.Generator) -> list[Array]:
-    """Return the caller's start, if any, and then random ones: the lowest of many, if exact."""
-    starts = [] if np.isnan(given).all() else [with_random_weights(given, rng)]
-    missing = count - len(starts)
+def _initial_points(
+    objective: _Energy, given: Array, count: int, rng: np.random.Generator
+) -> list[Array]:
+    """Return the caller's point, if any, and then random ones: the lowest of many, if exact."""
+    points = [] if np.isnan(given).all() else [with_random_weights(given, rng)]
+    missing = count - len(points)
     if objective.engine.shots is not None or not missing:
-        return [*starts, *rng.uniform(0, 2 * np.pi, (missing, len(given)))]
-    shape_of_half = (missing * _CANDIDATES_FOR_A_START // 2, len(given))
+        return [*points, *rng.uniform(0, 2 * np.pi, (missing, len(given)))]
+    shape_of_half = (missing * _CANDIDATES_FOR_A_RUN // 2, len(given))
     anywhere = rng.uniform(0, 2 * np.pi, shape_of_half)
     near_zero = rng.normal(0, _SMALL_ANGLE, shape_of_half)
     candidates = np.vstack([anywhere, near_zero])
     values = objective.evaluate(candidates, Outputs.VALUES).value.ravel()
-    return [*starts, *candidates[np.argsort(values)[:missing]]]
+    return [*points, *candidates[np.argsort(values)[:missing]]]
 
 
-def _run(objective: _Energy, optimiser: Optimiser, start: Array, schedule: Schedule) -> _Run:
+def _run(objective: _Energy, optimiser: Optimiser, point: Array, schedule: Schedule) -> _Run:
     objective.history = []
-    weights, converged = optimiser.minimise(objective, start, schedule)
+    weights, converged = optimiser.minimise(objective, point, schedule)
     run = _Run(weights, objective.final(weights), objective.history, converged)
-    if not converged or objective.engine.shots is not None or not np.allclose(weights, start):
+    if not converged or objective.engine.shots is not None or not np.allclose(weights, point):
         return run
-    # A start without a slope, such as zero angles for QAOA, need not be a minimum.
+    # A point with zero gradient, such as zero angles for QAOA, need not be a minimum.
     objective.history = []
-    nudge = schedule.rng.normal(0, _NUDGE, len(start))
-    weights, converged = optimiser.minimise(objective, start + nudge, schedule)
+    nudge = schedule.rng.normal(0, _NUDGE, len(point))
+    weights, converged = optimiser.minimise(objective, point + nudge, schedule)
     nudged = _Run(weights, objective.final(weights), objective.history, converged)
     gain = run.value.value - nudged.value.value
     return nudged if gain > objective.tolerance * objective.size else run

@@ -24,7 +24,7 @@ where two frequencies are so close that they count as one.
 """
 
 _SPREADS_IN_A_NORM = 2.0
-"""At the start, an observable's norm stands for so many of the targets' standard deviations."""
+"""Before training, an observable's norm stands for so many of the targets' standard deviations."""
 
 
 class Model:
@@ -87,8 +87,8 @@ class Scaling:
         return cls(_SPREADS_IN_A_NORM * spreads / norms, centres, spreads, constants)
 
     @property
-    def start(self) -> Array:
-        """The trained values at the start."""
+    def initial(self) -> Array:
+        """The initial values of what is trained."""
         return np.repeat([1.0, 0.0], len(self.factors))
 
     def at(self, values: Array) -> tuple[Array, Array]:
@@ -98,6 +98,6 @@ class Scaling:
         return scale, self.centres + self.spreads * for_bias - scale * self.constants
 
     def chain(self, by_scale: Array, by_bias: Array) -> Array:
-        """Turn derivatives by the scales and biases, on a last axis, into those by the values."""
+        """Turn a gradient in the scales and biases, on a last axis, into one in the values."""
         parts = self.factors * (by_scale - self.constants * by_bias), self.spreads * by_bias
         return np.concatenate(parts, axis=-1)

@@ -88,23 +88,23 @@ class Optimiser:
     needs_exact: bool = False
     each_step: tuple[Outputs, int] | None = None
 
-    def minimise(self, objective: Objective, start: Array, schedule: Schedule) -> Outcome:
+    def minimise(self, objective: Objective, initial: Array, schedule: Schedule) -> Outcome:
         """Run it, until it ends or the objective stops it."""
         if self.needs_exact and objective.engine.shots is not None:
             raise InputError(f"{self.name} needs exact values; with shots use 'adam' or 'spsa'.")
         if not schedule.steps:
-            return start, None
+            return initial, None
         objective.begin(is_probing=self.each_step is None)
         try:
-            return self.run(objective, start.copy(), schedule)
+            return self.run(objective, initial.copy(), schedule)
         except Stopped as stop:
             return stop.values, None
 
-    def plan(self, objective: Objective, start: Array, steps: int) -> list[Evaluations]:
+    def plan(self, objective: Objective, initial: Array, steps: int) -> list[Evaluations]:
         """Return what it will run. If that is not known, it is the least: one value."""
         if self.each_step is None:
-            return objective.plan(start, Outputs.VALUES, 1, min(steps, 1))
-        return objective.plan(start, *self.each_step, steps)
+            return objective.plan(initial, Outputs.VALUES, 1, min(steps, 1))
+        return objective.plan(initial, *self.each_step, steps)
 
     def check_fixed_steps(self, purpose: str) -> None:
         """Refuse something that needs every step to be alike."""
@@ -136,12 +136,12 @@ def adam(objective: Objective, values: Array, schedule: Schedule) -> Outcome:
 
 
 def spsa(objective: Objective, values: Array, schedule: Schedule) -> Outcome:
-    """Step along random signs, by the slope between two values on either side.
+    """Step along random signs, by the difference quotient of two values on either side.
 
     This is SPSA (Spall, IEEE Transactions on Aerospace and Electronic Systems, 1998). The signs are
-    independent, so for small shifts the mean of slope·signs is the gradient, from two values a
-    step. Here the slope is divided by its mean size so far, so no evaluations go into calibrating
-    the rate.
+    independent, so for small shifts the mean of quotient·signs is the gradient, from two values a
+    step. Here the quotient is divided by its mean size so far, so no evaluations go into
+    calibrating the rate.
     """
     total = 0.0
     delay = 1 + schedule.steps / 10  # Keeps the first steps from shrinking fast.
