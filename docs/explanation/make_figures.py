@@ -97,9 +97,9 @@ def shifts() -> Figure:
 
 
 def _work(engine: str, circuit: QuantumCircuit, observable: str) -> float:
-    """Return an engine's counted seconds for one gradient, or NaN if it refuses."""
-    reading = read_circuit(circuit)
-    task = Task(reading, [reading.observable(observable)], range(circuit.num_parameters))
+    """Return an engine's estimated seconds for one gradient, or NaN if it refuses."""
+    ir = read_circuit(circuit)
+    task = Task(ir, [ir.observable(observable)], range(circuit.num_parameters))
     try:
         return exact_engine(engine, task, 1).work(Outputs.BOTH)
     except lg.LimitError:
@@ -107,7 +107,7 @@ def _work(engine: str, circuit: QuantumCircuit, observable: str) -> float:
 
 
 def engines() -> Figure:
-    """Draw each exact engine's counted work against the depth of one circuit."""
+    """Draw each exact engine's estimated cost against the depth of one circuit."""
     figure, (panel,) = new_figure(width=6.0)
     width, depths = 20, range(1, 11)
     layer = [f"X{q} X{q + 1}" for start in (0, 1) for q in range(start, width - 1, 2)]
@@ -117,7 +117,7 @@ def engines() -> Figure:
     for engine, colour in {"statevector": BLUE, "contraction": RED, "algebra": GREEN}.items():
         work = [_work(engine, circuit, magnetisation) for circuit in circuits]
         panel.semilogy(depths, work, "o-", color=colour, label=engine)
-    label(panel, "layers", "counted seconds", "A gradient of XX and Z gates on 20 qubits")
+    label(panel, "layers", "estimated seconds", "A gradient of XX and Z gates on 20 qubits")
     return figure
 
 
