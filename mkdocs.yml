@@ -53,6 +53,7 @@ nav:
       - how-to/trainability.md
       - how-to/running.md
       - how-to/training.md
+      - how-to/pytorch.md
       - how-to/hardware.md
       - how-to/experiments.md
   - Why it works:

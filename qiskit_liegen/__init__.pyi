@@ -1,6 +1,7 @@
 from .adapters.estimator_gradient import EstimatorGradient as EstimatorGradient
 from .adapters.scikit_learn import QuantumClassifier as QuantumClassifier
 from .adapters.scikit_learn import QuantumRegressor as QuantumRegressor
+from .adapters.torch_layer import TorchLayer as TorchLayer
 from .algebra.algebra import LieAlgebra as LieAlgebra
 from .algebra.algebra import lie_algebra as lie_algebra
 from .circuits.building import evolution_circuit as evolution_circuit
