@@ -136,6 +136,9 @@ class ProjectorSum:
 
     __rmul__ = __mul__
 
+    def __truediv__(self, divisor: float) -> "ProjectorSum":
+        return self * (1 / divisor)
+
     def __neg__(self) -> "ProjectorSum":
         return self * -1.0
 

@@ -12,6 +12,7 @@ invariant subspace, so the observable need not lie in the algebra.
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -73,7 +74,8 @@ class SubspaceError(LimitError):
 
 def algebra_engine(task: Task, *, max_dimension: int = MAX_SUBSPACE_DIMENSION) -> ExactEngine:
     """Prepare a task whose observables each stay among at most `max_dimension` strings."""
-    observables = [as_strings(observable).traceless() for observable in task.observables]
+    expanded = list(map(as_strings, task.observables))
+    observables = [observable.traceless() for observable in expanded]
     if len(task.ir.steps) > 3 * _TRIAL_STEPS:
         _check_last_steps(task.ir, observables, max_dimension)
     parts = [
@@ -81,7 +83,8 @@ def algebra_engine(task: Task, *, max_dimension: int = MAX_SUBSPACE_DIMENSION) -
         for index, observable in enumerate(observables)
         if observable.terms
     ]
-    return ExactEngine(task, "algebra", parts)
+    # The engine adds the identity parts, which now hold the projectors' traces too.
+    return ExactEngine(replace(task, observables=expanded), "algebra", parts)
 
 
 def _check_last_steps(ir: CircuitIR, observables: list[PauliSum], max_dimension: int) -> None:

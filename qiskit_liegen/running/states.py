@@ -24,6 +24,7 @@ from qiskit_liegen.support.arguments import Array, Seed, check_size, random_gene
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.estimate import Estimate
+from qiskit_liegen.support.limits import MAX_SIMULATED_QUBITS
 
 if TYPE_CHECKING:
     from qiskit_liegen.engines.statevector.simulation import StateSimulation
@@ -64,6 +65,7 @@ def statevector(
     ir = read_with_state(circuit, state, phases=True)
     array = as_values(ir.parameters, values)
     shape = (*array.shape[:-1], 2**ir.num_qubits)
+    _check_outcomes(ir.num_qubits, "probabilities(…, qubits=) or sample")
     check_size("The result", shape)
     simulation = final_states(ir)
     amplitudes, basis = simulation.states(_as_rows(array)), simulation.evolution.basis
@@ -114,7 +116,7 @@ def probabilities(
         [0.5, 0.0, 0.0, 0.5]
     """
     task = task_of(circuit, None, qubits, None, state)
-    check_size("The probabilities", (task.num_outputs,))
+    _check_outcomes(len(task.qubits or ()), "fewer as qubits=, or sample")
     prepared, array = prepared_for(task, values, connect(backend, device), shots, seed)
     return prepared(array)
 
@@ -238,6 +240,14 @@ def fidelity(
     places[pairs] = 1 + np.arange(len(rows))
     matrix = Estimate.joined([Estimate.exact(1.0, found.method), found])[places + places.T]
     return matrix.reshaped(shape)
+
+
+def _check_outcomes(num_qubits: int, alternative: str) -> None:
+    if num_qubits > MAX_SIMULATED_QUBITS:
+        raise LimitError(
+            f"{num_qubits:,} qubits have 2^{num_qubits} basis states, and at most "
+            f"2^{MAX_SIMULATED_QUBITS} can be returned; use {alternative}."
+        )
 
 
 def _as_rows(array: Array) -> Array:

@@ -245,3 +245,21 @@ def test_a_state_that_is_too_large_is_refused():
         lg.statevector(ghz_chain(50), [0])
     with pytest.raises(lg.LimitError):
         lg.probabilities(ghz_chain(50), [0])
+
+
+def test_a_projector_can_be_divided():
+    found = lg.expectation(lg.evolution_circuit("Y / 2"), lg.projector("0") / 4, [np.pi / 2])
+    assert found.value == pytest.approx(1 / 8)
+
+
+@pytest.mark.parametrize("call", [lg.statevector, lg.probabilities])
+def test_too_many_basis_states_are_refused_with_another_way(call):
+    with pytest.raises(lg.LimitError, match=r"2\^40 basis states.*qubits=.*sample"):
+        call(lg.evolution_circuit(["X39"]), [0.1])
+
+
+def test_a_wide_projector_keeps_its_trace(exact_backend):
+    circuit = lg.evolution_circuit([f"Y{qubit} / 2" for qubit in range(5)])
+    angles = np.linspace(0.2, 1, 5)
+    found = lg.expectation(circuit, 3 * lg.projector("00000") + 2, angles, backend=exact_backend)
+    assert found.value == pytest.approx(3 * np.prod(np.cos(angles / 2) ** 2) + 2)
