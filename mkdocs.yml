@@ -52,6 +52,7 @@ nav:
       - how-to/reach.md
       - how-to/trainability.md
       - how-to/running.md
+      - how-to/states.md
       - how-to/training.md
       - how-to/pytorch.md
       - how-to/hardware.md
