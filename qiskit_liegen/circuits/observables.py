@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import SparseObservable
+from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Step, unitary
 from qiskit_liegen.circuits.states import ProductStart, read_state
@@ -31,6 +31,9 @@ from qiskit_liegen.support.limits import MAX_TERMS
 
 _FEW_STRINGS = 16
 """A product projector of so few strings is cheaper as strings, to which every method applies."""
+
+_MOST_ANALYSED_STRINGS = 4096
+"""Up to so many strings, an analysis that needs them writes the projectors out."""
 
 _PROJECTOR_LETTERS = "01+-rl"
 
@@ -70,6 +73,15 @@ class ProjectorTerm:
             return None
         start, rest = ProductStart.split(self.state)
         return None if rest else start.bloch(np.zeros((1, 0)))[0] / 2
+
+    @property
+    def letters(self) -> list[list[String]]:
+        """For each of `qubits`, the strings of one letter that the projector can have there."""
+        factors = np.ones((len(self.qubits), 4)) if self.factors is None else self.factors
+        return [
+            [((code & 1) << qubit, (code >> 1) << qubit) for code in (1, 2, 3) if factor[code]]
+            for qubit, factor in zip(self.qubits, factors, strict=True)
+        ]
 
     @property
     def num_strings(self) -> int:
@@ -198,6 +210,11 @@ class ProjectorSum:
         return outline([self], self.num_qubits).qubits
 
     @property
+    def support(self) -> int:
+        """The mask of `qubits`."""
+        return mask_of(self.qubits)
+
+    @property
     def num_strings(self) -> int:
         """The most Pauli strings that it is a sum of."""
         return len(self.paulis.terms) + sum(term.num_strings for term in self.projectors)
@@ -207,11 +224,11 @@ class ProjectorSum:
         terms = tuple(term.placed(places) for term in self.projectors)
         return ProjectorSum(self.paulis.placed(places, num_qubits), terms)
 
-    def expanded(self) -> PauliSum:
+    def expanded(self, most: int = MAX_TERMS) -> PauliSum:
         """Return the sum as Pauli strings, for a method that needs them."""
-        if self.num_strings > MAX_TERMS:
+        if sum(term.num_strings for term in self.projectors) > most:
             raise LimitError(
-                f"This needs Pauli strings, and the projectors expand to over {MAX_TERMS:,}."
+                f"This needs Pauli strings, and the projectors expand to over {most:,}."
             )
         parts = [term.expanded(self.num_qubits) for term in self.projectors]
         return PauliSum.total([self.paulis, *parts], self.num_qubits)
@@ -244,6 +261,7 @@ def _letter_table(term: ProjectorTerm, width: int) -> Array:
 
 
 Observable: TypeAlias = PauliSum | ProjectorSum
+ObservableLike: TypeAlias = OperatorLike | ProjectorSum
 
 
 def projector(state: str | QuantumCircuit | ArrayLike) -> ProjectorSum:
@@ -341,6 +359,26 @@ def projectors_of(observable: Observable) -> tuple[ProjectorTerm, ...]:
 def as_strings(observable: Observable) -> PauliSum:
     """Return an observable as Pauli strings, or refuse one that has too many."""
     return observable.expanded() if isinstance(observable, ProjectorSum) else observable
+
+
+def as_few_strings(observable: Observable) -> PauliSum:
+    """Return an observable as Pauli strings, for an analysis that treats each one apart."""
+    if isinstance(observable, ProjectorSum):
+        return observable.expanded(_MOST_ANALYSED_STRINGS)
+    return observable
+
+
+def lone_projector(observable: Observable) -> ProjectorTerm | None:
+    """Return the projector, if the observable is a multiple of one plus a constant."""
+    terms = projectors_of(observable)
+    if len(terms) != 1 or terms[0].string != IDENTITY or pauli_part(observable).traceless().terms:
+        return None
+    return terms[0]
+
+
+def for_caller(observable: Observable) -> SparsePauliOp | ProjectorSum:
+    """Return an observable in a form that public functions take."""
+    return observable if isinstance(observable, ProjectorSum) else observable.to_qiskit()
 
 
 def coefficients(observable: Observable) -> list[float]:

@@ -43,7 +43,7 @@ def fisher_information(
     Args:
         circuit: The circuit.
         values: Its parameters, as an array whose last axis runs over them, or by name.
-        state: A label such as `"++0"`, or a circuit, that comes before `circuit`.
+        state: The initial state, as a label such as `"++0"`, a circuit or a vector.
 
     Returns:
         The matrix in the order of `circuit.parameters`, after any leading axes of `values`.

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.observables import as_strings
 from qiskit_liegen.circuits.parameters import as_points
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.engine import Task
@@ -208,9 +207,7 @@ class Fit:
         model = self._model
         stored = model_files.StoredModel(
             circuit=model_files.encode_circuit(model.ir),
-            observables=[
-                model_files.encode_observable(as_strings(own)) for own in model.observables
-            ],
+            observables=[model_files.encode_observable(own) for own in model.observables],
             is_one_output=self._is_one_output,
             inputs=model.input_names,
             columns=self.columns,

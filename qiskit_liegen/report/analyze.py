@@ -8,9 +8,10 @@ from qiskit import QuantumCircuit
 from qiskit_liegen.circuits.from_qiskit.free_angles import with_free_angles
 from qiskit_liegen.circuits.from_qiskit.reader import read
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import ObservableLike, read_observable
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values
 from qiskit_liegen.circuits.states import StateLike, state_before
-from qiskit_liegen.operators.convert import Generators, OperatorLike
+from qiskit_liegen.operators.convert import Generators
 from qiskit_liegen.operators.text.loaded import LoadedGenerators
 from qiskit_liegen.report.advice import advice_for
 from qiskit_liegen.report.problem import Problem
@@ -29,7 +30,7 @@ MAX_SECONDS = 2.5
 
 def analyze(
     generators: Generators | QuantumCircuit,
-    observable: OperatorLike | None = None,
+    observable: ObservableLike | None = None,
     *,
     inputs: ParameterChoice | None = None,
     data: ArrayLike | None = None,
@@ -49,14 +50,15 @@ def analyze(
 
     Args:
         generators: A circuit, or generators that act once each in turn.
-        observable: What is measured. By default the report assumes a simple one, and names it.
+        observable: What is measured, which may hold projectors of any width. By default the report
+            assumes a simple one, and names it.
         inputs: The parameters that carry data; by default a vector named `x`, if there is one.
         data: One row for each point, and one column for each input.
         angles: The range (low, high) of the initial weights; by default (0, 2π). Each end is a
             number, or one for each weight.
         starts: In the place of `angles`, your own rows of initial weights.
         backend: A device, for its noise and its price. Nothing is submitted to it.
-        state: The initial state, as a label such as `"++0"` or a circuit.
+        state: The initial state, as a label such as `"++0"`, a circuit or a vector.
         free_angles: Whether to take each number in a circuit's gates as a weight.
         smoothness: The Sobolev exponent of the approximation bounds; by default 2.
         max_seconds: The time budget of each part, against which its estimated cost is held. The
@@ -89,7 +91,7 @@ def analyze(
     problem = Problem(
         ir=ir,
         state=state_before(ir, state),
-        given=None if observable is None else ir.observable(observable),
+        given=None if observable is None else read_observable(ir, observable),
         ensemble=as_ensemble(ir.parameters, inputs, data, angles, starts),
         device=None if backend is None else device_of(backend),
         is_circuit=is_circuit,

@@ -7,7 +7,8 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.operators.convert import Generators, OperatorLike
+from qiskit_liegen.circuits.observables import ObservableLike
+from qiskit_liegen.operators.convert import Generators
 from qiskit_liegen.report.analyze import analyze
 from qiskit_liegen.report.facts import Fact
 from qiskit_liegen.report.pages import page, printable
@@ -110,7 +111,7 @@ def _fact(report: Report, section: str, key: str) -> Fact | None:
 
 def compare(
     circuits: Mapping[str, QuantumCircuit | Generators],
-    observable: OperatorLike | None = None,
+    observable: ObservableLike | None = None,
     **options: Any,
 ) -> Comparison:
     """Analyse several circuits for one problem, and set their main figures side by side.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 
+from qiskit_liegen.circuits.observables import ProjectorSum
 from qiskit_liegen.report.records import AdviceRecord, SectionRecord
 from qiskit_liegen.report.tables import Table
 from qiskit_liegen.support.estimate import ESTIMATE, LOWER, UPPER, Estimate
@@ -116,7 +117,7 @@ class Advice:
     before: Fact
     after: Fact
     circuit: QuantumCircuit = field(repr=False)
-    observable: SparsePauliOp = field(repr=False)
+    observable: SparsePauliOp | ProjectorSum = field(repr=False)
     options: dict[str, Any] = field(repr=False)
 
     @property

@@ -11,6 +11,7 @@ from qiskit_liegen.algebra.algebra import LieAlgebra, algebra_of
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
+from qiskit_liegen.circuits.observables import Observable, outline
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import light_cone
 from qiskit_liegen.circuits.passes.layers import Split, has_weight, split_layer
@@ -60,7 +61,7 @@ class Problem:
 
     ir: CircuitIR
     state: CircuitIR
-    given: PauliSum | None
+    given: Observable | None
     ensemble: Ensemble
     device: BackendV2 | None
     is_circuit: bool
@@ -120,7 +121,7 @@ class Problem:
         return attempt(lambda: algebra_of(self.trained, self.limits()))
 
     @property
-    def observable(self) -> PauliSum:
+    def observable(self) -> Observable:
         """The caller's observable, or the first simple one whose loss is not constant."""
         return self.given if self.given is not None else self._assumed.observable
 
@@ -212,7 +213,9 @@ class Problem:
     @cached_property
     def reaching(self) -> CircuitIR:
         """The part of the circuit that can reach the caller's observable."""
-        return self.ir if self.given is None else light_cone(self.ir, self.given)
+        if self.given is None:
+            return self.ir
+        return light_cone(self.ir, outline([self.given], self.ir.num_qubits))
 
     @cached_property
     def frequencies(self) -> Attempt[FrequencySet]:

@@ -82,7 +82,7 @@ def capacity(
         inputs: The parameters that carry data; with `data`, by default a vector named `x`.
         data: One row for each point. The Fisher matrix is summed over them, and the other figures
             are averaged. Without it, inputs are uniform on [0, 2π).
-        state: A label such as `"++0"`, or a circuit, that comes before `circuit`.
+        state: The initial state, as a label such as `"++0"`, a circuit or a vector.
         seed: Seeds the draws.
         max_seconds: The time budget of each figure, against which its estimated cost is held.
 

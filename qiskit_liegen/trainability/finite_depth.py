@@ -4,9 +4,9 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.observables import ObservableLike, read_observable
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values
 from qiskit_liegen.circuits.states import StateLike, state_before, with_state
-from qiskit_liegen.operators.convert import OperatorLike
 from qiskit_liegen.running.backends import BackendLike, device_of
 from qiskit_liegen.support.arguments import Seed, random_generator, time_budget, whole_number
 from qiskit_liegen.support.errors import InputError
@@ -20,7 +20,7 @@ from qiskit_liegen.trainability.results import SampledVariance
 
 def sampled_variance(
     circuit: QuantumCircuit,
-    observable: OperatorLike,
+    observable: ObservableLike,
     *,
     inputs: ParameterChoice | None = None,
     data: ArrayLike | None = None,
@@ -40,7 +40,7 @@ def sampled_variance(
 
     Args:
         circuit: The circuit.
-        observable: What is measured.
+        observable: What is measured. It may hold projectors of any width.
         inputs: The parameters that carry data; with `data`, by default a vector named `x`. The
             others are the weights. Without `data`, inputs are uniform on [0, 2π) and vary too.
         data: One row for each point, and one column for each input.
@@ -51,7 +51,7 @@ def sampled_variance(
         samples: The paths or points to draw, if the method is not exact. By default, as many as
             settle the loss variance within the time.
         seed: Seeds the draws.
-        state: A label such as `"++0"`, or a circuit, that comes before `circuit`.
+        state: The initial state, as a label such as `"++0"`, a circuit or a vector.
         backend: A device, whose Pauli noise is then included. Nothing is submitted to it.
         method: `"path-sum"`, `"paths"`, `"fourier"`, an exact engine's name, `"trajectories"` for a
             device's noise, or `"estimator"` for parameter shifts on Aer.
@@ -76,7 +76,7 @@ def sampled_variance(
         ('path-sum', 0.5)
     """
     ir = read_circuit(circuit)
-    measured = ir.observable(observable)
+    measured = read_observable(ir, observable)
     ir = with_state(ir, state_before(ir, state))
     ensemble = as_ensemble(ir.parameters, inputs, data, angles, starts)
     if method not in (None, *METHODS):

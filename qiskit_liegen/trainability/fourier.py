@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import Observable, as_few_strings
 from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone
 from qiskit_liegen.expressivity.fourier.envelope import NonlinearError, frequency_axes, input_blocks
 from qiskit_liegen.expressivity.fourier.series import FourierSeries, series_of
@@ -55,9 +56,12 @@ _MEAN_ROUND_OFF = 1e-13
 """A mean whose square is below this share of a variance's error is round-off."""
 
 
-def fourier_moments(ir: CircuitIR, observable: PauliSum, low: Array, high: Array) -> Moments | None:
+def fourier_moments(
+    ir: CircuitIR, observable: Observable, low: Array, high: Array
+) -> Moments | None:
     """Return the moments of the loss and its derivatives, or None if they cost too much."""
     try:
+        observable = as_few_strings(observable)
         series = _series_of_terms(ir, observable)
     except (NonlinearError, LimitError, AccuracyError):
         return None

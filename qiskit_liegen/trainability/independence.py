@@ -6,10 +6,12 @@ What is past the limits is not claimed.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from qiskit_liegen.circuits.observables import projectors_of
 from qiskit_liegen.circuits.passes.generic import generic_rows, parameter_rates, with_linear_angles
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Engine, Outputs, Task
@@ -20,7 +22,7 @@ from qiskit_liegen.trainability.landscape import Landscape
 from qiskit_liegen.trainability.monte_carlo.sampler import OVERRUN
 from qiskit_liegen.trainability.results import ROUND_OFF_SHARE
 
-MOST_PROBED_QUBITS = 24
+_MOST_PROBED_QUBITS = 24
 """On more, a derivative that is exponentially small can be mistaken for round-off."""
 
 _GENERIC_POINTS = 8
@@ -30,10 +32,19 @@ _WEIGHTS_FOR_A_ROW = 3
 _ROWS_AT_ONCE = 256
 
 
+def can_be_probed(landscape: Landscape) -> bool:
+    """Return whether a derivative that is not zero would stand out from round-off.
+
+    A projector's value is the square of an amplitude, so its qubits count twice.
+    """
+    projected = max((len(term.qubits) for term in projectors_of(landscape.observable)), default=0)
+    return landscape.ir.num_qubits + projected <= _MOST_PROBED_QUBITS
+
+
 def dead_weights(landscape: Landscape, ensemble: Ensemble, candidates: Array) -> Array:
     """Return those of the candidates whose derivative is zero at all weights, on all the data."""
     is_dead = np.zeros(len(candidates), bool)
-    if not candidates.any() or landscape.ir.num_qubits > MOST_PROBED_QUBITS:
+    if not candidates.any() or not can_be_probed(landscape):
         return is_dead
     probes = _Probes(landscape, ensemble)
     try:
@@ -56,7 +67,7 @@ def ignores_inputs(landscape: Landscape, ensemble: Ensemble) -> bool:
     if not landscape.is_live[ensemble.inputs].any():
         return True
     is_one_point = ensemble.data is not None and not np.ptp(ensemble.data, axis=0).any()
-    if is_one_point or landscape.ir.num_qubits > MOST_PROBED_QUBITS:
+    if is_one_point or not can_be_probed(landscape):
         return False
     probes = _Probes(landscape, ensemble)
     try:
@@ -76,7 +87,10 @@ class _Probes:
     def __init__(self, landscape: Landscape, ensemble: Ensemble) -> None:
         self.landscape, self.ensemble = landscape, ensemble
         everything = range(len(landscape.ir.parameters))
-        self.ir, self.nonlinear = with_linear_angles(landscape.ir, everything)
+        loaded = landscape.ir.amplitudes
+        gates = landscape.ir.with_steps(landscape.ir.gates)
+        ir, self.nonlinear = with_linear_angles(gates, everything)
+        self.ir = replace(ir, amplitudes=loaded)
         self.wrt = [*ensemble.weights, *self._angles_of(ensemble.weights)]
         self.rng = np.random.default_rng(0)
         self.budget = landscape.budget(OVERRUN)
@@ -156,7 +170,8 @@ class _Probes:
     @cached_property
     def _rates(self) -> Array:
         """For each parameter, a bound on the frequencies of the loss."""
-        return parameter_rates(self.ir, lambda generator: 2 * generator.one_norm)
+        gates = self.ir.with_steps(self.ir.gates)
+        return parameter_rates(gates, lambda generator: 2 * generator.one_norm)
 
     def _check_cost(self, rows: int, outputs: Outputs) -> None:
         if not self.budget.covers(rows * self._engine.work(outputs)):

@@ -11,13 +11,18 @@ import numpy as np
 from qiskit.providers import BackendV2
 
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import (
+    Observable,
+    as_few_strings,
+    coefficients,
+    measured_together,
+)
 from qiskit_liegen.circuits.passes.blocks import merge_shared
-from qiskit_liegen.circuits.passes.cone import light_cone, narrowed
+from qiskit_liegen.circuits.passes.cone import narrowed_cone
 from qiskit_liegen.circuits.passes.frame import rotations_in_initial_frame
 from qiskit_liegen.circuits.passes.generic import parameter_rates
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Engine, Task
-from qiskit_liegen.operators.pauli.bases import measurement_bases
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.quick import quick_width
 from qiskit_liegen.shifts.allocation import LEAST_SHOTS
@@ -57,13 +62,13 @@ class Landscape:
     def __init__(
         self,
         ir: CircuitIR,
-        observable: PauliSum,
+        observable: Observable,
         weights: Sequence[int],
         seconds: float,
         device: BackendV2 | None = None,
     ) -> None:
         check_scales(ir, observable)
-        self.ir, self.observable = narrowed(light_cone(ir, observable), observable.traceless())
+        self.ir, self.observable = narrowed_cone(ir, observable.traceless())
         self.weights, self.device, self.seconds = list(weights), device, seconds
         self.dead_by_paths: Array | None = None
         self._width_of = cache(quick_width)
@@ -106,7 +111,7 @@ class Landscape:
         """The circuit on the device."""
         if self.device is None:
             raise InputError("Trajectories need a device as backend.")
-        return NoisyIR.of(self.ir, self.observable, self.device.target)
+        return NoisyIR.of(self.ir, as_few_strings(self.observable), self.device.target)
 
     @cached_property
     def shot_model(self) -> ShotModel:
@@ -130,13 +135,13 @@ class Landscape:
     @cached_property
     def bases(self) -> int:
         """The number of bases in which the observable is measured."""
-        return max(len(measurement_bases(self.observable)), 1)
+        return max(len(measured_together(self.observable)), 1)
 
     @cached_property
     def least_shots(self) -> Array:
         """For each weight, shots that are enough for all of its shifted circuits to be run."""
         generators = defaultdict(list)
-        for step in self.ir.rotations:
+        for step in self._turning.rotations:
             for column in step.angle.derivatives:
                 generators[column].append(step.generator)
         shots: Array = LEAST_SHOTS * np.array(
@@ -158,7 +163,7 @@ class Landscape:
         limits = self.observable.one_norm * np.append(varies, rates)
         # A weight that k terms share makes a spike like cosᵏ θ, whose derivative peaks at about √k.
         steepest = np.append(varies, np.sqrt(rates * single_rates))
-        spikes = max(map(abs, self.observable.terms.values()), default=0) * steepest
+        spikes = max(map(abs, coefficients(self.observable)), default=0) * steepest
         if not self.is_narrow(ensemble):
             return Ranges(limits, spikes)
         if ensemble.data is None:
@@ -168,15 +173,25 @@ class Landscape:
         return Ranges(limits, spikes, len(ensemble.data), turn)
 
     @cached_property
+    def _turning(self) -> CircuitIR:
+        """The circuit without loaded amplitudes, which are many gates, unless they hold weights."""
+        loaded = self.ir.amplitudes
+        if loaded is None or not set(self.weights).isdisjoint(loaded.columns):
+            return self.ir
+        return self.ir.with_steps(self.ir.gates)
+
+    @cached_property
     def _merged(self) -> CircuitIR:
-        return merge_shared(self.ir)
+        return merge_shared(self._turning)
 
     @cached_property
     def is_live(self) -> Array:
         """False for parameters outside the light cone, or that give the initial state a phase."""
         everything, moved = (1 << self.ir.num_qubits) - 1, 0
-        acts = Counter(column for step in self.ir.rotations for column in step.angle.derivatives)
-        for step in rotations_in_initial_frame(self.ir):
+        acts = Counter(k for step in self._turning.rotations for k in step.angle.derivatives)
+        loaded = self.ir.amplitudes
+        acts.update(loaded.columns if loaded else ())
+        for step in () if loaded else rotations_in_initial_frame(self.ir):
             if moved == everything:
                 break
             if step.generator.support & moved or _moves_zeros(step.generator):
@@ -186,7 +201,7 @@ class Landscape:
         return np.array([acts[column] > 0 for column in range(len(self.ir.parameters))], bool)
 
 
-def check_scales(ir: CircuitIR, observable: PauliSum | None) -> None:
+def check_scales(ir: CircuitIR, observable: Observable | None) -> None:
     """Refuse coefficients whose variances, and the errors of those, a float cannot hold."""
     for step in ir.rotations:
         check_scale("A generator", step.generator)
@@ -194,9 +209,9 @@ def check_scales(ir: CircuitIR, observable: PauliSum | None) -> None:
         check_scale("The observable", observable)
 
 
-def check_scale(name: str, operator: PauliSum) -> None:
+def check_scale(name: str, operator: Observable) -> None:
     """Refuse one such operator, by name."""
-    size = operator.traceless().norm
+    size = math.hypot(*coefficients(operator.traceless()))
     if size and not 1 / MAX_SCALE <= size <= MAX_SCALE:
         raise InputError(
             f"{name} has coefficients of size {size:.3g}, and variances need a size between "

@@ -5,17 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
+from qiskit_liegen.circuits.observables import coefficients
 from qiskit_liegen.devices.simulators.aer import AerExecutor
 from qiskit_liegen.engines.choice import EXACT_ENGINES
-from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
+from qiskit_liegen.shifts.outcomes import shift_engine
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import UPPER, Estimate
 from qiskit_liegen.trainability.ensemble import WHOLE_TURN, Ensemble
 from qiskit_liegen.trainability.fourier import fourier_moments
-from qiskit_liegen.trainability.independence import MOST_PROBED_QUBITS, dead_weights
+from qiskit_liegen.trainability.independence import can_be_probed, dead_weights
 from qiskit_liegen.trainability.landscape import SIDE_SHARE, Landscape
 from qiskit_liegen.trainability.monte_carlo.medians import sampled_medians
 from qiskit_liegen.trainability.monte_carlo.moments import Ranges
@@ -61,6 +62,9 @@ _PATHS_FOR_A_PLATEAU = 1 << 24
 _ESTIMATOR_CONE_WIDTH = 10
 """The width past which parameter shifts run on light cones. With many points, splitting pays at a
 smaller width than for one evaluation."""
+
+_MOST_LOADED_QUBITS = 8
+"""Paths and series take a vector as the gates that prepare it, of which there is one an entry."""
 
 
 class DoesNotApply(Exception):
@@ -162,7 +166,7 @@ class _Question:
             return is_zero
         is_dead: Array = self._ranges.limits[1:] == 0
         candidates = ~is_dead & (squares.is_upper_bound | (squares.value <= self._round_off[1:]))
-        if landscape.ir.num_qubits <= MOST_PROBED_QUBITS:
+        if can_be_probed(landscape):
             is_dead |= dead_weights(landscape, self.ensemble, candidates)
             return is_dead
         if candidates.any() and landscape.dead_by_paths is None:
@@ -231,7 +235,7 @@ class _Question:
             share = landscape.noisy.untouched_share**2
             noise = share * noise + (1 - share) * (rates * landscape.observable.norm) ** 2
         # Where derivative and noise are both round-off, no number of shots resolves anything.
-        smallest = min(map(abs, landscape.observable.terms.values()))
+        smallest = min(map(abs, coefficients(landscape.observable)))
         return np.maximum(noise, ROUND_OFF_SHARE * (rates * smallest) ** 2), model.has_correlations
 
     @cached_property
@@ -251,6 +255,7 @@ class _Question:
     def _walk(self) -> Walk:
         landscape, ensemble = self.landscape, self.ensemble
         self._check_uniform()
+        self._check_few_amplitudes()
         low, high = ensemble.ends
         data_columns, rows = data_rows(ensemble)
         check_angles(landscape.ir, high - low, data_columns)
@@ -284,6 +289,7 @@ class _Question:
         self._check_uniform()
         if self.ensemble.data is not None:
             raise DoesNotApply("it cannot average over data")
+        self._check_few_amplitudes()
         found = fourier_moments(self.landscape.ir, self.landscape.observable, *self.ensemble.ends)
         if found is None:
             raise DoesNotApply("the output has too many frequencies in its parameters")
@@ -295,7 +301,7 @@ class _Question:
             executor: Executor = AerExecutor(self.rng, _ESTIMATOR_CONE_WIDTH)
             if device is not None:
                 executor = TwirledNoiseExecutor(device.target)
-            return EngineSource(ShiftEngine(landscape.task, executor), method)
+            return EngineSource(shift_engine(landscape.task, executor, None), method)
         if method == "trajectories" or (method == "auto" and device is not None):
             return Trajectories(
                 landscape.ir, landscape.noisy, landscape.weights, self.budget.share(OVERRUN)
@@ -306,6 +312,11 @@ class _Question:
     def _check_noiseless(self) -> None:
         if self.landscape.device is not None:
             raise DoesNotApply("it cannot include a device's noise")
+
+    def _check_few_amplitudes(self) -> None:
+        loaded = self.landscape.ir.amplitudes
+        if loaded and len(loaded.qubits) > _MOST_LOADED_QUBITS:
+            raise DoesNotApply("it needs the initial state as gates, and not as a long vector")
 
     def _check_uniform(self) -> None:
         if self.ensemble.starts is not None:

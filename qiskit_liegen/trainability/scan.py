@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.operators.convert import OperatorLike
+from qiskit_liegen.circuits.observables import ObservableLike
 from qiskit_liegen.support.arguments import Array, Seed, random_generator, whole_number
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.estimate import Estimate
@@ -70,7 +70,7 @@ class Scan:
 
 def variance_scan(
     circuit: Callable[[int], QuantumCircuit],
-    observable: OperatorLike | Callable[[int], OperatorLike],
+    observable: ObservableLike | Callable[[int], ObservableLike],
     sizes: Iterable[int],
     *,
     of: str = "loss",

@@ -6,7 +6,7 @@ it by any factor where a term is sharp, as Z₁ is in Z₀ + 1000 Z₁ on a qubi
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
@@ -14,9 +14,18 @@ import numpy as np
 
 from qiskit_liegen.circuits.angle import DomainError
 from qiskit_liegen.circuits.ir import CircuitIR
-from qiskit_liegen.circuits.observables import measured_together
+from qiskit_liegen.circuits.observables import (
+    Observable,
+    ProjectorSum,
+    ProjectorTerm,
+    coefficients,
+    measured_together,
+    pauli_part,
+    projectors_of,
+)
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
+from qiskit_liegen.operators.pauli.strings import IDENTITY, String
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.attempts import attempt
@@ -51,20 +60,23 @@ class ShotModel:
         seconds: The estimated cost of one row.
         has_correlations: Whether the covariance of terms that share a basis is counted.
         usual_spread: Σc², which is the variance in a typical state.
+        rare_spread: The projectors' part of that. It comes from rare states, which samples miss.
     """
 
     spreads: Spreads
     seconds: float
     has_correlations: bool
     usual_spread: float
+    rare_spread: float = 0.0
 
     @classmethod
-    def of(cls, ir: CircuitIR, observable: PauliSum, budget: TimeBudget) -> "ShotModel":
+    def of(cls, ir: CircuitIR, observable: Observable, budget: TimeBudget) -> "ShotModel":
         """Take a statevector if the time allows, or else the terms one by one, or else Σc²."""
         for make in (_by_statevector, _term_by_term):
             model = attempt(partial(make, ir, observable, budget), LimitError).value
             if model is not None and budget.covers(model.seconds * _LEAST_POOLED_ROWS):
-                return model
+                rare = ProjectorSum(PauliSum({}, ir.num_qubits), projectors_of(observable))
+                return replace(model, rare_spread=rare.norm**2)
         return cls(
             lambda rows: np.full(len(rows), observable.norm**2), 0.0, False, observable.norm**2
         )
@@ -103,13 +115,15 @@ class ShotModel:
         # On a narrow range, or with data, the rows differ by more than their initial weights.
         takes_median = not (on_average or is_narrow or ensemble.data is not None)
         spreads = np.full(len(rates), np.median(found) if takes_median else found.mean())
+        if on_average and not is_narrow:
+            spreads = np.maximum(spreads, self.rare_spread)
         if is_apart:
             spreads[live] = found.reshape(len(live), -1).mean(axis=1)
         noise: Array = rates**2 * spreads
         return noise
 
 
-def _by_statevector(ir: CircuitIR, observable: PauliSum, budget: TimeBudget) -> ShotModel:
+def _by_statevector(ir: CircuitIR, observable: Observable, budget: TimeBudget) -> ShotModel:
     from qiskit_liegen.engines.statevector.engine import whole_statevector
 
     if ir.num_qubits > _MOST_STATE_QUBITS:
@@ -125,22 +139,35 @@ def _by_statevector(ir: CircuitIR, observable: PauliSum, budget: TimeBudget) -> 
     return ShotModel(spreads, simulation.work, True, observable.norm**2)
 
 
-def _term_by_term(ir: CircuitIR, observable: PauliSum, budget: TimeBudget) -> ShotModel:
-    """Return Σ c²(1 − ⟨P⟩²), in which a selection of the smaller terms stands for them all."""
-    ranked = sorted(observable.terms, key=lambda string: -abs(observable.terms[string]))
+def _term_by_term(ir: CircuitIR, observable: Observable, budget: TimeBudget) -> ShotModel:
+    """Return Σ c²(⟨T²⟩ − ⟨T⟩²), in which a selection of the smaller terms stands for them all."""
+    terms: list[String | ProjectorTerm] = [
+        *pauli_part(observable).terms,
+        *projectors_of(observable),
+    ]
+    squares = np.square(coefficients(observable))
+    ranked = np.argsort(-squares, kind="stable").tolist()
     chosen, others = ranked[:_LARGEST_TERMS], ranked[_LARGEST_TERMS:]
-    shares = [observable.terms[string] ** 2 for string in chosen]
+    shares = squares[chosen].tolist()
     step = max(math.ceil(len(others) / _OTHER_TERMS), 1)
     for start in range(0, len(others), step):
         chosen.append(others[start])
-        shares.append(observable.subset(others[start : start + step]).norm ** 2)
-    terms = [PauliSum({string: 1.0}, observable.num_qubits) for string in chosen]
-    engine = exact_engine("auto", Task(ir, terms), _POOLED_ROWS, budget)
+        shares.append(squares[others[start : start + step]].sum())
+    pairs = [_with_its_square(terms[index], ir.num_qubits) for index in chosen]
+    task = Task(ir, [own for pair in pairs for own in pair])
+    engine = exact_engine("auto", task, _POOLED_ROWS, budget)
 
     def spreads(rows: Array) -> Array:
         means = engine.evaluate(rows, Outputs.VALUES).value[..., 0]
-        summed: Array = (1 - means**2).clip(0) @ shares
+        summed: Array = (means[:, 1::2] - means[:, ::2] ** 2).clip(0) @ shares
         return summed
 
-    is_one_term_a_basis = len(observable.terms) == 1
-    return ShotModel(spreads, engine.work(Outputs.VALUES), is_one_term_a_basis, observable.norm**2)
+    return ShotModel(spreads, engine.work(Outputs.VALUES), len(terms) == 1, observable.norm**2)
+
+
+def _with_its_square(term: String | ProjectorTerm, width: int) -> tuple[Observable, Observable]:
+    """Return a term without its coefficient, and the square of that."""
+    if not isinstance(term, ProjectorTerm):
+        return PauliSum({term: 1.0}, width), PauliSum({IDENTITY: 1.0}, width)
+    unit, nothing = replace(term, coefficient=1.0), PauliSum({}, width)
+    return ProjectorSum(nothing, (unit,)), ProjectorSum(nothing, (replace(unit, string=IDENTITY),))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Origin, Rotation, Step
+from qiskit_liegen.circuits.observables import Observable, outline
 from qiskit_liegen.circuits.passes.frame import Tableau, clifford_images
 from qiskit_liegen.operators.pauli.letters import LETTER_MATRICES, QISKIT_ORDER
 from qiskit_liegen.operators.pauli.strings import String, bits, mask_of, support
@@ -112,6 +113,20 @@ def narrowed(ir: CircuitIR, observable: PauliSum) -> tuple[CircuitIR, PauliSum]:
     origin = Origin(tuple(qubits), ir.num_qubits, ir.layout is not None)
     narrow = CircuitIR(width, ir.parameters, steps, origin=origin)
     return narrow, observable.placed(places, width)
+
+
+def narrowed_cone(ir: CircuitIR, observable: Observable) -> tuple[CircuitIR, Observable]:
+    """Return the light cone and the observable on the qubits in use. Amplitudes stay loaded."""
+    measured, loaded = outline([observable], ir.num_qubits), ir.amplitudes
+    steps = light_cone(ir.with_steps(ir.gates), measured).steps
+    if loaded and set(loaded.qubits).isdisjoint(active_qubits(steps, measured)):
+        loaded = None
+    kept = measured.support | mask_of(loaded.qubits if loaded else ())
+    narrow, _ = narrowed(ir.with_steps(steps), PauliSum({(0, kept): 1.0}, ir.num_qubits))
+    assert narrow.origin is not None
+    places = {qubit: k for k, qubit in enumerate(narrow.origin.qubits)}
+    loaded = loaded and replace(loaded, qubits=tuple(places[qubit] for qubit in loaded.qubits))
+    return replace(narrow, amplitudes=loaded), observable.placed(places, narrow.num_qubits)
 
 
 def _reaching_terms(generator: PauliSum, seen: _Letters) -> list[String]:

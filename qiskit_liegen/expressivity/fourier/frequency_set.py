@@ -13,11 +13,12 @@ from qiskit.circuit import Parameter
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.from_qiskit.reader import read
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation
+from qiskit_liegen.circuits.observables import ObservableLike, outline, read_observable
 from qiskit_liegen.circuits.parameters import ParameterChoice, split_inputs
 from qiskit_liegen.circuits.passes.cone import light_cone
 from qiskit_liegen.expressivity.fourier.envelope import frequency_axes, input_blocks
 from qiskit_liegen.expressivity.fourier.joint import Factor, factors_of
-from qiskit_liegen.operators.convert import Generators, OperatorLike
+from qiskit_liegen.operators.convert import Generators
 from qiskit_liegen.operators.spectra.levels import common_divisor, distinct, symmetric
 from qiskit_liegen.support.arguments import Array, real_array
 from qiskit_liegen.support.columns import in_order
@@ -220,7 +221,7 @@ def frequencies(
     generators: Generators | QuantumCircuit,
     inputs: ParameterChoice | None = None,
     *,
-    observable: OperatorLike | None = None,
+    observable: ObservableLike | None = None,
     in_angles: bool = False,
     num_qubits: int | None = None,
 ) -> FrequencySet:
@@ -262,7 +263,7 @@ def frequencies(
         names = encoding.names
         columns = list(range(len(names)))
     if observable is not None:
-        ir = light_cone(ir, ir.observable(observable))
+        ir = light_cone(ir, outline([read_observable(ir, observable)], ir.num_qubits))
     is_free = observable is None and not isinstance(generators, QuantumCircuit)
     return replace(frequency_set_of(ir, columns, names, is_free=is_free), encoding=encoding)
 

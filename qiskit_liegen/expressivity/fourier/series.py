@@ -13,7 +13,7 @@ from scipy.linalg import qr
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.ir import CircuitIR
-from qiskit_liegen.circuits.observables import Observable, outline, read_observables
+from qiskit_liegen.circuits.observables import Observable, ObservableLike, outline, read_observables
 from qiskit_liegen.circuits.parameters import (
     ParameterChoice,
     Values,
@@ -28,7 +28,7 @@ from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.engine import Task
 from qiskit_liegen.expressivity.fourier.envelope import Block, frequency_axes, input_blocks
 from qiskit_liegen.expressivity.fourier.nodes import chunks, largest_phase, real_modes
-from qiskit_liegen.operators.convert import Generators, OperatorLike, is_one_operator
+from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.operators.spectra.levels import common_divisor, distinct_rows, symmetric
 from qiskit_liegen.running.backends import Backend, BackendLike, connect
 from qiskit_liegen.running.prepared import Prepared
@@ -247,7 +247,7 @@ def visible_blocks(
 
 def attained_frequencies(
     circuit: QuantumCircuit,
-    observable: OperatorLike,
+    observable: ObservableLike,
     inputs: ParameterChoice,
     *,
     state: StateLike = None,

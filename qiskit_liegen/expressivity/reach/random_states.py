@@ -9,12 +9,14 @@ of the samples show a wide gap, which every rank here requires.
 import numpy as np
 
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import Observable, ProjectorTerm, pauli_part, projectors_of
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.layers import has_fixed_gates
 from qiskit_liegen.engines.statevector.sector import Sector
 from qiskit_liegen.expressivity.reach.random_layers import RandomLayers
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.pauli.flips import flips_of
+from qiskit_liegen.operators.pauli.strings import mask_of
 from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, LimitError
@@ -83,7 +85,7 @@ class SampledSubspace(ReachedSpace):
             depth = max(depth, layer.num_qubits)
         self.orbit_dimension = self._orbit_dimension(depth)
 
-    def moments(self, observable: PauliSum) -> tuple[float, float]:
+    def moments(self, observable: Observable) -> tuple[float, float]:
         """Return the mean and the variance of the observable's eigenvalues on the subspace."""
         matrix = self._matrix(observable.traceless())
         mean = np.trace(matrix).real / self.dimension
@@ -92,16 +94,41 @@ class SampledSubspace(ReachedSpace):
         mean, spread = (x if abs(x) > round_off else 0.0 for x in (mean, spread))
         return float(observable.identity_part + mean), float(spread**2)
 
-    def lowest(self, observable: PauliSum) -> tuple[float, bool]:
+    def lowest(self, observable: Observable) -> tuple[float, bool]:
         """Return its least eigenvalue there, and True."""
         least = np.linalg.eigvalsh(self._matrix(observable.traceless()))[0]
         is_round_off = abs(least) < ROUND_OFF * observable.traceless().norm
         return float(observable.identity_part + (0.0 if is_round_off else least)), True
 
-    def _matrix(self, observable: PauliSum) -> Array:
-        among_states = Sector(MAX_SECTOR_STATES, self._layers.states).matrix(flips_of(observable))
+    def _matrix(self, observable: Observable) -> Array:
+        among_states = Sector(MAX_SECTOR_STATES, self._layers.states).matrix(
+            flips_of(pauli_part(observable))
+        )
         matrix: Array = self._basis.conj() @ (among_states @ self._basis.T)
+        matrix = matrix + sum(
+            self._projector(term, observable.num_qubits) for term in projectors_of(observable)
+        )
         return matrix.real if self.is_real else matrix
+
+    def _projector(self, term: ProjectorTerm, width: int) -> Array:
+        """Return a term's matrix, from what each basis vector leaves on the other qubits."""
+        from qiskit_liegen.engines.statevector.engine import final_states
+
+        simulation = final_states(term.state)
+        (amplitudes,), listed = simulation.states(np.zeros((1, 0))), simulation.evolution.basis
+        states = self._layers.states
+        own = sum((states >> qubit & 1) << place for place, qubit in enumerate(term.qubits))
+        if listed is None:
+            factors = amplitudes[np.asarray(own, int)]
+        else:
+            by_state = dict(zip(listed.tolist(), amplitudes, strict=True))
+            factors = np.array([by_state.get(state, 0) for state in np.asarray(own).tolist()])
+        others, places = np.unique(states ^ states & mask_of(term.qubits), return_inverse=True)
+        left = np.zeros((len(others), self.dimension), complex)
+        np.add.at(left, places, (self._basis * factors.conj()).T)
+        string = flips_of(PauliSum({term.string: term.coefficient}, width))
+        matrix: Array = left.conj().T @ (Sector(MAX_SECTOR_STATES, others).matrix(string) @ left)
+        return matrix
 
     def _span(self) -> tuple[Array, Array, int]:
         """Return sampled states, an orthonormal basis of their span, and the depth that it took."""

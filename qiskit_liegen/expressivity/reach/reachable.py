@@ -12,6 +12,7 @@ from qiskit_liegen.algebra.repeated import repeated_layer
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.from_qiskit.reader import read, read_generators
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import Observable, ObservableLike, read_observable
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.generic import with_linear_angles
 from qiskit_liegen.circuits.passes.layers import has_fixed_gates, split_layer
@@ -19,8 +20,7 @@ from qiskit_liegen.circuits.states import StateLike, state_before
 from qiskit_liegen.expressivity.reach.random_states import SampledSubspace
 from qiskit_liegen.expressivity.reach.strings import StringSubspace
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
-from qiskit_liegen.operators.convert import Generators, OperatorLike
-from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.operators.convert import Generators
 from qiskit_liegen.support.arguments import generic_row
 from qiskit_liegen.support.errors import AccuracyError, InputError, LiegenError, LimitError
 from qiskit_liegen.support.estimate import LOWER
@@ -86,7 +86,7 @@ class Reachable:
     assumption: str | None = None
 
     @classmethod
-    def of(cls, reach: Reach, observable: PauliSum | None) -> "Reachable":
+    def of(cls, reach: Reach, observable: Observable | None) -> "Reachable":
         """Return the figures of a subspace.
 
         Args:
@@ -120,7 +120,7 @@ class Reachable:
 
 def reachable(
     generators: Generators | QuantumCircuit,
-    observable: OperatorLike | None = None,
+    observable: ObservableLike | None = None,
     *,
     state: StateLike = None,
     num_qubits: int | None = None,
@@ -135,7 +135,7 @@ def reachable(
     Args:
         generators: Generators, such as an operator pool, or a circuit.
         observable: What is minimised, if `lowest` is wanted.
-        state: A label such as `"0011"`, or a circuit, that comes first; by default |0…0⟩.
+        state: A label such as `"0011"`, a circuit or a vector; by default |0…0⟩.
         num_qubits: The width, for generators given as indexed text.
 
     Returns:
@@ -154,7 +154,7 @@ def reachable(
         (2, True, 0.0)
     """
     ir = read(generators, num_qubits=num_qubits)
-    measured = None if observable is None else ir.observable(observable)
+    measured = None if observable is None else read_observable(ir, observable)
     return Reachable.of(reach_of(ir, state_before(ir, state)), measured)
 
 

@@ -5,20 +5,31 @@ i^|x∧z| |x⟩. So the subspace is spanned by the |x⟩ with x a sum of the gen
 """
 
 import math
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
 from qiskit_liegen.algebra.classification.string_algebras import StringAlgebra, generators_of
 from qiskit_liegen.algebra.repeated import RepeatedLayer
 from qiskit_liegen.algebra.structure.part import CentralString
+from qiskit_liegen.circuits.observables import (
+    Observable,
+    ProjectorSum,
+    as_few_strings,
+    lone_projector,
+    pauli_part,
+    projectors_of,
+)
 from qiskit_liegen.engines.statevector.sector import Sector
 from qiskit_liegen.expressivity.reach.orbit_dimension import orbit_dimension_of
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.pauli.flips import flips_of
 from qiskit_liegen.operators.pauli.gf2 import Span, kernel
 from qiskit_liegen.operators.pauli.strings import (
+    IDENTITY,
     String,
     anticommutation_rows,
     as_vector,
@@ -30,6 +41,7 @@ from qiskit_liegen.operators.pauli.strings import (
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.quick import has_quick_spectrum
 from qiskit_liegen.operators.spectra.spectrum import spectrum_of
+from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import LimitError
 
 _MOST_LANCZOS_QUBITS = 16
@@ -68,17 +80,38 @@ class StringSubspace(ReachedSpace):
             self._signs = None
         self.is_real = self._signs is not None
 
-    def moments(self, observable: PauliSum) -> tuple[float, float]:
+    def moments(self, observable: Observable) -> tuple[float, float]:
         """Return the mean and the variance of the observable's eigenvalues on the subspace."""
-        inside = self._restricted(observable)
+        if isinstance(observable, ProjectorSum) and self._sees_all_of(observable):
+            found = observable.eigenvalue_moments()
+            if found is not None and found[1] >= sys.float_info.min:
+                return found
+        inside = self._restricted(as_few_strings(observable))
         return inside.identity_part, inside.traceless().norm ** 2
 
-    def lowest(self, observable: PauliSum) -> tuple[float, bool]:
+    def lowest(self, observable: Observable) -> tuple[float, bool]:
         """Return its least eigenvalue there and True, or a lower bound on that and False."""
-        inside = self._restricted(observable)
+        is_exact = lone_projector(observable) is not None and self._sees_all_of(observable)
+        paulis = None if is_exact else attempt(lambda: as_few_strings(observable), LimitError).value
+        if paulis is None:
+            floors = (
+                min(term.coefficient, 0) if term.string == IDENTITY else -abs(term.coefficient)
+                for term in projectors_of(observable)
+            )
+            return self.lowest(pauli_part(observable))[0] + sum(floors), is_exact
+        inside = self._restricted(paulis)
         found = [_lowest(block) for block in inside.blocks()]
         least = inside.identity_part + sum(value for value, _ in found)
         return float(least), all(is_exact for _, is_exact in found)
+
+    def _sees_all_of(self, observable: Observable) -> bool:
+        """Return whether the subspace is everything and, if that is real, so is the observable."""
+        if len(self._flips) < observable.num_qubits:
+            return False
+        factors = list(pauli_part(observable).terms)
+        for term in projectors_of(observable):
+            factors += [term.string, *chain.from_iterable(term.letters)]
+        return not any(self._is_imaginary(self._frame.conjugate_string(s)[0]) for s in factors)
 
     def _restricted(self, observable: PauliSum) -> PauliSum:
         """Return the observable on the subspace, with one qubit for each of its basis flips."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from fractions import Fraction
 
-from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.circuits.observables import Observable
 
 
 class ReachedSpace(ABC):
@@ -25,14 +25,14 @@ class ReachedSpace(ABC):
         return self.orbit_dimension == (self.dimension - 1) * (1 if self.is_real else 2)
 
     @abstractmethod
-    def moments(self, observable: PauliSum) -> tuple[float, float]:
+    def moments(self, observable: Observable) -> tuple[float, float]:
         """Return the mean and the variance of the observable's eigenvalues on the subspace."""
 
     @abstractmethod
-    def lowest(self, observable: PauliSum) -> tuple[float, bool]:
+    def lowest(self, observable: Observable) -> tuple[float, bool]:
         """Return its least eigenvalue there and True, or a lower bound on that and False."""
 
-    def deep_moments(self, observable: PauliSum) -> tuple[float, Fraction]:
+    def deep_moments(self, observable: Observable) -> tuple[float, Fraction]:
         """Return the mean and variance of the loss for a complete ansatz, in the deep limit.
 
         The state is then uniform on a sphere. If the eigenvalues have the variance s in d

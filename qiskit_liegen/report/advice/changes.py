@@ -8,6 +8,7 @@ import numpy as np
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.ir import CircuitIR, Step
+from qiskit_liegen.circuits.observables import for_caller
 from qiskit_liegen.circuits.synthesis.writing import written_circuit
 from qiskit_liegen.report.facts import Advice, Fact
 from qiskit_liegen.report.problem import Problem
@@ -25,6 +26,8 @@ def for_trial(problem: Problem, **changes: Any) -> Problem:
 
 def with_steps(problem: Problem, steps: Sequence[Step]) -> Problem | None:
     """Return the problem with other steps, or None if they drop an input or every weight."""
+    if problem.ir.amplitudes and problem.ir.amplitudes.entries:
+        return None  # The angles of an amplitude encoding cannot be written as Qiskit's.
     ir = read_circuit(written_circuit(problem.ir.with_steps(steps)))
     columns = {parameter.name: k for k, parameter in enumerate(ir.parameters)}
     inputs, weights = problem.names(problem.inputs), problem.names(problem.weights)
@@ -67,5 +70,5 @@ def advise(changed: Problem, text: str, drawback: str, before: Fact, after: Fact
     elif ensemble.angles is not None and not np.array_equal(ensemble.angles, WHOLE_TURN):
         options["angles"] = ensemble.angles
     circuit = written_circuit(changed.ir) if source is None else source
-    observable = changed.observable.to_qiskit()
+    observable = for_caller(changed.observable)
     return Advice(text, drawback, before, after, circuit, observable, options)

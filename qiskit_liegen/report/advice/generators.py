@@ -6,6 +6,7 @@ from qiskit_liegen.algebra.algebra import LieAlgebra
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.from_qiskit.reader import read_generators
 from qiskit_liegen.circuits.ir import Rotation
+from qiskit_liegen.circuits.observables import for_caller
 from qiskit_liegen.circuits.synthesis.writing import written_circuit
 from qiskit_liegen.designing.selection import encoding_factors
 from qiskit_liegen.expressivity.fourier.series import attained_frequencies
@@ -75,7 +76,7 @@ def _scaled(step: Rotation, column: int, factor: int) -> Rotation:
 def _has_all_its_frequencies(changed: Problem, coverage_radius: float) -> bool:
     """K_cov is only an upper bound, so check that the output really gains its frequencies."""
     circuit, inputs = written_circuit(changed.whole), changed.names(changed.inputs)
-    observable = changed.observable.to_qiskit()
+    observable = for_caller(changed.observable)
     if changed.landscape.ir.num_qubits > _MOST_CHECKED_QUBITS:
         return False
     found = attempt(partial(attained_frequencies, circuit, observable, inputs, samples=2, seed=0))

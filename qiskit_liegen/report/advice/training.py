@@ -1,8 +1,11 @@
 """Advice that makes the gradient easier to resolve."""
 
+from itertools import chain
+
 import numpy as np
 
 from qiskit_liegen.circuits.ir import Rotation
+from qiskit_liegen.circuits.observables import ProjectorSum, lone_projector
 from qiskit_liegen.circuits.passes.layers import with_half_the_layers
 from qiskit_liegen.circuits.states import read_state
 from qiskit_liegen.operators.pauli.sums import PauliSum
@@ -71,6 +74,8 @@ def narrow_initial_range(problem: Problem) -> Advice | None:
 def local_observable(problem: Problem) -> Advice | None:
     """Replace one long Pauli string by one of its letters. A sum is a Hamiltonian, and stays."""
     observable = problem.observable.traceless()
+    if isinstance(observable, ProjectorSum):
+        return _local_projectors(problem, observable)
     if len(observable.terms) != 1 or len(observable.qubits) <= 2:
         return None
     (((x, z), coefficient),) = observable.terms.items()
@@ -82,6 +87,22 @@ def local_observable(problem: Problem) -> Advice | None:
         for_trial(problem, given=local),
         f"Measure one qubit, as with {local}.",
         "That is another quantity: it suits a model's read-out, and not a value that you need.",
+    )
+
+
+def _local_projectors(problem: Problem, observable: ProjectorSum) -> Advice | None:
+    """Replace a product projector by the mean of its qubits' own, which peaks at the same state."""
+    term, width = lone_projector(observable), observable.num_qubits
+    if term is None or term.factors is None:
+        return None
+    sizes = term.factors[:, 1:][term.factors[:, 1:] != 0] * term.coefficient / len(term.qubits)
+    terms = dict(zip(chain.from_iterable(term.letters), sizes.tolist(), strict=True))
+    local = PauliSum(terms, width).shifted(problem.observable.identity_part + term.coefficient / 2)
+    return _if_it_helps(
+        problem,
+        for_trial(problem, given=local),
+        "Measure the mean of the projectors on each qubit, in the place of their product.",
+        "The two agree in the projector's own state; elsewhere the mean is not a fidelity.",
     )
 
 
@@ -134,9 +155,9 @@ def other_state(problem: Problem) -> Advice | None:
     """A circuit that conserves the number of ones does nothing to |0…0⟩, so try half filling."""
     before = problem.variance.value
     width = problem.ir.num_qubits
-    if before is None or not before.is_dead.all() or problem.state.steps:
+    if before is None or not before.is_dead.all() or problem.state.gates:
         return None
-    if problem.ir.reset_qubits:
+    if problem.ir.reset_qubits or problem.whole.amplitudes:
         return None
     label = ("01" * width)[-width:]
     options = problem.options | {"state": label}

@@ -12,8 +12,8 @@ from qiskit_liegen.learning.model import Model
 from qiskit_liegen.report.facts import Fact, Section, shown
 from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.running.backends import connect
-from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
+from qiskit_liegen.shifts.outcomes import shift_engine
 from qiskit_liegen.support.arguments import generic_row
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.budget import TimeBudget
@@ -80,7 +80,9 @@ def _quick_engine(problem: Problem) -> str | None:
 
 def _price(problem: Problem, executor: Executor) -> Cost:
     ensemble, count = problem.ensemble, len(problem.ir.parameters)
-    engine = ShiftEngine(Task(problem.whole, [problem.observable], problem.weights), executor)
+    engine = shift_engine(
+        Task(problem.whole, [problem.observable], problem.weights), executor, None
+    )
     rows = generic_row(count)
     if ensemble.data is None:
         return engine.price(rows, Outputs.GRADIENTS)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from qiskit_liegen.circuits.angle import DomainError
+from qiskit_liegen.circuits.observables import as_few_strings
 from qiskit_liegen.report import plots
 from qiskit_liegen.report.facts import Fact, Section, under_assumption
 from qiskit_liegen.report.outlook import loss_fact, outlook_sentence, share_fact, shots_fact
@@ -15,6 +16,7 @@ from qiskit_liegen.support.attempts import CUT_SHORT, Attempt, attempt
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, LOWER, UPPER, Estimate
 from qiskit_liegen.support.formatting import counted
+from qiskit_liegen.trainability.deep.plateau import has_projector_plateau
 from qiskit_liegen.trainability.deep.repeated_layer import DeepLimit
 from qiskit_liegen.trainability.noise.channels import NoisyIR
 from qiskit_liegen.trainability.results import SampledVariance
@@ -108,7 +110,13 @@ def _at_this_depth(problem: Problem, part: Section) -> tuple[str, list[str]]:
     if not found.is_dead.all():
         part.plots["gradient variances"] = partial(plots.gradient_variances, found)
     deep = problem.deep.value
-    is_plateau = deep is not None and bool(deep.is_plateau) and problem.ensemble.is_whole_turns
+    is_plateau = problem.ensemble.is_whole_turns and (
+        (deep is not None and bool(deep.is_plateau))
+        or (
+            found.device is None
+            and has_projector_plateau(float(found.loss.value), problem.observable)
+        )
+    )
     sentences = [outlook_sentence(found, str(problem.observable), is_plateau=is_plateau)]
     if found.device is not None and not found.is_dead.all():
         sentences += _surviving_signal(problem, found, part)
@@ -180,7 +188,9 @@ def _with_unsimulated_noise(problem: Problem, part: Section) -> list[str]:
     """Say what holds without the noise."""
     name = problem.device and problem.device.name
     unknown = f"Whether it will train on {name} is not known: its noise is past the limits."
-    if (error := attempt(lambda: problem.landscape.noisy).error) is not None:
+    if (error := attempt(lambda: as_few_strings(problem.observable)).error) is not None:
+        unknown += f" {error}"
+    elif (error := attempt(lambda: problem.landscape.noisy).error) is not None:
         unknown = f"It cannot be compiled for {name}. {error}"
     return [unknown, *_outlook_without_noise(problem, part)]
 
@@ -259,7 +269,9 @@ def _repeats_until_flat(problem: Problem, deep: DeepLimit) -> int | None:
     if share <= _FLAT_SHARE or problem.is_lost_in_noise:
         return None
     target = problem.device.target  # type: ignore[union-attr]
-    factor = NoisyIR.of(problem.whole, problem.observable.traceless(), target).least_factor
+    factor = NoisyIR.of(
+        problem.whole, as_few_strings(problem.observable).traceless(), target
+    ).least_factor
     if not 0 < factor < 1:
         return None
     return math.floor(math.log(_FLAT_SHARE / share) / (2 * math.log(factor)))

@@ -8,6 +8,7 @@ Where the circuit fits neither family, there is no verdict.
 
 import math
 
+from qiskit_liegen.circuits.observables import Observable, pauli_part, projectors_of
 from qiskit_liegen.operators.pauli.strings import support
 from qiskit_liegen.operators.pauli.sums import PauliSum
 
@@ -43,6 +44,19 @@ def has_plateau(
         return True if log_share <= -min(weights) / 2 else None
     is_polynomial = dimension <= 2 * width + 2 and log_share >= -2 * math.log2(2 * width)
     return False if is_polynomial and max(weights) < width / 2 else None
+
+
+def has_projector_plateau(variance: float, observable: Observable) -> bool:
+    """Return whether a sum of wide projectors has lost a constant factor of variance to each qubit.
+
+    That happens at any depth (Cerezo et al., 2021, arXiv:2001.00550).
+    """
+    terms = projectors_of(observable)
+    if not terms or pauli_part(observable).traceless().terms:
+        return False
+    qubits = min(len(term.qubits) for term in terms)
+    largest = max(abs(term.coefficient) for term in terms)
+    return qubits >= LEAST_QUBITS and 0 < variance <= largest**2 * 2 ** (-qubits / 2)
 
 
 def _is_exponential(dimension: int, qubits: int) -> bool:

@@ -16,6 +16,7 @@ from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.repeated import repeated_layer
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation
+from qiskit_liegen.circuits.observables import Observable, ProjectorSum, as_few_strings
 from qiskit_liegen.circuits.passes.layers import Split
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
 from qiskit_liegen.operators.pauli.strings import overlapping_groups, support
@@ -23,7 +24,7 @@ from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError, UnderflowError
 from qiskit_liegen.support.estimate import UPPER, Estimate
-from qiskit_liegen.trainability.deep.plateau import has_plateau
+from qiskit_liegen.trainability.deep.plateau import has_plateau, has_projector_plateau
 from qiskit_liegen.trainability.deep.variance import (
     DeepVariance,
     complete_variance,
@@ -79,7 +80,7 @@ class _Variance(NamedTuple):
 
 def deep_limit(
     split: Split,
-    observable: PauliSum,
+    observable: Observable,
     ensemble: Ensemble,
     limits: Limits,
     space: ReachedSpace | None = None,
@@ -106,14 +107,17 @@ def deep_limit(
         group = _LayerGroup(split.preparation, layer, ensemble, limits)
     observable = observable.traceless()
     whole = group.variance(observable)
+    if isinstance(observable, ProjectorSum):
+        is_plateau = has_projector_plateau(float(whole.estimate.value), observable)
+        return DeepLimit(whole.estimate, is_plateau or None)
     qubits = _main_part(layer, observable)
     own = observable.subset(string for string in observable.terms if support(string) & qubits)
     if not own.terms:
         return DeepLimit(whole.estimate, None)
     main = whole if own == observable else group.variance(own)
     width = reduce(or_, (step.support for step in layer.steps)).bit_count()
-    is_plateau = has_plateau(main.logarithm, own, main.dimension, qubits.bit_count(), width)
-    return DeepLimit(whole.estimate, is_plateau)
+    verdict = has_plateau(main.logarithm, own, main.dimension, qubits.bit_count(), width)
+    return DeepLimit(whole.estimate, verdict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +126,7 @@ class _CompleteGroup:
 
     space: ReachedSpace
 
-    def variance(self, observable: PauliSum) -> _Variance:
+    def variance(self, observable: Observable) -> _Variance:
         try:
             variance = complete_variance(self.space, observable).variance
         except UnderflowError as error:
@@ -155,9 +159,9 @@ class _LayerGroup:
         self.layer, self.ensemble = layer, ensemble
         self.repeated = repeated_layer(preparation, layer, limits)
 
-    def variance(self, observable: PauliSum) -> _Variance:
+    def variance(self, observable: Observable) -> _Variance:
         conjugated, conjugated_twice = (
-            conjugate(observable) for conjugate in self.repeated.conjugations
+            conjugate(as_few_strings(observable)) for conjugate in self.repeated.conjugations
         )
         try:
             found = [self._in_state(conjugated, state) for state in self._states]

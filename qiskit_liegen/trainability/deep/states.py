@@ -9,7 +9,6 @@ from qiskit.quantum_info import Statevector, partial_trace
 from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.frame import initial_frame
 from qiskit_liegen.circuits.states import ProductStart, product_expectations
-from qiskit_liegen.circuits.synthesis.template import exact_template
 from qiskit_liegen.operators.pauli.gf2 import combinations, kernel
 from qiskit_liegen.operators.pauli.letters import to_letters
 from qiskit_liegen.operators.pauli.strings import String, as_vector, from_vector, x_and_z
@@ -82,13 +81,17 @@ class State:
 
     @cached_property
     def _vector(self) -> Statevector:
+        from qiskit_liegen.engines.statevector.engine import final_states
+
         if self.width > MAX_DENSE_STATE_QUBITS:
             raise LimitError(
                 f"A state that is neither a product nor a stabiliser state can have at most "
                 f"{MAX_DENSE_STATE_QUBITS} qubits; sampled_variance takes it as part of the "
                 "circuit."
             )
-        return Statevector(exact_template(self.ir).circuit)
+        return Statevector(
+            final_states(self.ir, 0).states(np.zeros((1, len(self.ir.parameters))))[0]
+        )
 
     def _dense_expectations(self, strings: Sequence[String]) -> Array:
         vector = self._vector.data

@@ -14,12 +14,20 @@ from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.algebra.structure.part import CentralString
 from qiskit_liegen.circuits.from_qiskit.reader import read
 from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import (
+    Observable,
+    ObservableLike,
+    ProjectorSum,
+    as_few_strings,
+    read_observable,
+)
 from qiskit_liegen.circuits.states import StateLike, read_state, state_before
 from qiskit_liegen.expressivity.reach.reachable import subspace_of_group
 from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
-from qiskit_liegen.operators.convert import Generators, OperatorLike, as_operator
+from qiskit_liegen.operators.convert import Generators
 from qiskit_liegen.operators.pauli.strings import String, anticommutation_rows
 from qiskit_liegen.operators.pauli.sums import PauliSum, joint_qubits
+from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import AccuracyError, InputError, LimitError, UnderflowError
 from qiskit_liegen.trainability.deep.ideal_moments import ideal_moments
 from qiskit_liegen.trainability.deep.orbits import orbit_mean
@@ -62,7 +70,7 @@ class DeepVariance:
 
 def deep_variance(
     generators: Generators | QuantumCircuit | LieAlgebra,
-    observable: OperatorLike,
+    observable: ObservableLike,
     *,
     state: StateLike = None,
     num_qubits: int | None = None,
@@ -77,8 +85,9 @@ def deep_variance(
 
     Args:
         generators: Generators, a circuit, or their `lie_algebra`, which takes other limits.
-        observable: What is measured, after all of a circuit's fixed gates.
-        state: A label such as `"++0"`, or a circuit; by default |0…0⟩.
+        observable: What is measured, after all of a circuit's fixed gates. Projectors of more than
+            4,096 Pauli strings need generators that are complete.
+        state: A label such as `"++0"`, a circuit or a vector; by default |0…0⟩.
         num_qubits: The width, for generators given as indexed text.
 
     Returns:
@@ -100,13 +109,13 @@ def deep_variance(
     """
     if isinstance(generators, LieAlgebra):
         width = generators.num_qubits
-        measured = as_operator(observable, num_qubits=width, name="The observable")
+        measured = read_observable(CircuitIR(width, (), ()), observable)
         source = generators.source
         preparation = read_state(state, width)
     else:
         ir = read(generators, num_qubits=num_qubits)
         preparation = state_before(ir, state)
-        measured = ir.observable(observable)
+        measured = read_observable(ir, observable)
         source = circuit_generators(ir, Limits())
 
     check_scale("The observable", measured)
@@ -115,29 +124,39 @@ def deep_variance(
         return generators if isinstance(generators, LieAlgebra) else algebra_of(ir, limits)
 
     try:
-        return deep_variance_of(close(_QUICK_CLOSURE.restarted()), measured, preparation)
+        paulis = as_few_strings(measured)
+        return deep_variance_of(close(_QUICK_CLOSURE.restarted()), paulis, preparation)
     except (InputError, LimitError, AccuracyError) as error:
         if source.is_upper_bound or isinstance(error, UnderflowError):
             raise
         if (found := _if_complete(source, measured, preparation)) is not None:
             return found
-    return deep_variance_of(close(Limits()), measured, preparation)
+    if (expanded := attempt(lambda: as_few_strings(measured), LimitError).value) is None:
+        raise LimitError(
+            "Projectors this wide have a deep formula only where the ansatz is known to be "
+            "complete; use sampled_variance."
+        )
+    return deep_variance_of(close(Limits()), expanded, preparation)
 
 
 def _if_complete(
-    source: CircuitGenerators, observable: PauliSum, preparation: CircuitIR
+    source: CircuitGenerators, observable: Observable, preparation: CircuitIR
 ) -> DeepVariance | None:
     """Return the moments if the generators reach every state of a subspace, or every real one."""
     try:
         subspace = subspace_of_group(source, preparation)
     except (LimitError, AccuracyError):
         return None
-    return (
-        complete_variance(subspace, source.conjugate(observable)) if subspace.is_complete else None
-    )
+    if not subspace.is_complete:
+        return None
+    # Fixed gates cannot change the answer for the whole unitary group.
+    is_whole_group = subspace.dimension == 2**preparation.num_qubits and not subspace.is_real
+    if isinstance(observable, ProjectorSum) and is_whole_group:
+        return complete_variance(subspace, observable)
+    return complete_variance(subspace, source.conjugate(as_few_strings(observable)))
 
 
-def complete_variance(subspace: ReachedSpace, observable: PauliSum) -> DeepVariance:
+def complete_variance(subspace: ReachedSpace, observable: Observable) -> DeepVariance:
     """Return the moments for an ansatz that is complete in its subspace."""
     mean, variance = subspace.deep_moments(observable)
     return DeepVariance(mean, _as_float(variance), "complete", {})

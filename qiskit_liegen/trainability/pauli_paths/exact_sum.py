@@ -46,6 +46,11 @@ _ONE_LETTER = np.zeros((2, 2, 2, 2, 1))
 _ONE_LETTER[0, :, :, 1] = 1
 _ONE_LETTER[:, 0, 0, :, 0] = np.eye(2)
 
+_SOME_LETTER = np.zeros((2, 2, 2, 2, 1))
+"""The same, where any number of letters may come."""
+_SOME_LETTER[..., 1, :] = 1
+_SOME_LETTER[:, 0, 0, :, 0] = np.eye(2)
+
 
 def summed_paths(walk: Walk, count: int, seconds: float) -> tuple[float, Array] | None:
     """Return the variances of the loss and its `count` derivatives, or None if that is slow."""
@@ -67,7 +72,10 @@ def summed_paths(walk: Walk, count: int, seconds: float) -> tuple[float, Array] 
     loss, gradient = 0.0, np.zeros(count)
     for graph, sequence, weight in graphs:
         total, derivatives = _contract(graph.tables, sequence)
-        if total < _NEAR_UNDERFLOW and len(graph.coins) + walk.num_qubits > _SAFE_FACTORS:
+        if (
+            min(weight, 1) * total < _NEAR_UNDERFLOW
+            and len(graph.coins) + walk.num_qubits > _SAFE_FACTORS
+        ):
             return None
         loss += weight * total
         for index, move in graph.coins:
@@ -107,7 +115,9 @@ class _Graph:
         self.count = 0
         state = [_ZERO] * (2 * walk.num_qubits)
         if string is None:
-            state = self._any_one_letter(walk.num_qubits)
+            self._free(state, dict.fromkeys(range(walk.num_qubits), np.ones(4)), _ONE_LETTER)
+        else:
+            self._free(state, walk.free_letters, _SOME_LETTER)
         for bit in interleaved_bits(string or IDENTITY):
             state[bit] = _ONE
         for move in _moves_in_reach(walk, state):
@@ -130,14 +140,18 @@ class _Graph:
                 for bit in move.flipped:
                     state[bit] = self._parity([state[bit], coin])
 
-    def _any_one_letter(self, width: int) -> list[int]:
-        """Return free bits, tied by a chain that records whether the letter has come yet."""
-        state, has_come = [self._new() for _ in range(2 * width)], _ZERO
-        for qubit in range(width):
-            after = self._new() if qubit + 1 < width else _ONE
-            self._add([has_come, *state[2 * qubit : 2 * qubit + 2], after], _ONE_LETTER)
+    def _free(self, state: list[int], chances: dict[int, Array], chain: Array) -> None:
+        """Give qubits free bits, tied by a chain that records whether a letter has come yet."""
+        has_come = _ZERO
+        for place, qubit in enumerate(sorted(chances), 1):
+            by_x_and_z = chances[qubit].reshape(2, 2).T
+            x, z = (
+                self._new() if own.any() else _ZERO for own in (by_x_and_z[1], by_x_and_z[:, 1])
+            )
+            state[2 * qubit : 2 * qubit + 2] = x, z
+            after = self._new() if place < len(chances) else _ONE
+            self._add([has_come, x, z, after], chain * by_x_and_z[..., None, None])
             has_come = after
-        return state
 
     def _new(self) -> int:
         self.count += 1

@@ -60,6 +60,7 @@ def sampled_paths(walk: Walk, count: int, paths: int, rng: np.random.Generator) 
 def seconds_for_a_path(walk: Walk) -> float:
     """Return the estimated cost of one path."""
     draws = sum(_needs_a_draw(move) for move in walk.moves if isinstance(move, Survive))
+    draws += len(walk.free_letters)
     return seconds_per.PATH_MOVE * (len(walk.moves) + _MOVES_FOR_A_DRAW * draws)
 
 
@@ -74,7 +75,9 @@ def _count_hits(walk: Walk, words: int, rng: np.random.Generator) -> Array:
     A plane holds one bit of the string for all the paths, so one XOR moves 64 paths a word.
     """
     planes = list(_starting_planes(walk, words, rng))
-    alive = np.full(words, ~np.uint64(0))
+    for qubit, chances in walk.free_letters.items():
+        planes[2 * qubit : 2 * qubit + 2] = _random_letters(chances, words, rng)
+    alive = reduce(np.bitwise_or, planes)  # The identity is a constant, with no variance.
     odd = []
     row_of = rng.integers(walk.data_rows, size=64 * words if walk.data_rows > 1 else 0)
     for move in walk.moves:
@@ -106,6 +109,15 @@ def _starting_planes(walk: Walk, words: int, rng: np.random.Generator) -> Array:
     return np.frombuffer(
         b"".join(m.to_bytes(8 * words, "little") for m in masks), np.uint64
     ).reshape(-1, words)
+
+
+def _random_letters(chances: Array, words: int, rng: np.random.Generator) -> list[Array]:
+    """Return the planes of X and of Z, for letters that have these chances."""
+    draws = rng.random(64 * words, np.float32)
+    past_i, past_x, past_z = (
+        np.packbits(draws >= end, bitorder="little").view(np.uint64) for end in chances.cumsum()[:3]
+    )
+    return [past_i & ~past_x | past_z, past_x]
 
 
 def _losses(move: Survive, planes: list[Array], row_of: Array, rng: np.random.Generator) -> Array:

@@ -22,7 +22,7 @@ This module builds the walk. `exact_sum` sums it exactly, and `random_paths` dra
 import math
 from collections import Counter
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import TypeAlias
@@ -30,14 +30,23 @@ from typing import TypeAlias
 import numpy as np
 
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
+from qiskit_liegen.circuits.observables import (
+    Observable,
+    ProjectorTerm,
+    as_few_strings,
+    lone_projector,
+)
 from qiskit_liegen.circuits.passes.frame import Images, Tableau, cliffords_and_rotations
 from qiskit_liegen.circuits.states import ProductStart, applied, product_expectations
 from qiskit_liegen.operators.pauli import strings
+from qiskit_liegen.operators.pauli.gf2 import Span
 from qiskit_liegen.operators.pauli.letters import LETTER_MATRICES, to_letters
-from qiskit_liegen.operators.pauli.strings import String, interleaved_bits
+from qiskit_liegen.operators.pauli.strings import IDENTITY, String, interleaved_bits
 from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
 from qiskit_liegen.support.arguments import Array
-from qiskit_liegen.support.limits import MAX_SAMPLED_NUMBERS
+from qiskit_liegen.support.attempts import attempt
+from qiskit_liegen.support.errors import LimitError
+from qiskit_liegen.support.limits import MAX_SAMPLED_NUMBERS, MAX_SCALE
 from qiskit_liegen.trainability.ensemble import Ensemble
 
 _PERIOD_TOLERANCE = 1e-9
@@ -106,12 +115,18 @@ Channel: TypeAlias = tuple[tuple[int, ...], Array]
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    """Strings with their squared coefficients, and the moves from the last gate to the first."""
+    """Strings with their squared coefficients, and the moves from the last gate to the first.
+
+    Attributes:
+        free_letters: For a product projector, each qubit's chances of I, X, Z and Y. The one term
+            then stands for all the strings but the identity, each with its chance as a factor.
+    """
 
     num_qubits: int
     terms: list[tuple[String, float]]
     moves: list[Move]
     data_rows: int
+    free_letters: dict[int, Array] = field(default_factory=dict)
 
     @cached_property
     def places_by_qubit(self) -> list[list[int]]:
@@ -154,7 +169,7 @@ def data_rows(ensemble: Ensemble) -> tuple[set[int], Array]:
 
 def walk_of(
     ir: CircuitIR,
-    observable: PauliSum,
+    observable: Observable,
     data_columns: Container[int],
     rows: Array,
     noise: dict[Step, Channel],
@@ -169,7 +184,8 @@ def walk_of(
         noise: The channels that come after some of the steps.
 
     Raises:
-        NotAWalk: If data, or a fixed gate that is not Clifford, comes after the product state.
+        NotAWalk: If data, or a fixed gate that is not Clifford, comes after the product state, or
+            the observable has projectors that can be neither taken whole nor written out.
     """
     width = ir.num_qubits
     initial, rest = ProductStart.split(ir, data_columns)
@@ -198,8 +214,25 @@ def walk_of(
         if step in noise:
             qubits, factors = noise[step]
             moves.append(Survive(qubits, factors[..., None] ** 2))
-    terms = _independent_terms(observable.traceless(), frame, axes, bloch, is_noisy=bool(noise))
+    if (term := lone_projector(observable)) and _has_independent_strings(term, frame, axes):
+        chances = dict(zip(term.qubits, 2 * np.asarray(term.factors) ** 2, strict=True))
+        weight = observable.traceless().norm ** 2
+        if weight < 1 / MAX_SCALE**4:
+            raise NotAWalk("the projector's variance is too small for a float")
+        return Walk(width, [(IDENTITY, weight)], moves[::-1], len(rows), chances)
+    if (paulis := attempt(lambda: as_few_strings(observable), LimitError).value) is None:
+        raise NotAWalk("the observable's projectors are too many Pauli strings")
+    terms = _independent_terms(paulis.traceless(), frame, axes, bloch, is_noisy=bool(noise))
     return Walk(width, terms, moves[::-1], len(rows))
+
+
+def _has_independent_strings(term: ProjectorTerm, frame: Tableau, axes: Sequence[String]) -> bool:
+    """Return whether the rotations treat no two strings of a product projector alike."""
+    if term.factors is None:
+        return False
+    # A qubit's third letter is the product of the other two.
+    letters = [frame.conjugate_string(letter)[0] for own in term.letters for letter in own[:2]]
+    return len(Span(strings.anticommutation_rows(letters, axes))) == len(letters)
 
 
 def _initial_bloch_vectors(initial: ProductStart, rows: Array, noise: dict[Step, Channel]) -> Array:
