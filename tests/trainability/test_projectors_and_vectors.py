@@ -163,3 +163,14 @@ def test_a_report_on_amplitude_encoded_data():
     expected = np.mean([dense_variance(ansatz, matrix, state) for state in states])
     assert abs(found["loss_variance"] - expected) <= 4 * found["std_errors"]["loss_variance"]
     assert found["dead_parameters"] == ["θ[2]"]
+
+
+def test_paths_from_a_projector_with_every_letter():
+    circuit, target = n_local(3, ["ry", "rz"], [], reps=0), QuantumCircuit(3)
+    circuit.cx(0, 1)
+    for qubit in range(3):
+        target.u(0.4 + qubit, 0.9, 0, qubit)
+    expected = dense_variance(circuit, dense(target), np.eye(8)[0])
+    for method in ("path-sum", "paths"):
+        found = lg.sampled_variance(circuit, lg.projector(target), method=method, seed=0).loss
+        assert abs(found.value - expected) <= 4 * found.std_error + 1e-14
