@@ -40,6 +40,7 @@ from .report.analyze import analyze as analyze
 from .report.compare import Comparison as Comparison
 from .report.compare import compare as compare
 from .report.report import Report as Report
+from .running.compile import compile as compile
 from .running.expectations import cost as cost
 from .running.expectations import expectation as expectation
 from .running.expectations import gradient as gradient

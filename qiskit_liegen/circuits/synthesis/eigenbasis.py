@@ -1,5 +1,6 @@
 """A generator as V·D·V† with D a sum of commuting strings, which needs no Trotter steps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
 from qiskit_liegen.operators.spectra.commuting import walsh_transform
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
-from qiskit_liegen.support.limits import MAX_DEVICE_MATRIX_QUBITS, MAX_MATRIX_QUBITS
+from qiskit_liegen.support.limits import MAX_DEVICE_MATRIX_QUBITS, MAX_GATES, MAX_MATRIX_QUBITS
 
 _DENSE_CX = {1: 0, 2: 3, 3: 19, 4: 95, 5: 423, 6: 1783, 7: 7319}
 """The CX gates into which Qiskit synthesises a generic unitary on so many qubits."""
@@ -80,6 +81,15 @@ def cheapest_eigenbasis(generator: PauliSum, *, safe_from_rounding: bool = False
         parts.append(diagonal.placed(block.qubits, width))
     commuting = PauliSum.total(parts, width).shifted(generator.identity_part)
     return Eigenbasis(tuple(changes), commuting, tuple(runs))
+
+
+def check_gate_count(bases: Iterable[Eigenbasis]) -> None:
+    """Refuse evolutions whose Cartan forms together have too many gates."""
+    if (size := sum(2 * len(gates) for basis in bases for gates, _ in basis.runs)) > MAX_GATES:
+        raise LimitError(
+            f"The circuit's free-fermion evolutions compile to {size:,} gates, and the limit is "
+            f"{MAX_GATES:,}; use fewer layers, or an exact engine."
+        )
 
 
 def _beats_dense(gates: list[Listed], diagonal: PauliSum, block: PauliSum) -> bool:

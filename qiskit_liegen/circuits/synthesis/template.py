@@ -13,14 +13,12 @@ from qiskit.circuit import Parameter, ParameterVector, library
 
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Origin, Rotation
-from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis
+from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis, check_gate_count
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed, into_z, inverted, write
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.strings import String
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
-from qiskit_liegen.support.errors import LimitError
-from qiskit_liegen.support.limits import MAX_GATES
 
 NATIVE_ROTATIONS = {
     "X": library.RXGate,
@@ -87,12 +85,7 @@ def exact_template(ir: CircuitIR) -> Template:
     bases = {
         step: cheapest_eigenbasis(step.generator) for step in ir.steps if isinstance(step, Rotation)
     }
-    runs = (run for step in ir.steps if isinstance(step, Rotation) for run in bases[step].runs)
-    if (size := sum(2 * len(gates) for gates, _ in runs)) > MAX_GATES:
-        raise LimitError(
-            f"The circuit's free-fermion evolutions compile to {size:,} gates, and the limit is "
-            f"{MAX_GATES:,}; use fewer layers, or an exact engine."
-        )
+    check_gate_count(bases[step] for step in ir.steps if isinstance(step, Rotation))
     count = sum(len(bases[step].commuting.traceless().terms) for step in ir.rotations)
     angles = ParameterVector("slot", count)
     start = 0
