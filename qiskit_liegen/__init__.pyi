@@ -11,6 +11,8 @@ from .circuits.observables import projector as projector
 from .designing.selection import Selection as Selection
 from .designing.selection import encoding_factors as encoding_factors
 from .designing.selection import select_generators as select_generators
+from .designing.spectrum.design import Design as Design
+from .designing.spectrum.design import design as design
 from .engines.cost import Cost as Cost
 from .expressivity.fisher import fisher_information as fisher_information
 from .expressivity.fourier.bounds import Bounds as Bounds

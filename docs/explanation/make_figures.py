@@ -11,7 +11,7 @@ import qiskit_liegen as lg
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.engine import Outputs, Task
-from qiskit_liegen.report.style import BLUE, GREEN, GREY, RED, label, new_figure, png
+from qiskit_liegen.support.style import BLUE, GREEN, GREY, RED, label, new_figure, png
 
 
 def frequencies() -> Figure:

@@ -14,7 +14,7 @@ from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Task
 from qiskit_liegen.learning.data_objective import DataObjective, Training
 from qiskit_liegen.learning.examples import Examples
-from qiskit_liegen.learning.losses import as_loss
+from qiskit_liegen.learning.losses import Loss, as_loss
 from qiskit_liegen.learning.model import Model
 from qiskit_liegen.learning.objective import Callback, Penalty, checked_penalty, with_random_weights
 from qiskit_liegen.learning.optimisers import (
@@ -62,7 +62,7 @@ def fit(  # type: ignore[misc]
     y: ArrayLike,
     *,
     inputs: ParameterChoice,
-    loss: str = "squared_error",
+    loss: str | Loss = "squared_error",
     scale: bool = False,
     sample_weight: ArrayLike | None = None,
     penalty: Penalty | None = None,

@@ -159,8 +159,10 @@ def log_probabilities(outputs: Array) -> Array:
 LOSSES: dict[str, type[Loss]] = {kind.name: kind for kind in (SquaredError, CrossEntropy)}
 
 
-def as_loss(name: str) -> Loss:
-    """Return a new loss of this name."""
+def as_loss(name: str | Loss) -> Loss:
+    """Return a new loss of this name, or the given one."""
+    if isinstance(name, Loss):
+        return name
     if not isinstance(name, str) or name not in LOSSES:
         raise InputError(f"Unknown loss {name!r:.60}; use {' or '.join(LOSSES)}.")
     return LOSSES[name]()

@@ -11,10 +11,10 @@ from qiskit_liegen.expressivity.fourier.frequency_set import FrequencySet
 from qiskit_liegen.expressivity.fourier.series import FourierSeries
 from qiskit_liegen.operators.spectra.levels import symmetric
 from qiskit_liegen.operators.spectra.spectrum import Spectrum
-from qiskit_liegen.report.style import BLUE, COLOURS, GREEN, GREY, RED, label, new_figure, plain
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import MAX_MARKS
+from qiskit_liegen.support.style import BLUE, COLOURS, GREEN, GREY, RED, label, new_figure, plain
 from qiskit_liegen.trainability.results import SampledVariance
 from qiskit_liegen.trainability.scan import Scan
 

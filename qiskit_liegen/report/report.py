@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, cast
 from qiskit_liegen.report.facts import Advice, Section
 from qiskit_liegen.report.pages import page, printable
 from qiskit_liegen.report.records import ReportRecord
-from qiskit_liegen.report.style import png
 from qiskit_liegen.report.tables import as_text
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.saving import write_whole
+from qiskit_liegen.support.style import png
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

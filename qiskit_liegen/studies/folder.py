@@ -9,12 +9,12 @@ from typing import Any, TypedDict
 
 from filelock import FileLock, Timeout
 
-from qiskit_liegen.report.style import png
 from qiskit_liegen.report.tables import Table, as_csv
 from qiskit_liegen.studies.specification import as_specification
 from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.saving import write_whole
+from qiskit_liegen.support.style import png
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("qiskit-liegen", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scipy")

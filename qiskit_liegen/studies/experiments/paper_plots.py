@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qiskit_liegen.report.style import BLUE, COLOURS, GREY, MARKERS, RED, label, new_figure, plain
 from qiskit_liegen.report.tables import Table, column, levels_of, spread
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.style import BLUE, COLOURS, GREY, MARKERS, RED, label, new_figure, plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

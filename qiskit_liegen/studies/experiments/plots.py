@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qiskit_liegen.report.style import (
+from qiskit_liegen.report.tables import Table, column, levels_of
+from qiskit_liegen.support.style import (
     BLUE,
     COLOURS,
     GREEN,
@@ -15,7 +16,6 @@ from qiskit_liegen.report.style import (
     new_figure,
     plain,
 )
-from qiskit_liegen.report.tables import Table, column, levels_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

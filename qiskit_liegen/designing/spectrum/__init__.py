@@ -1,0 +1,1 @@
+"""Designing a circuit whose frequencies are those of a data set."""

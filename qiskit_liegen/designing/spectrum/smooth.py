@@ -1,0 +1,218 @@
+"""Lines for a smooth function, whose spectrum is a continuum with no sharp peak.
+
+A Gaussian process with a Gaussian kernel is a sum of infinitely many lines with normally
+distributed frequencies. It is fitted to the data, and then few lines are fitted to it, at the data
+and at points around them. They inherit its regularisation, which lines fitted to few noisy rows
+would lack. Many rows need no such help.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qiskit_liegen.designing.spectrum.encoding import most_lines
+from qiskit_liegen.designing.spectrum.lines import LeastSquares, Lines
+from qiskit_liegen.designing.spectrum.sample import Sample
+from qiskit_liegen.designing.spectrum.search import chance_level, parameter_count
+from qiskit_liegen.support.arguments import Array
+
+_TUNING_ROWS = 400
+_PROCESS_ROWS = 1500
+_TRAINING_ROWS = 6000
+"""The most rows for choosing the kernel, for the process itself, and for training the lines."""
+
+_LINE_COUNTS = (0, 2, 4, 8, 14, 24, 40, 64)
+_TRAINING_STEPS = 40
+
+_WORTHWHILE = 0.02
+_SMALL_ERROR = 2e-4
+"""More lines must lower the error by that share of it, plus this share of the targets' variance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """The covariance signal·exp(−Σ(bandwidths·Δx)²/2) + linear·x·x′/features + 1, and noise."""
+
+    bandwidths: Array
+    signal: float
+    linear: float
+    noise: float
+
+    @classmethod
+    def from_logs(cls, logs: Array) -> "Kernel":
+        """Return the kernel for the logarithms of its fields."""
+        return cls(np.exp(logs[:-3]), *np.exp(logs[-3:]))
+
+    def parts(self, a: Array, b: Array) -> tuple[Array, Array]:
+        """Return the Gaussian and the linear part of the covariance between two sets of points."""
+        u, v = a * self.bandwidths, b * self.bandwidths
+        exponents = u @ v.T - (u * u).sum(axis=1)[:, None] / 2 - (v * v).sum(axis=1) / 2
+        return self.signal * np.exp(exponents.clip(-40, 0)), self.linear / a.shape[1] * a @ b.T
+
+    def noises(self, sample: Sample) -> Array:
+        """Return each row's variance, which is larger where it counts for less."""
+        variances: Array = self.noise / np.maximum(sample.shares * len(sample.shares), 1e-9)
+        return variances
+
+
+def expected_error(fit: LeastSquares) -> float:
+    """Return the squared error on new points, by generalised cross-validation."""
+    # A frequency was chosen among many, so it counts twice.
+    parameters = 2 * parameter_count(fit) - len(fit.gram)
+    return float(fit.errors.sum() / max(1 - parameters / fit.sample.size, 0.01) ** 2)
+
+
+def smooth_lines(
+    sharp: LeastSquares, max_qubits: int, rng: np.random.Generator
+) -> LeastSquares | None:
+    """Return lines for a smooth function, if they should predict better than the sharp ones."""
+    sample, to_beat = sharp.sample, expected_error(sharp)
+    to_beat -= _WORTHWHILE * to_beat + _SMALL_ERROR
+    if to_beat <= 0:
+        return None
+    kernel, is_significant = _tuned_kernel(sample.at_most(_TUNING_ROWS, rng))
+    if not is_significant and len(sharp.gram) == 1:
+        return None
+    if len(sample.points) > _PROCESS_ROWS:
+        taught, floor = sample.at_most(_TRAINING_ROWS, rng), 0.0
+    else:
+        taught, floor = _predictions(sample, kernel, rng)
+    if floor > to_beat:
+        return None
+    found = _trained_lines(taught, kernel, floor, max_qubits, rng)
+    return found if floor + expected_error(found) < to_beat else None
+
+
+def _inverse(matrix: Array) -> tuple[Array, float]:
+    """Return a positive definite matrix's inverse, and the logarithm of its determinant."""
+    from scipy.linalg import lapack
+
+    factor = np.linalg.cholesky(matrix)
+    lower = lapack.dpotri(factor, lower=True)[0]
+    return lower + np.tril(lower, -1).T, 2 * float(np.log(factor.diagonal()).sum())
+
+
+def _misfit(logs: Array, sample: Sample) -> tuple[float, Array]:
+    """Return −2 log marginal likelihood and its gradient (Rasmussen and Williams, section 5.4)."""
+    kernel, points, count = Kernel.from_logs(logs), sample.points, sample.targets.shape[1]
+    gaussian, linear = kernel.parts(points, points)
+    noises = kernel.noises(sample)
+    inverse, log_determinant = _inverse(gaussian + linear + 1 + np.diag(noises))
+    duals = inverse @ sample.targets
+    by_covariance = count * inverse - duals @ duals.T
+    weighted, scaled = by_covariance * gaussian, points * kernel.bandwidths
+    by_bandwidths = (
+        2 * ((weighted @ scaled) * scaled).sum(axis=0) - 2 * weighted.sum(axis=0) @ scaled**2
+    )
+    by_rest = weighted.sum(), np.vdot(by_covariance, linear), by_covariance.diagonal() @ noises
+    value = count * log_determinant + np.vdot(duals, sample.targets)
+    return float(value), np.append(by_bandwidths, by_rest)
+
+
+def _tuned_kernel(sample: Sample) -> tuple[Kernel, bool]:
+    """Return the likeliest kernel, and whether it explains more than it would of noise."""
+    from scipy.optimize import minimize
+
+    rows, features = sample.points.shape
+    variance = 1 / sample.targets.shape[1]
+
+    def logs_for(bandwidth: float, signal: float, noise: float) -> Array:
+        sizes = np.array([signal, signal / 10, noise]) * variance
+        return np.append(
+            np.full(features, math.log(bandwidth / math.sqrt(features))), np.log(sizes)
+        )
+
+    def with_prior(logs: Array) -> tuple[float, Array]:
+        """Keep the bandwidths alike, unless the data tell them apart."""
+        value, gradient = _misfit(logs, sample)
+        apart = np.append(logs[:-3] - logs[:-3].mean(), np.zeros(3))
+        return (value + apart @ apart) / rows, (gradient + 2 * apart) / rows
+
+    highest = 2 * rows ** (1 / features) * math.sqrt(features)
+    starts = [logs_for(own, 0.7, 0.3) for own in np.geomspace(0.5, highest / 2, 5)]
+    bounds = [(-7.0, math.log(highest))] * features + [(-12.0, 4.0), (-12.0, 4.0), (-11.0, 1.0)]
+    start = min(starts, key=lambda logs: _misfit(logs, sample)[0])
+    options = {"maxiter": 25, "ftol": 0.1 / rows}
+    best = minimize(with_prior, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    noise = (sample.shares @ sample.targets**2).sum() + 1e-5
+    gain = _misfit(logs_for(1, 1e-9, noise), sample)[0] - rows * best.fun
+    return Kernel.from_logs(best.x), gain > chance_level(sample, 3)
+
+
+def _predictions(sample: Sample, kernel: Kernel, rng: np.random.Generator) -> tuple[Sample, float]:
+    """Return the process's mean at and between the points, and its leave-one-out error."""
+    from scipy.spatial.distance import cdist
+
+    points = sample.points
+    inverse, _ = _inverse(sum(kernel.parts(points, points)) + 1 + np.diag(kernel.noises(sample)))
+    duals = inverse @ sample.targets
+    error = sample.shares @ (duals / inverse.diagonal()[:, None]) ** 2
+    # New points lie around the old ones, as far off as their neighbours and in such directions.
+    scaled = points * kernel.bandwidths
+    nearest = np.argsort(cdist(scaled, scaled), axis=1)[:, 1:11]
+    copies = min(8, max(2, 2000 // len(points)))
+    rows = np.tile(np.arange(len(points)), copies)
+    others = nearest[rows[:, None], rng.integers(nearest.shape[1], size=(len(rows), 2))]
+    steps = (points[others] - points[rows, None]) * rng.normal(0.15, 0.35, (len(rows), 2, 1))
+    around = np.vstack([points, points[rows] + steps.sum(axis=1)])
+    means = (sum(kernel.parts(around, points)) + 1) @ duals
+    shares = np.tile(sample.shares, copies + 1) / (copies + 1)
+    return Sample(around, means, shares, sample.nyquist), float(error.sum())
+
+
+def _trained_lines(
+    sample: Sample, kernel: Kernel, floor: float, max_qubits: int, rng: np.random.Generator
+) -> LeastSquares:
+    """Add lines from the kernel's spectrum and train them, for as long as more of them pay."""
+    features, targets = sample.points.shape[1], sample.targets.shape[1]
+    room = min(most_lines(max_qubits), _LINE_COUNTS[-1])
+    for_trend = min(features, targets) if min(features, targets) <= room // 2 else 0
+    lines = Lines.independent(np.zeros((0, features)), np.arange(features if for_trend else 0))
+    damping = max(floor, kernel.noise * targets) / sample.size
+    best = fit = LeastSquares(sample, lines, damping)
+    failures = 0
+    for count in sorted(
+        {min(max(own - for_trend, own // 2), room - for_trend) for own in _LINE_COUNTS[1:]}
+    ):
+        worthwhile = _WORTHWHILE * (floor + expected_error(best)) + _SMALL_ERROR
+        if expected_error(best) < worthwhile or failures > 1:
+            break
+        while len(fit.lines) < count:
+            drawn = (
+                rng.normal(size=(48, features)) * kernel.bandwidths * rng.uniform(0.5, 2, (48, 1))
+            )
+            drawn = drawn.clip(-sample.nyquist, sample.nyquist)
+            new = drawn[
+                np.argsort(-fit.gains(drawn))[: min(count - len(fit.lines), 1 + count // 8)]
+            ]
+            lines = Lines.independent(np.vstack([fit.lines.bases, new]), lines.trend)
+            fit = LeastSquares(sample, lines, damping)
+        fit = _descended(fit, kernel.bandwidths)
+        if expected_error(fit) < expected_error(best) - worthwhile / 2:
+            best, failures = fit, 0
+        else:
+            failures += count > 4
+    return best
+
+
+def _descended(fit: LeastSquares, bandwidths: Array) -> LeastSquares:
+    """Return the fit after L-BFGS on all frequencies, which are too many for Gauss and Newton."""
+    from scipy.optimize import minimize
+
+    sample, count = fit.sample, len(fit.lines)
+    units = np.sqrt(bandwidths / bandwidths.max())
+
+    def at(values: Array) -> LeastSquares:
+        bases = values.reshape(count, -1) * units
+        return LeastSquares(sample, replace(fit.lines, bases=bases), fit.damping)
+
+    def log_loss(values: Array) -> tuple[float, Array]:
+        own = at(values)
+        c, s = np.hsplit(own.residuals @ own.coefficients[: 2 * count].T, 2)
+        by_angles = own.columns[:, :count] * s - own.columns[:, count : 2 * count] * c
+        gradient = -2 * by_angles.T @ sample.points * units
+        return math.log(own.loss), gradient.ravel() / own.loss
+
+    start, options = (fit.lines.bases / units).ravel(), {"maxiter": _TRAINING_STEPS, "ftol": 1e-4}
+    return at(minimize(log_loss, start, jac=True, method="L-BFGS-B", options=options).x)
