@@ -14,7 +14,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES
-from qiskit_liegen.circuits.ir import FixedGate, Step
+from qiskit_liegen.circuits.ir import FixedGate, Rotation, Step
 from qiskit_liegen.circuits.synthesis.eigenbasis import eigenbasis
 from qiskit_liegen.engines.statevector.indices import linear_table, tabulated_flips
 from qiskit_liegen.engines.statevector.operations import (
@@ -52,13 +52,32 @@ def layered(steps: Sequence[Step], width: int) -> tuple[list[Operation], complex
     """
     schedule = _Schedule(width)
     column = 0
-    for step in steps:
+    for step in _without_cx_pairs(steps):
         if isinstance(step, FixedGate):
             schedule.fixed(step)
         else:
             schedule.rotation(step.generator.traceless(), column)
             column += 1
     return schedule.operations, schedule.phase
+
+
+def _without_cx_pairs(steps: Sequence[Step]) -> list[Step]:
+    """Turn CX·RZ·CX, as feature maps write a ZZ rotation, into that rotation."""
+    kept: list[Step] = []
+    for step in steps:
+        match [*kept[-2:], step]:
+            case [FixedGate(kind="cx") as first, Rotation() as turn, FixedGate(kind="cx")] if (
+                first.qubits == step.qubits and not any(x for x, _ in turn.generator.terms)
+            ):
+                control, target = first.qubits
+                terms = {
+                    (0, z ^ (z >> target & 1) << control): coefficient
+                    for (_, z), coefficient in turn.generator.terms.items()
+                }
+                kept[-2:] = [Rotation(PauliSum(terms, turn.generator.num_qubits), turn.angle)]
+            case _:
+                kept.append(step)
+    return kept
 
 
 class _Schedule:
