@@ -1,7 +1,7 @@
 """Probabilities, kernels and `TorchLayer`, beside PennyLane and qiskit-machine-learning.
 
 Each side is timed after a first run, in which it prepares or compiles. The goal is 5 times the
-quickest mode of either peer. Arguments choose among `born`, `kernel` and `layer`.
+quickest mode of either peer. Arguments choose among the keys of `RACES`.
 """
 
 import sys
@@ -59,6 +59,11 @@ def race(title, ours, peers, slow_peers):
     compare(title, seconds, best, times[best], GOAL)
 
 
+def ry_then_rz(ys, zs):
+    """One matrix for each pair of gates, which PennyLane runs and compiles quickest."""
+    return qml.RZ.compute_matrix(zs) @ qml.RY.compute_matrix(ys)
+
+
 def born_machine(width, reps=4):
     """The gradient of KL(target‖p), for `efficient_su2` and a random target."""
     circuit = efficient_su2(width, entanglement="linear", reps=reps)
@@ -67,12 +72,13 @@ def born_machine(width, reps=4):
     prepared, wires = lg.prepare(circuit), range(width)[::-1]
 
     def gates(weights):
-        zero = qml.math.zeros_like(weights[0])
-        for layer, (ys, zs) in enumerate(weights.reshape(reps + 1, 2, width)):
+        ys, zs = (weights.reshape(reps + 1, 2, width)[:, k].reshape(-1) for k in (0, 1))
+        matrices = ry_then_rz(ys, zs)
+        for layer in range(reps + 1):
             for qubit in range(width - 1 if layer else 0):
                 qml.CNOT([qubit, qubit + 1])
             for qubit in range(width):
-                qml.Rot(zero, ys[qubit], zs[qubit], qubit)  # The fewest gates are quickest.
+                qml.QubitUnitary(matrices[layer * width + qubit], qubit)
 
     def probabilities(weights):
         gates(weights)
@@ -108,6 +114,7 @@ def born_machine(width, reps=4):
     network = SamplerQNN(
         circuit=circuit, weight_params=circuit.parameters, sampler=QMLSampler(shots=None)
     )
+    one_shift = partial(network.forward, None, weights), 2 * len(weights) + 1
     jitted = jax.jit(jax.grad(loss))
     race(
         f"a Born machine's KL gradient on {width} qubits",
@@ -117,7 +124,7 @@ def born_machine(width, reps=4):
             "PennyLane with jax.jit": lambda: np.asarray(jitted(weights)),
             "Lightning's adjoint": by_adjoint,
         },
-        {"SamplerQNN": (lambda: network.forward(None, weights), 2 * len(weights) + 1)},
+        {"SamplerQNN": one_shift},
     )
 
 
@@ -169,15 +176,17 @@ def torch_step(width, depth=4, points=32):
         return torch.cat([gradient.ravel() for gradient in gradients]).numpy()
 
     def model(inputs, weights, fused=True):
-        zero = qml.math.zeros_like(weights[0, 0, 0])
+        if fused:
+            matrices = ry_then_rz(weights[..., 0].reshape(-1), weights[..., 1].reshape(-1))
+            encodings = qml.RX.compute_matrix(inputs.reshape(-1)).reshape(-1, width, 2, 2)
         for own in range(depth):
             for pair in workloads.ring(width).edges if own else ():
                 qml.CNOT(pair)
             for qubit in range(width):
-                qml.RX(inputs[..., qubit], qubit)
                 if fused:
-                    qml.Rot(zero, weights[own, qubit, 0], weights[own, qubit, 1], qubit)
+                    qml.QubitUnitary(matrices[own * width + qubit] @ encodings[:, qubit], qubit)
                 else:
+                    qml.RX(inputs[..., qubit], qubit)
                     qml.RY(weights[own, qubit, 0], qubit)
                     qml.RZ(weights[own, qubit, 1], qubit)
         return [qml.expval(qml.Z(qubit)) for qubit in range(width)]
@@ -223,12 +232,12 @@ def torch_step(width, depth=4, points=32):
     )
 
 
-chosen = sys.argv[1:] or ["born", "kernel", "layer"]
-if "born" in chosen:
-    born_machine(9)
-    born_machine(16)
-if "kernel" in chosen:
-    kernel()
-if "layer" in chosen:
-    torch_step(8)
-    torch_step(12)
+RACES = {
+    "born9": partial(born_machine, 9),
+    "born16": partial(born_machine, 16),
+    "kernel": kernel,
+    "layer8": partial(torch_step, 8),
+    "layer12": partial(torch_step, 12),
+}
+for name in sys.argv[1:] or RACES:
+    RACES[name]()
