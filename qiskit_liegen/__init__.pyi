@@ -8,6 +8,8 @@ from .circuits.building import evolution_circuit as evolution_circuit
 from .circuits.building import model_circuit as model_circuit
 from .circuits.observables import ProjectorSum as ProjectorSum
 from .circuits.observables import projector as projector
+from .designing.growth.grow import grow as grow
+from .designing.growth.result import Growth as Growth
 from .designing.selection import Selection as Selection
 from .designing.selection import encoding_factors as encoding_factors
 from .designing.selection import select_generators as select_generators

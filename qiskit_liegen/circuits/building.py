@@ -64,7 +64,7 @@ def evolution_circuit(generators: Generators, *, num_qubits: int | None = None) 
     operators = as_generators(generators, num_qubits=num_qubits)
     circuit = QuantumCircuit(operators[0].num_qubits, name="evolution")
     for index, angle in enumerate(ParameterVector("θ", len(operators))):
-        _evolve(circuit, operators[index], angle, index)
+        evolve(circuit, operators[index], angle, index)
     return circuit
 
 
@@ -131,11 +131,12 @@ def model_circuit(
         for control, target in pairs:
             circuit.cx(control, target)
         for index, operator in enumerate(operators, upload * len(operators)):
-            _evolve(circuit, operator, weights[index], index)
+            evolve(circuit, operator, weights[index], index)
     return circuit
 
 
-def _evolve(circuit: QuantumCircuit, generator: PauliSum, angle: Parameter, index: int) -> None:
+def evolve(circuit: QuantumCircuit, generator: PauliSum, angle: Parameter, index: int) -> None:
+    """Append exp(−i·angle·generator) on its own qubits, named by its index."""
     qubits = generator.qubits or (0,)
     circuit.append(evolution_gate(generator.restricted(qubits), angle, index), qubits, copy=False)
 

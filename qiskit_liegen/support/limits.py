@@ -98,6 +98,10 @@ MAX_WIDE_SECTOR_STATES = 1 << 18
 MAX_MARGINAL_QUBITS = 10
 """The qubits whose outcomes come from an engine with no state, at one Pauli string each."""
 
+MAX_GROWN_QUBITS = 63
+MAX_GROWN_STATES = 1 << 16
+"""The width, and the basis states of the sector, for which an ansatz is grown."""
+
 MAX_SECTOR_ENTRIES = 60_000_000
 """The matrix elements, of all gates and observables together, among those states."""
 

@@ -145,15 +145,13 @@ class Sector:
         self._close(lambda states: images(states)[1])
         source, reached, values = images(self.states)
         shape = (len(self.states),) * 2
-        self.operations.append(
-            SparseGate(csr_array((values, (self._find(reached), source)), shape))
-        )
+        self.operations.append(SparseGate(csr_array((values, (self.find(reached), source)), shape)))
 
     def matrix(self, flips: Sequence[Flip]) -> csr_array:
         """Return an operator's matrix among the states so far."""
         rows, columns, values = [], [], []
         for flip in flips:
-            targets = self._find(self.states ^ flip.x)
+            targets = self.find(self.states ^ flip.x)
             sources = np.flatnonzero(targets >= 0)
             if not len(sources):
                 continue
@@ -195,7 +193,7 @@ class Sector:
         elements = flip.elements(self.states)
         first = np.flatnonzero(elements)
         partners = self.states[first] ^ flip.x
-        second = self._find(partners)
+        second = self.find(partners)
         is_new = second < 0
         second[is_new] = len(self.states) + np.arange(np.count_nonzero(is_new))
         self._extend(partners[is_new])
@@ -211,12 +209,17 @@ class Sector:
         """Add every state that repeated steps to a neighbour lead to."""
         fresh = self.states
         while len(fresh):
-            # Asking for counts makes NumPy sort, which is far quicker here than its hashing.
-            reached, _ = np.unique(neighbours(fresh), return_counts=True)
-            fresh = reached[self._find(reached) < 0]
-            self._extend(fresh)
+            fresh = self.include(neighbours(fresh))
 
-    def _find(self, states: Array) -> Array:
+    def include(self, states: Array) -> Array:
+        """Add those of some states that are new, and return them."""
+        # Asking for counts makes NumPy sort, which is far quicker here than its hashing.
+        reached, _ = np.unique(states, return_counts=True)
+        fresh: Array = reached[self.find(reached) < 0]
+        self._extend(fresh)
+        return fresh
+
+    def find(self, states: Array) -> Array:
         """Return the place of each state in the list, or −1."""
         nearest = np.searchsorted(self._sorted, states).clip(max=len(self._sorted) - 1)
         return np.where(self._sorted[nearest] == states, self._order[nearest], -1)

@@ -1,0 +1,1 @@
+"""Growing an ansatz for a Hamiltonian, a generator at a time."""
