@@ -10,7 +10,8 @@ __version__ = "0.2.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # These need an extra, so `import *` must not load them.
-__all__ = sorted(set(__all__) - {"EstimatorGradient", "QuantumClassifier", "QuantumRegressor"})
+_ADAPTERS = {"EstimatorGradient", "QuantumClassifier", "QuantumRegressor", "TorchLayer"}
+__all__ = sorted(set(__all__) - _ADAPTERS)
 
 # Once Qiskit has started its threads, as `transpile` does, a forked child would wait for them for
 # ever. This is the switch by which Qiskit keeps its own worker processes to one thread.

@@ -30,6 +30,8 @@ def text_of(page):
     "page", [p for p in PAGES if BLOCKS.search(text_of(p))], ids=lambda page: page.name
 )
 def test_examples(page, ibm, liegen, capsys, monkeypatch):
+    if "import torch" in text_of(page):
+        pytest.importorskip("torch")
     shutil.copytree(ROOT / "experiments", "experiments")
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     names = {}

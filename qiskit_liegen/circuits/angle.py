@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
@@ -22,6 +22,10 @@ _DOMAINS = {
     "log(": "log needs a positive number",
     "**": "a fractional power needs a positive number",
 }
+
+_MOST_FACTORS = 4
+_LARGEST_MONOMIAL = 100.0
+"""An expanded product is used only below this size, since its terms may cancel and lose digits."""
 
 
 class DomainError(InputError):
@@ -118,6 +122,11 @@ class Angle:
         if self._formula is not None:
             return self._formula.at(rows)
         if (derivatives := self.linear) is None:
+            if self._monomials is not None:
+                with np.errstate(over="ignore", invalid="ignore"):
+                    terms = np.array([c * rows[:, own].prod(axis=1) for c, own in self._monomials])
+                if (np.abs(terms) < _LARGEST_MONOMIAL).all():
+                    return cast(Array, terms.sum(axis=0))
             return self._evaluate(self.expression, rows, f"The angle {self.expression}")
         angles: Array = self.offset + rows[:, list(derivatives)] @ np.array(
             list(derivatives.values())
@@ -187,6 +196,28 @@ class Angle:
     @property
     def _formula(self) -> Formula | None:
         return None if isinstance(self.expression, ParameterExpression) else self.expression
+
+    @cached_property
+    def _monomials(self) -> list[tuple[float, list[int]]] | None:
+        """The angle as Σ c·Π θ_k, if it is linear in each of a few parameters."""
+        if len(self.columns) > _MOST_FACTORS:
+            return None
+        parts: list[tuple[Any, list[int]]] = [(self.expression, [])]
+        try:
+            for parameter, column in self.columns.items():
+                for part, own in list(parts):
+                    if parameter in getattr(part, "parameters", ()):
+                        derivative = part.gradient(parameter)
+                        if parameter in getattr(derivative, "parameters", ()):
+                            return None
+                        parts.append((derivative, [*own, column]))
+            zeros = dict.fromkeys(self.columns, 0.0)
+            return [
+                (_real(part.bind_all(zeros) if hasattr(part, "bind_all") else part), own)
+                for part, own in parts
+            ]
+        except (ArithmeticError, RuntimeError, TypeError, ValueError):
+            return None
 
     def _evaluate(self, expression: ParameterExpression, rows: Array, name: str) -> Array:
         # Rows often differ only in other parameters, and binding is slow.

@@ -18,7 +18,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Step, unitary
-from qiskit_liegen.circuits.states import ProductStart, read_state
+from qiskit_liegen.circuits.states import ProductState, read_state
 from qiskit_liegen.operators.convert import Generators, OperatorLike, as_operator, operator_list
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.bases import measurement_bases
@@ -71,7 +71,7 @@ class ProjectorTerm:
         """If φ is a product state, each qubit's projector as coefficients of I, X, Z and Y."""
         if self.state.amplitudes:
             return None
-        start, rest = ProductStart.split(self.state)
+        start, rest = ProductState.split(self.state)
         return None if rest else start.bloch(np.zeros((1, 0)))[0] / 2
 
     @property

@@ -123,7 +123,7 @@ def followed_by(ir: CircuitIR, steps: Sequence[Step]) -> CircuitIR:
 
 
 @dataclass(frozen=True, eq=False)
-class ProductStart:
+class ProductState:
     """For each qubit, the one-qubit steps that act on it before anything else does."""
 
     num_qubits: int
@@ -132,7 +132,7 @@ class ProductStart:
     @classmethod
     def split(
         cls, ir: CircuitIR, columns: Container[int] = ()
-    ) -> tuple["ProductStart", list[Step]]:
+    ) -> tuple["ProductState", list[Step]]:
         """Return the initial product state, which may depend on these parameters, and the rest."""
         own: dict[int, list[Step]] = defaultdict(list)
         rest = []

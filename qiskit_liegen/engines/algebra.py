@@ -29,7 +29,7 @@ from qiskit_liegen.circuits.observables import as_strings
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import light_cone, narrowed
 from qiskit_liegen.circuits.passes.frame import initial_frame
-from qiskit_liegen.circuits.states import ProductStart, product_derivatives, product_expectations
+from qiskit_liegen.circuits.states import ProductState, product_derivatives, product_expectations
 from qiskit_liegen.engines.engine import GRADIENT_COST, ExactEngine, Task
 from qiskit_liegen.operators.pauli.letters import to_letters
 from qiskit_liegen.operators.pauli.sums import PauliSum, every_string
@@ -124,7 +124,7 @@ class AlgebraSimulation:
         self, ir: CircuitIR, observable: PauliSum, wrt: Sequence[int], max_dimension: int
     ) -> None:
         ir, observable = narrowed(light_cone(ir, observable), observable)
-        self.initial, rest = ProductStart.split(merge_shared(ir), range(len(ir.parameters)))
+        self.initial, rest = ProductState.split(merge_shared(ir), range(len(ir.parameters)))
         frame = initial_frame(ir.with_steps(rest))
         steps = merge_shared(ir.with_steps(frame.rotations)).steps
         rotations = [s for s in steps if isinstance(s, Rotation) and s.generator.traceless().terms]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from qiskit import QiskitError, QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.primitives import BitArray
+from scipy.linalg.blas import zgemm, zherk
 
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.observables import projector, read_observable
@@ -262,9 +263,12 @@ def _squared_overlaps(simulation: "StateSimulation", left: Array, right: Array |
     for start in range(0, len(left), step):
         bras = simulation.states(left[start : start + step])
         for other in range(0, len(others), step):
-            is_same = right is None and other == start
-            kets = bras if is_same else simulation.states(others[other : other + step])
-            overlaps = bras.conj() @ kets.T
+            if right is None and other == start:  # Half of a Hermitian matrix is enough.
+                overlaps = zherk(1, bras.T, trans=2)
+                overlaps += np.triu(overlaps, 1).T.conj()
+            else:
+                kets = simulation.states(others[other : other + step])
+                overlaps = zgemm(1, bras.T, kets.T, trans_a=2)
             found[start : start + step, other : other + step] = overlaps.real**2 + overlaps.imag**2
     if right is None:  # Round-off must not make a kernel asymmetric.
         found = (found + found.T) / 2

@@ -263,3 +263,16 @@ def test_a_wide_projector_keeps_its_trace(exact_backend):
     angles = np.linspace(0.2, 1, 5)
     found = lg.expectation(circuit, 3 * lg.projector("00000") + 2, angles, backend=exact_backend)
     assert found.value == pytest.approx(3 * np.prod(np.cos(angles / 2) ** 2) + 2)
+
+
+@pytest.mark.parametrize("size", [1, 1e4])
+def test_angles_that_are_products_agree_with_qiskits_binding(size):
+    a, b, c = names = ParameterVector("p", 3)
+    rows = size * np.random.default_rng(0).normal(size=(4, 3))
+    products = [2 * (np.pi - a) * (np.pi - b), a * b * c + 0.3 * b - 1, a * a * b, a * b / 7]
+    for angle in [*products, abs(a) * b, a.sign() * b, a / b, a.sin() * b]:
+        circuit = QuantumCircuit(2)
+        circuit.ry(angle / size**2, 0)
+        circuit.u(*names, 1)
+        expected = [true_state(circuit, row).data for row in rows]
+        np.testing.assert_allclose(lg.statevector(circuit, rows), expected, atol=1e-9)

@@ -173,7 +173,7 @@ def _transitions(
     patterns = np.minimum(own, own ^ everything)
     leaves = sector.find(sector.states ^ mask_of(flipped)) < 0
     allowed = sorted(set(patterns[~leaves].tolist()) - set(patterns[leaves].tolist()))
-    choices = [((pattern, 1),) for pattern in allowed]
+    choices: list[tuple[tuple[int, int], ...]] = [((pattern, 1),) for pattern in allowed]
     choices += [((p, 1), (q, sign)) for p, q in combinations(allowed, 2) for sign in (1, -1)]
     for choice, phase in product(choices, [1j] if is_real else [1j, 1]):
         yield _transition(size, choice, phase).placed(flipped, width)

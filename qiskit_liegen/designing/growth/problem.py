@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, eye_array
 
 from qiskit_liegen.circuits.building import evolve
 from qiskit_liegen.circuits.ir import CircuitIR
-from qiskit_liegen.circuits.states import ProductStart, read_state
+from qiskit_liegen.circuits.states import ProductState, read_state
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed, conjugation, into_z, inverted, write
 from qiskit_liegen.engines.statevector.ground import (
     ground_state,
@@ -109,7 +109,7 @@ def _in_the_states_basis(
     Returns:
         The Hamiltonian and the state in that basis, and the gates that lead back.
     """
-    product, rest = ProductStart.split(state)
+    product, rest = ProductState.split(state)
     along_x, along_z, along_y = product.bloch(np.zeros((1, 0)))[0, :, 1:].T
     is_on_axes = (np.count_nonzero([along_x, along_y, along_z], axis=0) == 1).all()
     if rest or not is_on_axes or along_z.all():

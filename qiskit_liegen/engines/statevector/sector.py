@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qiskit_liegen.algebra.closure.exponential import norm_bound
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
-from qiskit_liegen.circuits.states import ProductStart
+from qiskit_liegen.circuits.states import ProductState
 from qiskit_liegen.engines.statevector import kernels
 from qiskit_liegen.engines.statevector.indices import BLOCK
 from qiskit_liegen.engines.statevector.operations import CONSTANT, UPDATES_FOR_A_SINE
@@ -89,7 +89,7 @@ class Sector:
         Raises:
             LimitError: As soon as there are more than `most_states`, or the tables grow too large.
         """
-        start, _ = ProductStart.split(ir, range(len(ir.parameters)))
+        start, _ = ProductState.split(ir, range(len(ir.parameters)))
         # Each qubit that starts in a superposition doubles the states, which shows a refusal early.
         superposed = sum(any(map(_superposes, steps)) for steps in start.steps.values())
         self.check(max(2**superposed, len(self.states)))

@@ -8,7 +8,7 @@ from qiskit.quantum_info import Statevector, partial_trace
 
 from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.frame import initial_frame
-from qiskit_liegen.circuits.states import ProductStart, product_expectations
+from qiskit_liegen.circuits.states import ProductState, product_expectations
 from qiskit_liegen.operators.pauli.gf2 import combinations, kernel
 from qiskit_liegen.operators.pauli.letters import to_letters
 from qiskit_liegen.operators.pauli.strings import String, as_vector, from_vector, x_and_z
@@ -28,7 +28,7 @@ class State:
         self.ir, self.width = ir, ir.num_qubits
         frame = initial_frame(ir)
         self.is_stabiliser = not frame.rotations
-        product, rest = ProductStart.split(ir)
+        product, rest = ProductState.split(ir)
         self.is_product = not rest
         self._bloch = product.bloch(np.zeros((1, 0)))
         self._whole = frame.clifford

@@ -37,7 +37,7 @@ from qiskit_liegen.circuits.observables import (
     lone_projector,
 )
 from qiskit_liegen.circuits.passes.frame import Images, Tableau, cliffords_and_rotations
-from qiskit_liegen.circuits.states import ProductStart, applied, product_expectations
+from qiskit_liegen.circuits.states import ProductState, applied, product_expectations
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.gf2 import Span
 from qiskit_liegen.operators.pauli.letters import LETTER_MATRICES, to_letters
@@ -188,7 +188,7 @@ def walk_of(
             the observable has projectors that can be neither taken whole nor written out.
     """
     width = ir.num_qubits
-    initial, rest = ProductStart.split(ir, data_columns)
+    initial, rest = ProductState.split(ir, data_columns)
     later_rotations = ir.with_steps(rest).rotations
     if any(column in data_columns for step in later_rotations for column in step.angle.derivatives):
         raise NotAWalk("the data must only prepare a product state")
@@ -235,7 +235,7 @@ def _has_independent_strings(term: ProjectorTerm, frame: Tableau, axes: Sequence
     return len(Span(strings.anticommutation_rows(letters, axes))) == len(letters)
 
 
-def _initial_bloch_vectors(initial: ProductStart, rows: Array, noise: dict[Step, Channel]) -> Array:
+def _initial_bloch_vectors(initial: ProductState, rows: Array, noise: dict[Step, Channel]) -> Array:
     """Return the Bloch vectors for each row, where a qubit's steps may have noise between them."""
     bloch = initial.bloch(rows)
     redone = initial.steps if noise else {}
