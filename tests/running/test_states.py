@@ -276,3 +276,13 @@ def test_angles_that_are_products_agree_with_qiskits_binding(size):
         circuit.u(*names, 1)
         expected = [true_state(circuit, row).data for row in rows]
         np.testing.assert_allclose(lg.statevector(circuit, rows), expected, atol=1e-9)
+
+
+def test_a_vjp_is_the_same_after_a_call_and_when_repeated():
+    rng = np.random.default_rng(0)
+    prepared, rows = lg.prepare(random_circuit(rng)), rng.normal(size=(2, 4))
+    cotangent = rng.normal(size=8)
+    expected = prepared.vjp(rows, cotangent)
+    prepared(rows), prepared(rows[::-1])
+    for _ in range(2):
+        np.testing.assert_array_equal(prepared.vjp(rows, cotangent), expected)

@@ -44,9 +44,9 @@ def multiply_runs(angles: Array, places: Array, columns: Array, axes: Array, gat
 def derivatives_of_runs(
     angles: Array, places: Array, columns: Array, axes: Array, torques: Array, derivatives: Array
 ) -> None:
-    """Add each rotation's slope, from the vector Im⟨costate|σ|state⟩ after its qubit's run.
+    """Add each rotation's derivative, from the vector Im⟨costate|σ|state⟩ after its qubit's run.
 
-    The slope is twice that vector's part along the axis. Undoing the rotation turns the vector
+    That is twice the vector's part along the axis. Undoing the rotation turns the vector
     back about the axis, by Rodrigues' formula.
     """
     for turn in range(len(places) - 1, -1, -1):

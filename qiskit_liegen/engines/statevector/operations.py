@@ -58,11 +58,11 @@ class OneQubitLayer:
 
     @property
     def updates(self) -> float:
-        """The counted work of one row."""
+        """The estimated cost of one row."""
         return (1 + len(self.qubits)) * 2.0**self.width + UPDATES_FOR_A_SINE * len(self.columns)
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply it to the state, or add its slopes and undo it on state and costate."""
+        """Apply it to the state, or add its derivatives and undo it on state and costate."""
         count = len(sweep.state)
         gates = np.zeros((count, len(self.qubits), 2), complex)
         gates[..., 0] = 1
@@ -168,13 +168,13 @@ class DiagonalLayer:
 
     @property
     def updates(self) -> float:
-        """The counted work of one row."""
+        """The estimated cost of one row."""
         groups = len(self._masks) / MAX_PARITIES
         amplitudes_and_table = 2.0**self.width + 2.0**MAX_PARITIES
         return (_UPDATES_FOR_A_PHASE + groups) * amplitudes_and_table
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply it to the state, or add its slopes and undo it on state and costate."""
+        """Apply it to the state, or add its derivatives and undo it on state and costate."""
         columns, coefficients, low, high = self._groups
         count = len(sweep.state)
         phases = sweep.angles.take(columns, axis=1) * coefficients
@@ -218,7 +218,7 @@ class PairRotation:
         self.updates = turning + UPDATES_FOR_A_SINE * len(flip.elements)
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply it to the state, or add its slope and undo it on state and costate."""
+        """Apply it to the state, or add its derivative and undo it on state and costate."""
         (low,), (high,) = self._tables
         angles = sweep.angles[:, self.columns[0]].copy()
         overlaps = np.empty(len(angles) * len(high))

@@ -250,7 +250,7 @@ class ListedPairs:
         self.updates = _UPDATES_FOR_A_LISTED_ENTRY * len(pairs) + UPDATES_FOR_A_SINE * len(elements)
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply it to the state, or add its slope and undo it on state and costate."""
+        """Apply it to the state, or add its derivative and undo it on state and costate."""
         angles = sweep.angles[:, self.columns[0]].copy()
         overlaps = np.empty(len(angles) * math.ceil(len(self.pairs) / BLOCK))
         arguments = angles, self.elements, self.pairs, overlaps
@@ -277,7 +277,7 @@ class Phases:
         self.updates = _UPDATES_FOR_A_LISTED_ENTRY * len(eigenvalues) + sines
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply it to the state, or add its slope and undo it on state and costate."""
+        """Apply it to the state, or add its derivative and undo it on state and costate."""
         check_interrupt()
         size = len(self.level_of)
         phases = np.outer(sweep.angles[:, self.columns[0]], self.levels)

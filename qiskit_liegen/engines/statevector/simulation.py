@@ -1,7 +1,7 @@
 """A circuit on a statevector: its final state, its outputs, and their derivatives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import dropwhile
 
@@ -19,6 +19,9 @@ from qiskit_liegen.support.progress import advance
 
 _AMPLITUDES_AT_ONCE = 1 << 15
 """A batch of rows with this many amplitudes stays in a core's own cache."""
+
+_KEPT_AMPLITUDES = 1 << 21
+"""`vjp` mostly follows `values` on the same rows, so 32 MiB of final states are kept for it."""
 
 _SHARED_AMPLITUDES = 1 << 18
 """From this size on, the cores share one row. Below it each takes rows of its own."""
@@ -62,6 +65,7 @@ class StateSimulation:
     angles: AngleMap
     evolution: Evolution
     readout: Expectations | Probabilities
+    _recent: dict[bytes, Sweep] = field(default_factory=dict)
 
     @cached_property
     def work(self) -> float:
@@ -81,7 +85,15 @@ class StateSimulation:
 
     def values(self, rows: Array) -> Array:
         """Return the outputs, shaped (rows, outputs)."""
-        values = self.readout.values(self._forwards(rows).state)
+        sweep = self._forwards(rows)
+        values = self.readout.values(sweep.state)
+        if len(self.angles.wrt) and not self.needs_all_cores:
+            if (
+                len(self._recent) * max(self.evolution.size, _AMPLITUDES_AT_ONCE)
+                >= _KEPT_AMPLITUDES
+            ):
+                self._recent.clear()
+            self._recent[rows.tobytes()] = sweep
         advance(seconds_per.AMPLITUDE * len(rows) * self.readout.updates)
         return values
 
@@ -101,7 +113,7 @@ class StateSimulation:
 
     def vjp(self, rows: Array, weights: Array) -> Array:
         """Return Σ c_k·∂f_k, shaped (rows, wrt), from one sweep back."""
-        sweep = self._forwards(rows)
+        sweep = self._recent.pop(rows.tobytes(), None) or self._forwards(rows)
         back = Sweep.backwards(sweep, self.readout.weighted_image(sweep.state, weights))
         del sweep
         return self._backwards(back, rows)

@@ -22,11 +22,11 @@ from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.threads import WORTH_A_THREAD, check_interrupt, even_slices, in_parallel
 
 _SECONDS_AT_ONCE = 0.03
-"""The counted work of a kernel between two chances for Ctrl-C."""
+"""The estimated cost of a kernel between two chances for Ctrl-C."""
 
 
 _MAX_SERIES_SECONDS = 300.0
-"""The counted work of one row's series. It grows with the angle, so a huge one is refused."""
+"""The estimated cost of one row's series. It grows with the angle, so a huge one is refused."""
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Operation(Protocol):
 
     Attributes:
         columns: The angles that they use.
-        updates: The counted work of one row, in updates of an amplitude.
+        updates: The estimated cost of one row, in updates of an amplitude.
     """
 
     @property
@@ -69,7 +69,7 @@ class Operation(Protocol):
     def updates(self) -> float: ...
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply them to the state, or add their slopes and undo them on state and costate."""
+        """Apply them to the state, or add their derivatives and undo them on state and costate."""
 
 
 def run_kernel(function: Callable[..., None], units: int, updates: float, *arguments: Any) -> None:
@@ -105,11 +105,11 @@ class Series:
 
     @property
     def updates(self) -> float:
-        """The counted work of one row, which grows with the angle."""
+        """The estimated cost of one row, which grows with the angle."""
         return self.generator.updates * series_length(self.typical_angle * self.bound)
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply it to the state, or add its slope and undo it on state and costate."""
+        """Apply it to the state, or add its derivative and undo it on state and costate."""
         angles = sweep.angles[:, self.columns[0]]
         if not undo:
             sweep.state = self._evolved(sweep.state, angles)

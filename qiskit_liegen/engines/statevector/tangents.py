@@ -52,7 +52,7 @@ class TangentSimulator:
         self.operations = self.sector.operations
 
     def seconds(self, rows: int) -> float:
-        """Return the counted work of taking so many states through the circuit."""
+        """Return the estimated cost of taking so many states through the circuit."""
         updates = sum(operation.updates for operation in self.operations) + len(self.states)
         overhead = seconds_per.ARRAY_OPERATION * len(self.operations)
         return seconds_per.AMPLITUDE * updates * rows + overhead
