@@ -28,6 +28,8 @@ from .expressivity.fourier.series import fourier_series as fourier_series
 from .expressivity.reach.reachable import Reachable as Reachable
 from .expressivity.reach.reachable import reachable as reachable
 from .files.circuits import load_circuit as load_circuit
+from .files.molecules import Molecule as Molecule
+from .files.molecules import load_molecule as load_molecule
 from .files.operators import load_generators as load_generators
 from .files.operators import load_observable as load_observable
 from .learning.eta_penalty import EtaPenalty as EtaPenalty

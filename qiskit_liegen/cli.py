@@ -12,12 +12,13 @@ from qiskit import QuantumCircuit
 from qiskit_liegen.devices.ibm.manage import cancel_job, fetch_jobs, list_jobs, show_job
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.files.data import load_numbers
-from qiskit_liegen.files.operators import load_observable, load_subject, observable_file
+from qiskit_liegen.files.operators import load_observable_and_state, load_subject, observable_file
 from qiskit_liegen.files.text import read_bytes
 from qiskit_liegen.report.analyze import MAX_SECONDS, SMOOTHNESS, analyze
 from qiskit_liegen.report.report import reworded, with_words
 from qiskit_liegen.report.tables import Table, as_text
 from qiskit_liegen.running.backends import RemoteBackend
+from qiskit_liegen.running.reference import reference_state
 from qiskit_liegen.studies.pricing import price
 from qiskit_liegen.studies.running import describe, run_study
 from qiskit_liegen.studies.specification import PAPER_STUDIES, load_specification
@@ -55,7 +56,7 @@ def analyze_file(
     file: Annotated[Path, typer.Argument(help="QPY, OpenQASM 2 or 3, or one Pauli sum a line.")],
     observable: Annotated[
         str | None,
-        typer.Option(metavar="SUM|FILE", help="A Pauli sum, such as 'Z0 Z1', or a file of one."),
+        typer.Option(metavar="SUM|FILE", help="A sum such as 'Z0 Z1', its file, or an FCIDUMP."),
     ] = None,
     lines: Annotated[
         str | None,
@@ -77,7 +78,10 @@ def analyze_file(
         typer.Option(metavar="FILE", help="Or your own initial weights, one column for each."),
     ] = None,
     backend: Annotated[str | None, typer.Option(help="A device, for its noise and price.")] = None,
-    state: Annotated[str | None, typer.Option(help="The initial state, such as '++0'.")] = None,
+    state: Annotated[
+        str | None,
+        typer.Option(help="The initial state, such as '++0'; for an FCIDUMP, Hartree–Fock's."),
+    ] = None,
     free_angles: Annotated[
         bool, typer.Option("--free-angles", help="Take each gate's angle as a parameter.")
     ] = False,
@@ -98,9 +102,12 @@ def analyze_file(
     if isinstance(loaded, QuantumCircuit):
         loaded.name = file.name
     path = None if observable is None else observable_file(observable, Path())
+    measured, reference = (observable, None) if path is None else load_observable_and_state(path)
+    if state is None and reference is not None:
+        state = reference_state(loaded, reference)
     report = analyze(
         loaded,
-        observable if path is None else load_observable(path),
+        measured,
         inputs=inputs or None,
         data=None if data is None else load_numbers(data),
         angles=angles,

@@ -9,7 +9,9 @@ from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_liegen.files.circuits import circuit_from, holds_a_circuit
 from qiskit_liegen.files.data import load_array
+from qiskit_liegen.files.fcidump import is_fcidump
 from qiskit_liegen.files.generator_lines import ONE_SUM, Lines, generators_from_lines, sum_from_text
+from qiskit_liegen.files.molecules import molecule_from
 from qiskit_liegen.files.other_formats import refuse_a_problem_file
 from qiskit_liegen.files.text import decoded, naming, read_bytes
 from qiskit_liegen.operators.convert import as_operator, with_own_width
@@ -54,7 +56,8 @@ def load_observable(path: str | Path) -> SparsePauliOp:
 
     Args:
         path: Text with a term a line, a table, JSON, a `.npy` matrix, or a print from Qiskit,
-            OpenFermion, Cirq or PennyLane. Labels have Qiskit's order, with qubit 0 last.
+            OpenFermion, Cirq or PennyLane. Labels have Qiskit's order, with qubit 0 last. An
+            FCIDUMP gives the Hamiltonian of `load_molecule`.
 
     Returns:
         The sum. One from indexed text, such as `Z0 Z1`, also fits a wider circuit.
@@ -72,6 +75,14 @@ def load_observable(path: str | Path) -> SparsePauliOp:
     return observable_from(_content(path), str(path))
 
 
+def load_observable_and_state(path: str | Path) -> tuple[SparsePauliOp, str | None]:
+    """Return the observable in a file, and its Hartree–Fock state if the file is an FCIDUMP."""
+    if is_fcidump(data := _content(path)):
+        molecule = molecule_from(data, str(path))
+        return molecule.hamiltonian, molecule.state
+    return observable_from(data, str(path)), None
+
+
 def load_subject(data: bytes, name: str, lines: str | None = None) -> CircuitOrGenerators:
     """Return the circuit or the generators in the content `data` of the file called `name`.
 
@@ -86,6 +97,8 @@ def load_subject(data: bytes, name: str, lines: str | None = None) -> CircuitOrG
 
 def observable_from(data: bytes, name: str) -> SparsePauliOp:
     """Do what `load_observable` does, for the content `data` of the file called `name`."""
+    if is_fcidump(data):
+        return molecule_from(data, name).hamiltonian
     content = _text_or_matrix(data, name)
     numbering = None
     with naming(name):

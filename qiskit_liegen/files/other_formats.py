@@ -2,6 +2,7 @@
 
 import re
 
+from qiskit_liegen.files.fcidump import is_fcidump
 from qiskit_liegen.support.errors import InputError
 
 _EDGE = re.compile(r"(e\s+)?[0-9]+[\s,;]+[0-9]+([\s,;]+([-+.0-9e]+|\{.*\}))?")
@@ -20,10 +21,7 @@ _AS_LP = (
     "qiskit-addon-opt-mapper: OptimizationProblemToQubo().convert(from_docplex_mp(model))"
     ".to_ising() gives the observable and a constant"
 )
-_AS_FCIDUMP = (
-    "is an FCIDUMP. Map its integrals to qubits with ffsim: ffsim.qiskit.jordan_wigner("
-    "ffsim.fermion_operator(ffsim.MolecularData.from_fcidump(path).hamiltonian)) is the observable"
-)
+_AS_FCIDUMP = "is an FCIDUMP, which holds a molecule's Hamiltonian"
 
 
 def refuse_a_problem_file(data: bytes, name: str) -> None:
@@ -35,7 +33,7 @@ def refuse_a_problem_file(data: bytes, name: str) -> None:
     rows = [line for line in lines if not _EDGE_HEADING.fullmatch(line)]
     if not rows:
         return
-    if rows[0].upper().startswith(("&FCI", "$FCI")):
+    if is_fcidump(data):
         advice = _AS_FCIDUMP
     elif _LP_OPENING.match(rows[0]) and _LP_SECTION.search(data):
         advice = _AS_LP

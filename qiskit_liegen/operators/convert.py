@@ -10,6 +10,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
 
+from qiskit_liegen.operators.fermions.foreign import how_to_map
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
 from qiskit_liegen.operators.spectra.levels import RESOLUTION, snapped
@@ -91,9 +92,9 @@ def is_one_operator(value: object) -> bool:
         row = value[0] if value else None
         return isinstance(row, list | tuple) and bool(row) and isinstance(row[0], Number)
     lone = str | SparsePauliOp | Pauli | SparseObservable | Operator | Mapping | QuantumCircuit
-    return isinstance(value, lone) or not (
-        isinstance(value, Iterable) or hasattr(value, "__getitem__")
-    )
+    if isinstance(value, lone) or how_to_map(value):
+        return True
+    return not (isinstance(value, Iterable) or hasattr(value, "__getitem__"))
 
 
 def _fitted(operator: PauliSum, is_fixed: bool, num_qubits: int | None, name: str) -> PauliSum:
@@ -128,6 +129,11 @@ def with_own_width(operator: object, name: str) -> tuple[PauliSum, bool]:
     if isinstance(operator, Operator | np.ndarray | list | tuple):
         data = operator.data if isinstance(operator, Operator) else operator
         return _from_matrix(data, name), True
+    if call := how_to_map(operator):
+        raise InputError(
+            f"{name} is a {type(operator).__name__}, which acts on fermions. Map it to qubits "
+            f"first, by {call}."
+        )
     raise InputError(
         f"{name} is a {type(operator).__name__}; give a SparsePauliOp, Pauli, SparseObservable, "
         "Operator, Hermitian array or text such as 'Z0 Z1'."

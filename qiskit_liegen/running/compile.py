@@ -3,12 +3,9 @@
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
-from qiskit_liegen.circuits.angle_map import AngleMap
-from qiskit_liegen.circuits.ir import Rotation
 from qiskit_liegen.circuits.parameters import Values, as_weights
 from qiskit_liegen.circuits.states import StateLike, read_with_state
-from qiskit_liegen.circuits.synthesis.network import write_network
-from qiskit_liegen.circuits.synthesis.preparation import network_of
+from qiskit_liegen.circuits.synthesis.preparation import prepared_state
 from qiskit_liegen.devices.compiling.routing import routed
 from qiskit_liegen.running.backends import BackendLike, device_of
 
@@ -54,14 +51,9 @@ def compile(
         1
     """
     ir = read_with_state(circuit, state)
-    rotations = [step for step in ir.steps if isinstance(step, Rotation)]
-    if values is None:
-        angles = [step.angle.in_terms_of(ir.parameters) for step in rotations]
-    else:
-        row = as_weights(ir.parameters, values, "values")
-        angles = AngleMap(rotations, len(row)).at(row[None])[0].tolist()
-    result = QuantumCircuit(ir.num_qubits, name=circuit.name)
-    write_network(result, network_of(ir.steps, angles, from_zero=True).gates())
+    row = None if values is None else as_weights(ir.parameters, values, "values")
+    result = prepared_state(ir, row)
+    result.name = circuit.name
     if backend is None or isinstance(backend, Target):
         target = backend
     else:

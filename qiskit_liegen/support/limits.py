@@ -14,6 +14,9 @@ MAX_WIDTH = 100_000
 MAX_QUBITS = 10_000
 """The width of a file, or of indexed text."""
 
+MAX_ORBITALS = 32
+"""A molecule's spatial orbitals. Its Hamiltonian then has up to 1.5 million terms on 64 qubits."""
+
 MAX_TERMS = 200_000
 """The terms that text or projectors may expand to."""
 

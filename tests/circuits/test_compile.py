@@ -1,16 +1,24 @@
 """`compile` and the multiplexed rotations, against Qiskit's `Statevector` and SciPy's `expm`."""
 
+import io
+
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, qpy
 from qiskit.circuit.library import PauliEvolutionGate
 from qiskit.circuit.random import random_circuit
-from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
+from qiskit.transpiler import CouplingMap
 from scipy.linalg import expm
 
 import qiskit_liegen as lg
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.synthesis.counting import cx_count
+from qiskit_liegen.circuits.synthesis.template import exact_template
 from qiskit_liegen.operators.convert import as_operator
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.running.backends import device_of
 
 SINGLE = SparsePauliOp(["XY", "YX"], [1, -1])
 PAIRED = SINGLE ^ SparsePauliOp(["XX", "YY"])
@@ -124,3 +132,86 @@ def test_non_commuting_terms_have_no_trotter_error(terms):
     circuit.append(PauliEvolutionGate(generator, 0.8), circuit.qubits)
     label = "1+r0"[: generator.num_qubits]
     assert_prepares(lg.compile(circuit, state=label), evolved(label, [generator], [0.8]))
+
+
+def test_gates_on_one_pair_merge_unless_qiskit_would_round_them():
+    def ladder(angle):
+        circuit = QuantumCircuit(3)
+        circuit.ry(0.4, [0, 1, 2])
+        circuit.cx(2, 0)
+        circuit.rzz(angle, 1, 0)
+        circuit.cx(1, 2)
+        return circuit
+
+    for angle, count in [(np.pi / 2, 3), (np.pi / 2 + 1e-5, 4)]:
+        assert cx(lg.compile(ladder(angle))) == count
+        assert_prepares(lg.compile(ladder(angle)), Statevector(ladder(angle)).data)
+    deep = random_circuit(2, 30, seed=1)
+    assert cx(lg.compile(deep)) <= 3
+    assert_prepares(lg.compile(deep), Statevector(deep).data)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_template_keeps_the_unitary_and_a_slot_for_each_string(seed):
+    rng = np.random.default_rng(seed)
+    generator = commuting_strings(rng, 4) if seed else DOUBLE
+    template = exact_template(read_circuit(lg.evolution_circuit([generator])))
+    slots = rng.normal(size=template.circuit.num_parameters)
+    terms = as_operator(generator).traceless().terms
+    moved = PauliSum(dict(zip(terms, slots / 2, strict=True)), 4)
+    assert Operator(template.circuit.assign_parameters(slots)).equiv(expm(-1j * moved.matrix()))
+    assert seed or cx(template.circuit) == 13
+
+
+def on_its_own_qubits(compiled):
+    """Return the state of the original qubits, having checked that all others end as |0⟩."""
+    ends = compiled.layout.final_index_layout()
+    used = {compiled.find_bit(qubit).index for item in compiled.data for qubit in item.qubits}
+    order = [*ends, *(used - set(ends))]
+    small = QuantumCircuit(len(order))
+    for item in compiled.data:
+        small.append(item.operation, [order.index(compiled.find_bit(q).index) for q in item.qubits])
+    return Statevector(small).data[: 2 ** len(ends)]
+
+
+@pytest.mark.parametrize("backend", ["fake_guadalupe", "fake_fez", "line"])
+def test_on_a_device_the_state_is_where_the_layout_says(backend):
+    one_way = CouplingMap.from_line(9, bidirectional=False)
+    line = GenericBackendV2(9, ["ecr", "rz", "sx", "x"], coupling_map=one_way, seed=0)
+    target = line.target if backend == "line" else device_of(backend).target
+    rng = np.random.default_rng(3)
+    generators = [PAIRED.apply_layout(q, 8) for q in ([0, 3, 2, 6], [5, 0, 6, 2], [3, 2, 5, 6])]
+    circuit, angles = lg.evolution_circuit(generators), rng.normal(size=3)
+    given = target if backend == "line" else backend
+    expected = evolved("1+010+01", generators, angles)
+    bound = lg.compile(circuit, angles, state="1+010+01", backend=given)
+    free = lg.compile(circuit, state="1+010+01", backend=given)
+    for compiled in (bound, free.assign_parameters(angles)):
+        assert abs(np.vdot(on_its_own_qubits(compiled), expected)) == pytest.approx(1, abs=1e-8)
+        for item in compiled.data:
+            qubits = tuple(compiled.find_bit(qubit).index for qubit in item.qubits)
+            assert target.instruction_supported(item.name, qubits)
+    observable = SparsePauliOp(["ZIIIIIIZ", "IIIXIIII", "IZIIIZII"], [1, 2, 3])
+    exact = Statevector(expected).expectation_value(observable).real
+    stored = io.BytesIO()
+    qpy.dump(bound, stored)
+    (loaded,) = qpy.load(io.BytesIO(stored.getvalue()))
+    assert lg.expectation(loaded, observable.apply_layout(loaded.layout)).value == pytest.approx(
+        exact
+    )
+
+
+def test_idle_and_classical_qubits_take_no_couplers():
+    generators = ["X0 Y4 Z2 - Y0 X4 Z2", "X4 Y3 Z1 - Y4 X3 Z1"]
+    circuit = lg.evolution_circuit(generators)
+    compiled = lg.compile(circuit, [0.3, 0.2], state="00111", backend="fake_manila")
+    assert cx(compiled) == cx(lg.compile(circuit, [0.3, 0.2], state="00111")) <= 3
+    classical = lg.compile(circuit, [0, 0], state="00111", backend="fake_manila")
+    assert abs(on_its_own_qubits(classical)[0b00111]) == pytest.approx(1)
+
+
+def test_what_does_not_fit_is_refused():
+    with pytest.raises(lg.LimitError, match="6 qubits, but the device 5"):
+        lg.compile(QuantumCircuit(6), backend="fake_manila")
+    with pytest.raises(lg.InputError, match="one set of weights"):
+        lg.compile(lg.evolution_circuit("X"), [[1], [2]])

@@ -158,7 +158,6 @@ def test_the_samples_with_commas_and_notes(name):
         ("source,target,weight\n" + "0,1,-0.5\n" * 2000, "edge list"),
         ("c DIMACS\np edge 3 2\ne 1 2\ne 2 3", "edge list"),
         ("\\ A model\nMaximize\n obj: x + y\nSubject To\n c: x + y <= 1\nEnd", "LP file.*to_ising"),
-        (" &FCI NORB=2,NELEC=2,MS2=0,\n &END\n 0.67 1 1 1 1", "FCIDUMP.*jordan_wigner"),
     ],
     ids=lambda value: value[:12],
 )

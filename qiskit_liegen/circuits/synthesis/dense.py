@@ -53,7 +53,7 @@ def _checked_factors(matrix: Array) -> list[tuple[Array, QuantumCircuit]]:
     """Return one or two factors of a matrix, each with its standard gates."""
     factors = [matrix]
     for attempt in range(_ATTEMPTS):
-        circuits = [_accurate_synthesis(factor) for factor in factors]
+        circuits = [accurate_synthesis(factor) for factor in factors]
         if all(circuit is not None for circuit in circuits):
             return list(zip(factors, circuits, strict=True))
         factors = _generic_factors(matrix, attempt)
@@ -65,7 +65,7 @@ def _generic_factors(matrix: Array, seed: int) -> list[Array]:
     return [generic, matrix @ generic.conj().T]
 
 
-def _accurate_synthesis(matrix: Array) -> QuantumCircuit | None:
+def accurate_synthesis(matrix: Array) -> QuantumCircuit | None:
     """Return the standard gates that `transpile` makes of a matrix, or None if they are not it.
 
     From three qubits on, `UnitaryGate.definition` would not tell: where the Shannon decomposition

@@ -9,8 +9,8 @@ import numpy as np
 from qiskit_liegen.circuits.ir import FixedGate
 from qiskit_liegen.circuits.synthesis.cartan import cartan_form
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed
+from qiskit_liegen.circuits.synthesis.rotations import ladder_cx
 from qiskit_liegen.operators.fermions.majorana import MAX_MAJORANAS, MAX_SYMMETRIES
-from qiskit_liegen.operators.pauli.strings import support
 from qiskit_liegen.operators.pauli.sums import ROUND_OFF, PauliSum
 from qiskit_liegen.operators.spectra.commuting import walsh_transform
 from qiskit_liegen.support.arguments import Array
@@ -96,13 +96,9 @@ def _beats_dense(gates: list[Listed], diagonal: PauliSum, block: PauliSum) -> bo
     """Return whether a block's Cartan form has fewer CX gates than its dense one."""
     if block.num_qubits > MAX_DEVICE_MATRIX_QUBITS:
         return True
-    in_cartan_form = 2 * sum(gate.name == "cx" for gate in gates) + _ladder_cx(diagonal)
-    return in_cartan_form < 2 * _DENSE_CX[block.num_qubits] + _ladder_cx(_diagonalise(block)[1])
-
-
-def _ladder_cx(commuting: PauliSum) -> int:
-    """Return the CX gates that take each string onto one qubit and back."""
-    return sum(2 * (support(string).bit_count() - 1) for string in commuting.terms)
+    in_cartan_form = 2 * sum(gate.name == "cx" for gate in gates) + ladder_cx(diagonal.terms)
+    as_matrix = 2 * _DENSE_CX[block.num_qubits] + ladder_cx(_diagonalise(block)[1].terms)
+    return in_cartan_form < as_matrix
 
 
 @lru_cache(maxsize=64)

@@ -49,7 +49,8 @@ def flip_groups(terms: Collection[String]) -> list[list[String]]:
 
     ZZ follows XX + YY on the same qubits, so that their gates merge.
     """
-    flipping, diagonal = defaultdict(list), defaultdict(list)
+    flipping: dict[int, list[String]] = defaultdict(list)
+    diagonal: dict[int, list[String]] = defaultdict(list)
     for x, z in terms:
         if x:
             flipping[x].append((x, z))

@@ -13,17 +13,29 @@ from typing import Any
 
 from qiskit import QuantumCircuit, transpile
 
+from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES
-from qiskit_liegen.circuits.ir import FixedGate, Rotation, Step
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
 from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
 from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis, check_gate_count
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed, inverted
 from qiskit_liegen.circuits.synthesis.multiplexer import flip_groups
-from qiskit_liegen.circuits.synthesis.network import Link, Network, Opaque, Turn, X, Y, Z
+from qiskit_liegen.circuits.synthesis.network import (
+    Link,
+    Network,
+    Opaque,
+    Turn,
+    X,
+    Y,
+    Z,
+    write_network,
+)
+from qiskit_liegen.circuits.synthesis.pairs import with_merged_pairs
 from qiskit_liegen.circuits.synthesis.rotations import append_group
 from qiskit_liegen.operators.pauli import gf2, strings
 from qiskit_liegen.operators.pauli.strings import String, bits
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.support.arguments import Array
 
 _LETTERS = {"x": X, "y": Y, "z": Z}
 _DIAGONAL = {"id", "s", "sdg", "t", "tdg"}
@@ -57,6 +69,18 @@ class Parities:
         """Return a basis of the known parities of some qubits that a flip leaves as they are."""
         images = [self._sums[qubit] & ~1 | flips >> qubit & 1 for qubit in bits(qubits)]
         return gf2.kernel(images, [1 << qubit for qubit in bits(qubits)])
+
+
+def prepared_state(ir: CircuitIR, values: Array | None = None) -> QuantumCircuit:
+    """Return CX and one-qubit gates that prepare a circuit's state, at some values or at any."""
+    rotations = [step for step in ir.steps if isinstance(step, Rotation)]
+    if values is None:
+        angles = [step.angle.in_terms_of(ir.parameters) for step in rotations]
+    else:
+        angles = AngleMap(rotations, len(values)).at(values[None])[0].tolist()
+    circuit = QuantumCircuit(ir.num_qubits)
+    write_network(circuit, network_of(ir.steps, angles, from_zero=True).gates())
+    return with_merged_pairs(circuit)
 
 
 def network_of(steps: Sequence[Step], angles: Iterable[Any], *, from_zero: bool) -> Network:

@@ -1,6 +1,6 @@
 """Rotations by commuting strings, each in the form that adds the fewest CX gates to a circuit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
 from operator import or_
 from typing import Any
@@ -89,13 +89,32 @@ def _unfolded(form: Form) -> Iterator[Gate]:
     yield from reversed(form.gathering)
 
 
-@lru_cache(maxsize=256)
-def commuting_network(terms: tuple[String, ...]) -> list[Gate]:
-    """Return the gates that rotate any state by some commuting strings.
+def multiplexed(angles: Mapping[String, Any]) -> list[Gate] | None:
+    """Return exp(−i·angle·P/2) for some commuting strings P, with one rotation for each.
 
-    Each string but the identity has one rotation, which holds the string in the place of an angle.
+    Returns:
+        The gates, or None if a ladder for each string takes no more CX gates.
     """
+    if (gates := _with_strings_for_angles(tuple(angles))) is None:
+        return None
+    return [
+        gate._replace(angle=angles.get(gate.angle, gate.angle)) if isinstance(gate, Turn) else gate
+        for gate in gates
+    ]
+
+
+@lru_cache(maxsize=256)
+def _with_strings_for_angles(terms: tuple[String, ...]) -> list[Gate] | None:
+    # Strings on two qubits gain only from others on the same two. This spares wide layers.
+    pairs = {mask for mask in map(strings.support, terms) if mask.bit_count() == 2}
+    if len(terms) == 1 or ladder_cx(terms) == 2 * len(pairs):
+        return None
     network = Network()
     for group in flip_groups(terms):
         append_group(network, group, lambda string: (1.0, string))
-    return network.gates()
+    return network.gates() if network.links < ladder_cx(terms) else None
+
+
+def ladder_cx(terms: Iterable[String]) -> int:
+    """Return the CX gates that take each string onto one qubit and back."""
+    return sum(2 * max(strings.support(string).bit_count() - 1, 0) for string in terms)

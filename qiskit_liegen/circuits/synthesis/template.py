@@ -5,7 +5,9 @@ shared and nonlinear parameters ordinary, and lets a shift rule move any single 
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -15,6 +17,8 @@ from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Origin, Rotation
 from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis, check_gate_count
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed, into_z, inverted, write
+from qiskit_liegen.circuits.synthesis.network import write_network
+from qiskit_liegen.circuits.synthesis.rotations import multiplexed
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.strings import String
 from qiskit_liegen.operators.pauli.sums import PauliSum
@@ -100,9 +104,10 @@ def exact_template(ir: CircuitIR) -> Template:
             writer.fixed(change.inverse())
         for gates, qubits in bases[step].runs:
             writer.run(gates, qubits)
-        for k, (string, coefficient) in enumerate(terms.items()):
-            angle = 2 * coefficient * step.angle.offset if step.is_fixed else angles[start + k]
-            writer.pauli_rotation(string, angle)
+        if step.is_fixed:
+            writer.commuting({string: 2 * c * step.angle.offset for string, c in terms.items()})
+        else:
+            writer.commuting({string: angles[start + k] for k, string in enumerate(terms)})
         for change in bases[step].changes:
             writer.fixed(change)
         for gates, qubits in bases[step].runs:
@@ -140,6 +145,15 @@ class _Writer:
             if qubit in self.open_dense:
                 for other in self.open_dense[qubit][1].qubits:
                     del self.open_dense[other]
+
+    def commuting(self, angles: dict[String, Parameter | float]) -> None:
+        """Rotate by each string: multiplexed if that saves CX gates, and else one by one."""
+        if (gates := multiplexed(angles)) is None:
+            for string, angle in angles.items():
+                self.pauli_rotation(string, angle)
+        else:
+            self.close(tuple(strings.bits(reduce(or_, map(strings.support, angles)))))
+            write_network(self.circuit, gates)
 
     def pauli_rotation(self, string: String, angle: Parameter | float) -> None:
         qubits = tuple(strings.bits(strings.support(string)))

@@ -20,7 +20,7 @@ from qiskit_liegen.circuits.ir import phase_distance
 from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
 from qiskit_liegen.circuits.synthesis.template import Template
 from qiskit_liegen.devices.compiling.lifting import Layered, lifted
-from qiskit_liegen.devices.compiling.target import restricted, two_qubit_gates
+from qiskit_liegen.devices.compiling.target import restricted, two_qubit_gates, why_not
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, LimitError
 from qiskit_liegen.support.limits import MAX_DEVICE_MATRIX_QUBITS
@@ -163,7 +163,7 @@ class Placement:
         try:
             return compiler.run(circuit)
         except TranspilerError as error:
-            raise LimitError(_why_not(circuit, self._available, error)) from None
+            raise LimitError(why_not(circuit, self._available, error)) from None
 
     def _check(self, bound: QuantumCircuit, with_layout: QuantumCircuit, row: Array) -> None:
         """Compare a compiled circuit's unitary with the template's, if it is narrow enough."""
@@ -181,17 +181,6 @@ class Placement:
             found = found[np.ix_(outputs, inputs)]
         if (error := phase_distance(found, Operator(intended).data)) > TOLERANCE:
             raise AccuracyError(f"Compiling changed the unitary by {error:.1e}; nothing was sent.")
-
-
-def _why_not(circuit: QuantumCircuit, device: Target, error: TranspilerError) -> str:
-    couplers = device.build_coupling_map()
-    largest = 0 if couplers is None else len(couplers.largest_connected_component())
-    if 0 < largest < circuit.num_qubits:
-        return (
-            f"{circuit.num_qubits} qubits can reach the observable, but dead couplers leave only "
-            f"{largest} of the device's {device.num_qubits} connected; use fewer qubits."
-        )
-    return f"The circuit does not fit the device: {error.message}"
 
 
 def _ends(circuit: QuantumCircuit, width: int) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Gate, Measure
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.transpiler import Target
+from qiskit.transpiler import Target, TranspilerError
 
 from qiskit_liegen.support.errors import BackendError
 
@@ -58,6 +58,18 @@ def widened(circuit: QuantumCircuit, qubits: Sequence[int], target: Target) -> Q
 def two_qubit_gates(circuit: QuantumCircuit) -> int:
     """Return the number of gates on more than one qubit."""
     return int(circuit.num_nonlocal_gates())
+
+
+def why_not(circuit: QuantumCircuit, device: Target, error: TranspilerError) -> str:
+    """Return why a circuit could not be compiled for a device."""
+    couplers = device.build_coupling_map()
+    largest = 0 if couplers is None else len(couplers.largest_connected_component())
+    if 0 < largest < circuit.num_qubits:
+        return (
+            f"{circuit.num_qubits} qubits are needed, but dead couplers leave only "
+            f"{largest} of the device's {device.num_qubits} connected; use fewer qubits."
+        )
+    return f"The circuit does not fit the device: {error.message}"
 
 
 def _is_broken(properties: object, size: int) -> bool:
