@@ -44,6 +44,7 @@ nav:
   - Start: index.md
   - tutorial.md
   - How to:
+      - how-to/grow.md
       - how-to/analyze.md
       - how-to/circuit-files.md
       - how-to/operator-files.md

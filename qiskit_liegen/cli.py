@@ -9,10 +9,16 @@ from typing import Annotated
 import typer
 from qiskit import QuantumCircuit
 
+from qiskit_liegen.designing.growth.grow import grow
 from qiskit_liegen.devices.ibm.manage import cancel_job, fetch_jobs, list_jobs, show_job
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.files.data import load_numbers
-from qiskit_liegen.files.operators import load_observable_and_state, load_subject, observable_file
+from qiskit_liegen.files.operators import (
+    load_generators,
+    load_observable_and_state,
+    load_subject,
+    observable_file,
+)
 from qiskit_liegen.files.text import read_bytes
 from qiskit_liegen.report.analyze import MAX_SECONDS, SMOOTHNESS, analyze
 from qiskit_liegen.report.report import reworded, with_words
@@ -24,6 +30,9 @@ from qiskit_liegen.studies.running import describe, run_study
 from qiskit_liegen.studies.specification import PAPER_STUDIES, load_specification
 from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import LiegenError
+from qiskit_liegen.support.limits import GROWTH_SECONDS
+from qiskit_liegen.support.saving import write_whole
+from qiskit_liegen.support.style import png
 
 app = typer.Typer(
     help="Analyse and run parameterised Qiskit circuits.",
@@ -44,6 +53,7 @@ _OPTIONS = {
     'lines="sum"': "--lines sum",
     'lines="generators"': "--lines generators",
     "max_seconds": "--max-seconds",
+    "max_gates": "--max-gates",
     "parameters in inputs": "parameters with --inputs",
     "as angles": "as --angles",
     "as starts": "as --starts",
@@ -123,6 +133,56 @@ def analyze_file(
     typer.echo(json.dumps(report.to_dict(), indent=1, allow_nan=False) if as_json else report)
     if html is not None:
         report.save(html)
+
+
+@app.command("grow")
+def grow_for_file(
+    observable: Annotated[
+        str, typer.Argument(metavar="SUM|FILE", help="A Pauli sum, its file, or an FCIDUMP.")
+    ],
+    state: Annotated[
+        str | None,
+        typer.Option(help="The initial state, such as '0011'; for an FCIDUMP, Hartree–Fock's."),
+    ] = None,
+    pool: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own generators, one a line.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(help="The allowed distance above the lowest value.")
+    ] = None,
+    max_gates: Annotated[int | None, typer.Option(help="The most two-qubit gates.")] = None,
+    backend: Annotated[str, typer.Option(help="A device, for its couplings.")] = "auto",
+    max_seconds: Annotated[
+        float, typer.Option(help="Roughly the longest search.")
+    ] = GROWTH_SECONDS,
+    seed: Annotated[int, typer.Option(help="Seeds the search.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")] = False,
+    qasm: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the trained circuit as OpenQASM 3.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the error against the gates as PNG.")
+    ] = None,
+) -> None:
+    """Grow a circuit with few two-qubit gates for a Hamiltonian's ground state."""
+    path = observable_file(observable, Path())
+    measured, reference = (observable, None) if path is None else load_observable_and_state(path)
+    grown = grow(
+        measured,
+        state=reference if state is None else state,
+        pool=None if pool is None else load_generators(pool),
+        tolerance=tolerance,
+        max_gates=max_gates,
+        backend=backend,
+        max_seconds=max_seconds,
+        seed=seed,
+    )
+    text = with_words(str(grown), _OPTIONS)
+    typer.echo(json.dumps(grown.to_dict(), indent=1) if as_json else text)
+    if qasm is not None:
+        write_whole(qasm, grown.to_qasm().encode())
+    if plot is not None:
+        write_whole(plot, png(grown.plot()))
 
 
 @app.command()
@@ -233,5 +293,5 @@ def main() -> None:
     try:
         app()
     except (LiegenError, OSError) as error:
-        is_analysis = sys.argv[1:2] == ["analyze"]
-        sys.exit(f"Error: {with_words(str(error), _OPTIONS if is_analysis else {})}")
+        has_options = sys.argv[1:2] in (["analyze"], ["grow"])
+        sys.exit(f"Error: {with_words(str(error), _OPTIONS if has_options else {})}")

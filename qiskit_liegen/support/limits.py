@@ -101,6 +101,9 @@ MAX_WIDE_SECTOR_STATES = 1 << 18
 MAX_MARGINAL_QUBITS = 10
 """The qubits whose outcomes come from an engine with no state, at one Pauli string each."""
 
+GROWTH_SECONDS = 300.0
+"""The estimated time after which `grow` ends, unless its caller gives another."""
+
 MAX_GROWN_QUBITS = 63
 MAX_GROWN_STATES = 1 << 16
 """The width, and the basis states of the sector, for which an ansatz is grown."""

@@ -203,3 +203,23 @@ def test_a_seed_gives_one_result():
 def test_refusals_name_their_cause(width, how, error, cause):
     with pytest.raises(error, match=cause):
         lg.grow(spins(width, XX=1, YY=1), **how)
+
+
+@pytest.mark.parametrize("backend", ["auto", "fake_manila"])
+def test_the_command_saves_a_circuit_with_the_energy_that_it_prints(liegen, backend):
+    hamiltonian = spins(4, XX=1, YY=1, ZZ=0.5)
+    Path("chain.txt").write_text("\n".join(f"{c.real} {p}" for p, c in hamiltonian.to_list()))
+    options = "--state", "0101", "--qasm", "out.qasm", "--plot", "out.png", "--backend", backend
+    status, output = liegen("grow", "chain.txt", "--json", *options)
+    found = json.loads(output)
+    assert status == 0 and found["stop"] == "tolerance" and Path("out.png").stat().st_size
+    generators = [SparsePauliOp.from_sparse_list(terms, 4) for terms in found["generators"]]
+    again = lg.expectation(
+        lg.evolution_circuit(generators), hamiltonian, found["weights"], state="0101"
+    )
+    assert again.value == pytest.approx(found["value"])
+    saved = lg.load_circuit("out.qasm")
+    assert saved.num_nonlocal_gates() == found["two_qubit_gates"]
+    if backend == "auto":
+        assert Statevector(saved).expectation_value(hamiltonian) == pytest.approx(found["value"])
+    assert "--max-gates" in liegen("grow", "chain.txt", "--state", "0101", "--max-gates", "2")[1]

@@ -162,10 +162,10 @@ def test_the_samples_with_commas_and_notes(name):
     ids=lambda value: value[:12],
 )
 @pytest.mark.parametrize("load", [lg.load_observable, lg.load_generators, lg.load_circuit])
-def test_a_problems_own_file_is_told_what_to_do(load, text, advice):
-    Path("problem.txt").write_text(text)
+def test_a_problems_own_file_is_told_what_to_do(load, text, advice, tmp_path):
+    (tmp_path / "problem.txt").write_text(text)
     with pytest.raises(lg.InputError, match=advice):
-        load("problem.txt")
+        load(tmp_path / "problem.txt")
 
 
 def test_a_matrix(tmp_path):

@@ -36,10 +36,8 @@ from qiskit_liegen.support.arguments import (
 from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.estimate import Estimate
-from qiskit_liegen.support.limits import MAX_GROWN_QUBITS, MAX_GROWN_STATES
+from qiskit_liegen.support.limits import GROWTH_SECONDS, MAX_GROWN_QUBITS, MAX_GROWN_STATES
 from qiskit_liegen.support.progress import progress_bar
-
-MAX_SECONDS = 300.0
 
 _DEFAULT_SHARE = 0.01
 """The share of the initial error that may remain: for a molecule, 99% of the correlation energy."""
@@ -64,7 +62,7 @@ def grow(
     max_gates: int | None = None,
     backend: BackendLike = "auto",
     seed: Seed = 0,
-    max_seconds: float = MAX_SECONDS,
+    max_seconds: float = GROWTH_SECONDS,
     progress: bool = True,
 ) -> Growth:
     """Return a trained circuit that comes near a Hamiltonian's ground state in few two-qubit gates.

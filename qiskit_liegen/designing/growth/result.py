@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, qasm3
 from qiskit.transpiler import Target
 
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.designing.growth.problem import Ends
 from qiskit_liegen.devices.compiling.target import two_qubit_gates
+from qiskit_liegen.learning.model_files import encode_observable
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.running.compile import compile
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.formatting import counted
+from qiskit_liegen.support.style import COLOURS, GREY, label, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,14 +91,43 @@ class Growth:
                 steps.append(GrowthStep(gates, value, len(weights)))
         return steps[::-1]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as JSON can hold it.
+
+        Returns:
+            The numbers by name, and the `generators` in their order, each as the terms
+                of `SparsePauliOp.from_sparse_list`.
+        """
+        generators = (step.generator for step in read_circuit(self.circuit).rotations)
+        return {
+            "value": float(self.value.value),
+            "lowest": self.lowest,
+            "tolerance": self.tolerance,
+            "stop": self.stop,
+            "two_qubit_gates": self.two_qubit_gates,
+            "generators": [encode_observable(own) for own in generators],
+            "weights": self.weights.tolist(),
+            "history": [step._asdict() for step in self.history],
+        }
+
+    def to_qasm(self) -> str:
+        """Return the compiled circuit at its weights.
+
+        Returns:
+            OpenQASM 3. For a device, a last comment says on which qubits the state ends up.
+        """
+        compiled = compile(self.circuit, self.weights, backend=self._device)
+        text: str = qasm3.dumps(compiled)
+        if compiled.layout is None:
+            return text
+        return f"{text}// Qubit k ends on the k-th of {compiled.layout.final_index_layout()}.\n"
+
     def plot(self) -> "Figure":
         """Draw the error against the two-qubit gates.
 
         Returns:
             A Matplotlib figure.
         """
-        from qiskit_liegen.support.style import COLOURS, GREY, new_figure
-
         figure, (axes,) = new_figure(1)
         least = self.tolerance / 100 or 1e-16  # An exact answer has no place on a log scale.
         errors = [max(step.value - self.lowest, least) for step in self.history]
@@ -103,18 +135,14 @@ class Growth:
         axes.plot(gates, errors, "o-", color=COLOURS[0], drawstyle="steps-post", label="grown")
         if self.stop != "max_gates":
             axes.axhline(self.tolerance or least, color=GREY, linestyle="--", label="tolerance")
-        axes.set(yscale="log", xlabel="two-qubit gates", ylabel="energy above the lowest")
+        axes.set_yscale("log")
         axes.xaxis.get_major_locator().set_params(integer=True)
-        axes.legend(frameon=False)
+        label(axes, "two-qubit gates", "energy above the lowest")
         return figure
 
     def __repr__(self) -> str:
-        sizes = (
-            counted(len(self.weights), "generator"),
-            counted(self.two_qubit_gates, "two-qubit gate"),
-        )
         return (
-            f"{sizes[0]} in {sizes[1]} reach {float(self.value.value):.10g}, which is "
-            f"{self.error:.3g} above the lowest value {self.lowest:.10g}. "
-            + _WHY_SHORT.get(self.stop, "")
+            f"The energy is {float(self.value.value):.10g}, which is {self.error:.3g} above the "
+            f"lowest value {self.lowest:.10g}, with {counted(len(self.weights), 'generator')} in "
+            f"{counted(self.two_qubit_gates, 'two-qubit gate')}. " + _WHY_SHORT.get(self.stop, "")
         ).rstrip()
