@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import combinations, cycle, islice
 from typing import Any, Self
@@ -14,8 +13,9 @@ from qiskit.circuit import ParameterVector
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values, split_inputs
+from qiskit_liegen.designing.spectrum.design import designed, one_hot_places
+from qiskit_liegen.designing.spectrum.sample import Examples, standardisation
 from qiskit_liegen.devices.settings import DeviceOptions
-from qiskit_liegen.learning.examples import as_sample_weight
 from qiskit_liegen.learning.fit import fit
 from qiskit_liegen.learning.losses import CrossEntropy, SquaredError
 from qiskit_liegen.learning.optimisers import OptimiserLike
@@ -28,7 +28,7 @@ from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_REPEATS
 
 try:
-    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
     from sklearn.utils import check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
@@ -36,7 +36,7 @@ except ImportError as error:
     raise ImportError('This needs scikit-learn: pip install "qiskit-liegen[sklearn]".') from error
 
 _MOST_QUBITS = 4
-"""The default model stays quick to simulate: further features go into later layers."""
+"""The re-uploading model stays quick to simulate: further features go into later layers."""
 
 _ANGLE_FOR_A_DEVIATION = 0.25
 """Each upload turns a qubit by so many radians for one standard deviation of a feature."""
@@ -44,10 +44,14 @@ _ANGLE_FOR_A_DEVIATION = 0.25
 _INITIAL_SPREAD = 0.1
 """Near the identity, a model of a few layers is close to linear in its features."""
 
-_ROUND_OFF = 1e-13
-_LAST_DIGITS = 4
-"""A feature is constant if its range is within that share of its size, or within so many units in
-the last place of its type."""
+_LAYERS = 3
+_ALPHA = 1e-3
+_STEPS = 60
+_LEARNING_RATE = 0.05
+"""The defaults for the re-uploading model, and the last two also for a caller's circuit."""
+
+_DESIGN_LEARNING_RATE = 0.002
+"""A designed circuit starts at the classical optimum, which larger steps would only leave."""
 
 
 def reuploading_circuit(features: int, width: int, layers: int) -> QuantumCircuit:
@@ -74,20 +78,19 @@ def reuploading_circuit(features: int, width: int, layers: int) -> QuantumCircui
 
 
 class _QuantumModel(BaseEstimator):
-    _loss: str
-
     def __init__(
         self,
         circuit: QuantumCircuit | None = None,
         observables: Generators | None = None,
         *,
         inputs: ParameterChoice = "x",
-        layers: int = 3,
-        alpha: float = 1e-3,
+        max_qubits: int | None = None,
+        layers: int | None = None,
+        alpha: float | None = None,
         initial: Values | None = None,
         optimizer: OptimiserLike | None = None,
-        steps: int = 60,
-        learning_rate: float = 0.05,
+        steps: int | None = None,
+        learning_rate: float | None = None,
         batch_size: int | None = None,
         backend: BackendLike = "auto",
         shots: int | None = None,
@@ -97,6 +100,7 @@ class _QuantumModel(BaseEstimator):
         self.circuit = circuit
         self.observables = observables
         self.inputs = inputs
+        self.max_qubits = max_qubits
         self.layers = layers
         self.alpha = alpha
         self.initial = initial
@@ -116,59 +120,87 @@ class _QuantumModel(BaseEstimator):
         x, targets = validate_data(self, X, y, dtype=[np.float64, np.float32], **checks)
         return x, targets
 
-    def _train(
-        self,
-        x: Array,
-        y: Array,
-        sample_weight: ArrayLike | None,
-        outputs: int,
-        columns: list[str] | None,
-    ) -> Fit:
-        """Return the trained model, which takes features as they are given here."""
-        alpha = positive_number("alpha", self.alpha, or_zero=True)
-        if math.isinf(alpha):
+    def _train(self, examples: Examples) -> None:
+        """Set `fit_`, which takes features as they are given here, and the other attributes."""
+        alpha = None if self.alpha is None else positive_number("alpha", self.alpha, or_zero=True)
+        if alpha == math.inf:
             raise InputError("alpha must be finite.")
         if not isinstance(self.device_options, Mapping | None):
             raise InputError("device_options must be a dict, such as {'max_qpu_seconds': 60}.")
-        precision = float(np.finfo(x.dtype).eps)
-        x, y, counts = _distinct_examples(x.astype(float), y, sample_weight)
-        features, rng, initial = x.shape[1], self._random_generator(), self.initial
+        rng, backend = self._random_generator(), connect(self.backend, self.device_options)
+        is_sampled = (
+            not (self.shots is None and self.batch_size is None) or backend.always_samples()
+        )
+        is_designed = all(
+            own is None for own in (self.circuit, self.observables, self.layers, self.initial)
+        )
+        if self.max_qubits is not None and not is_designed:
+            raise InputError(
+                "max_qubits is for a designed circuit; leave out circuit, observables, layers and "
+                "initial, or else max_qubits."
+            )
+        optimizer = "adam" if is_sampled else "L-BFGS-B"
+        rate = _DESIGN_LEARNING_RATE if is_designed else _LEARNING_RATE
+        training: dict[str, Any] = {
+            "optimizer": optimizer if self.optimizer is None else self.optimizer,
+            "learning_rate": rate if self.learning_rate is None else self.learning_rate,
+            "batch_size": self.batch_size,
+            "backend": backend,
+            "shots": self.shots,
+        }
+        found = None
+        if is_designed:
+            training |= {"alpha": alpha, "steps": self.steps, "is_sampled": is_sampled}
+            found = designed(examples, self.max_qubits, rng, **training)
+        self.fit_ = found.fit if found else self._fitted(examples, alpha, rng, training)
+        self.design_, self.center_, self.factor_ = found, self.fit_._center, self.fit_._factor
+
+    def _fitted(
+        self,
+        examples: Examples,
+        alpha: float | None,
+        rng: np.random.Generator,
+        training: dict[str, Any],
+    ) -> Fit:
+        """Return the caller's circuit or the re-uploading model, trained."""
+        x, y, counts, classes = examples.x, examples.y, examples.counts, examples.classes
+        features, initial, penalty = x.shape[1], self.initial, None
+        if classes is None:
+            # A squared error has the units of the targets' variance, so its penalty needs them too.
+            outputs, unit = (
+                y[0].size,
+                float(np.trace(np.atleast_2d(np.cov(y.T, aweights=counts, ddof=0)))),
+            )
+        else:
+            outputs, unit = 1 if len(classes) == 2 else len(classes), 1.0
         if self.circuit is None:
             circuit = self._own_circuit(features, outputs)
             inputs: ParameterChoice = "x"
-            center, factor = _standardisation(x, counts, precision)
+            center, factor = standardisation(x, counts, examples.precision)
+            factor = _ANGLE_FOR_A_DEVIATION * factor
+            penalty = partial(_ridge, (_ALPHA if alpha is None else alpha) * unit)
             if initial is None:
                 initial = rng.normal(0, _INITIAL_SPREAD, circuit.num_parameters - features)
         else:
-            circuit, inputs = self.circuit, self._inputs_of_columns(features, columns)
+            circuit, inputs = self.circuit, self._inputs_of_columns(features, examples.columns)
             center, factor = np.zeros(features), np.ones(features)
-        backend = connect(self.backend, self.device_options)
-        is_smooth = self.shots is None and self.batch_size is None and not backend.always_samples()
-        default = "L-BFGS-B" if is_smooth else "adam"
-        # A squared error has the units of the targets' variance, so its penalty needs them too.
-        unit = 1.0 if self._loss == CrossEntropy.name else np.cov(y, aweights=counts, ddof=0).item()
         trained = fit(
             circuit,
             self._observables(circuit, outputs) if self.observables is None else self.observables,
             (x - center) * factor,
             y,
             inputs=inputs,
-            loss=self._loss,
+            loss=SquaredError.name if classes is None else CrossEntropy.name,
             scale=True,
             sample_weight=counts,
-            penalty=partial(_ridge, alpha * unit) if self.circuit is None else None,
+            penalty=penalty,
             initial=initial,
-            optimizer=default if self.optimizer is None else self.optimizer,
-            steps=self.steps,
-            learning_rate=self.learning_rate,
-            batch_size=self.batch_size,
-            backend=backend,
-            shots=self.shots,
+            steps=_STEPS if self.steps is None else self.steps,
             seed=rng,
             progress=False,
+            **training,
         )
-        self.center_, self.factor_ = center, factor
-        return replace(trained, columns=columns, _center=center, _factor=factor)
+        return examples.labelled(trained, center, factor)
 
     def _random_generator(self) -> np.random.Generator:
         try:
@@ -189,9 +221,8 @@ class _QuantumModel(BaseEstimator):
     def _own_circuit(self, features: int, outputs: int) -> QuantumCircuit:
         wanted = min(max(features, outputs, 2), _MOST_QUBITS)
         width = max(wanted, outputs.bit_length())  # Each output needs its own string of Z.
-        layers = max(
-            whole_number("layers", self.layers, most=MAX_REPEATS), math.ceil(features / width)
-        )
+        layers = _LAYERS if self.layers is None else self.layers
+        layers = max(whole_number("layers", layers, most=MAX_REPEATS), math.ceil(features / width))
         return reuploading_circuit(features, width, layers)
 
     def _observables(self, circuit: QuantumCircuit, outputs: int) -> list[str] | str:
@@ -203,7 +234,7 @@ class _QuantumModel(BaseEstimator):
             return "virtual: " + " + ".join(f"Z{qubit}" for qubit in range(width))
         if outputs >= 2**width:
             raise InputError(
-                f"{width} qubit(s) are too few for {outputs} classes; give observables."
+                f"{width} qubit(s) are too few for {outputs} outputs; give observables."
             )
         strings = (own for size in range(1, width + 1) for own in combinations(range(width), size))
         return ["virtual: " + " ".join(f"Z{q}" for q in own) for own in islice(strings, outputs)]
@@ -217,50 +248,57 @@ class _QuantumModel(BaseEstimator):
 
 
 class QuantumClassifier(ClassifierMixin, _QuantumModel):
-    """A classifier that is trained by cross-entropy on scaled expectations.
+    """A classifier that is trained by cross-entropy on expectation values.
 
-    It needs the extra `sklearn`, and works in pipelines and searches.
+    By default its circuit is designed for the data, as by `design`. It needs the extra `sklearn`,
+    and works in pipelines and searches.
 
     Args:
-        circuit: Any circuit, which gets the features as they are. By default a re-uploading model
-            on up to 4 qubits, which gets them standardised.
-        observables: What is measured; by default Z on the qubits.
+        circuit: A circuit of your own, which gets the features as they are.
+        observables: What is measured in your circuit, or without one in the re-uploading model; by
+            default Z on the qubits.
         inputs: The parameters of `circuit` that carry the features. A DataFrame's columns are
             matched to them by name, as for `fit`.
-        layers: The default model's layers, up to 1,000. It has more if the features need them.
-        alpha: The default model's penalty on the sum of its squared weights.
-        initial: The initial weights, as for `fit`. The default model starts near the identity.
+        max_qubits: The most qubits of the designed circuit, as for `design`.
+        layers: Asks for the re-uploading model, which gets standardised features on up to 4 qubits,
+            with so many layers (3), or more if the features need them. The most is 1,000.
+        alpha: The penalty. For the designed circuit it is on the sum of the squared amplitudes,
+            each relative to its size without the penalty, and by default validation chooses it.
+            For the re-uploading model it is on the sum of the squared weights, by default 0.001.
+        initial: The initial weights, as for `fit`. Without `circuit`, it asks for the re-uploading
+            model, which otherwise starts near the identity.
         optimizer: As for `fit`; by default L-BFGS-B, and Adam with shots or mini-batches.
-        steps: The optimiser's steps or iterations.
-        learning_rate: The step size of Adam and SPSA.
+        steps: The optimiser's steps or iterations; by default up to 60. The designed circuit stops
+            sooner: at its optimum under L-BFGS-B, and otherwise when held-out rows stop gaining.
+        learning_rate: The step size of Adam and SPSA; by default 0.002 for the designed circuit,
+            and otherwise 0.05.
         batch_size: The points for one step; by default all.
         backend: Where to run, as for `expectation`.
         shots: The shots for each value and each partial derivative.
         device_options: The device keywords of `expectation`, such as `max_qpu_seconds`.
-        random_state: Seeds the initial weights and the sampling.
+        random_state: Seeds the search, the initial weights and the sampling.
 
     Attributes:
         fit_: The trained `Fit`. It takes the features as they are, and can be saved.
-        center_: Each feature's mean for the default model, and otherwise 0.
-        factor_: What turns a feature into an angle for the default model, and otherwise 1. It is
+        design_: The `Design`, with its frequencies and its plot; None for another model.
+        center_: Each feature's mean, or 0 for your own circuit.
+        factor_: What multiplies a feature's deviation from that, or 1 for your own circuit. It is
             0 for a feature that is constant up to round-off.
-        classes_: The sorted labels.
+        classes_: The sorted labels, or the columns' numbers for one-hot rows.
 
     Examples:
         >>> X = [[-2.0], [-1.0], [1.0], [2.0]]
-        >>> model = lg.QuantumClassifier(layers=1, steps=10, random_state=0)
+        >>> model = lg.QuantumClassifier(random_state=0)
         >>> model.fit(X, ["low", "low", "high", "high"]).predict([[-1.5], [1.5]]).tolist()
         ['low', 'high']
     """
-
-    _loss = CrossEntropy.name
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on some examples.
 
         Args:
             X: The features, with one row for each point.
-            y: Each point's label.
+            y: Each point's label, or a one-hot row with a column for each class.
             sample_weight: How much each point counts.
 
         Returns:
@@ -269,16 +307,16 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
         Raises:
             ValueError: If the data or a setting is malformed, or there is only one class.
         """
-        x, labels = self._validated(X, y)
-        check_classification_targets(labels)
-        classes, codes = np.unique(labels, return_inverse=True)
-        count = len(np.unique(_distinct_examples(x, codes, sample_weight)[1]))
-        if count < 2:
-            raise InputError("A classifier needs two classes or more, but there is only one class.")
-        trained = self._train(x, codes, sample_weight, 1 if count == 2 else count, column_names(X))
-        # A class whose points all have the weight 0 has no output.
-        present = classes[np.asarray(trained.classes, int)]
-        self.classes_, self.fit_ = classes, replace(trained, classes=present)
+        labels = regular_array("y", y)
+        self._is_one_hot = labels.ndim == 2 and labels.shape[1] > 1
+        x, labels = self._validated(X, y, multi_output=self._is_one_hot)
+        if self._is_one_hot:
+            classes, places = np.arange(labels.shape[1]), one_hot_places(labels)
+        else:
+            check_classification_targets(labels)
+            classes, places = np.unique(labels, return_inverse=True)
+        self._train(Examples.of(x, places, sample_weight, classes, column_names(X)))
+        self.classes_ = classes
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -307,7 +345,7 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
             X: The features, with one row for each point.
 
         Returns:
-            One of `classes_` for each point.
+            One of `classes_` for each point, or a one-hot row if the training had those.
 
         Raises:
             ValueError: If it has not been fitted, or the features differ from those of the
@@ -315,54 +353,61 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
         """
         likeliest = self.predict_proba(X).argmax(axis=1)
         labels: Array = self.classes_[likeliest]
-        return labels
+        return np.eye(len(self.classes_), dtype=int)[likeliest] if self._is_one_hot else labels
 
 
-class QuantumRegressor(RegressorMixin, _QuantumModel):
-    """A regressor whose scaled expectation fits targets in their own units.
+class QuantumRegressor(MultiOutputMixin, RegressorMixin, _QuantumModel):
+    """A regressor whose expectation values fit targets in their own units.
 
-    It needs the extra `sklearn`, and works in pipelines and searches.
+    By default its circuit is designed for the data, as by `design`. It needs the extra `sklearn`,
+    and works in pipelines and searches.
 
     Args:
-        circuit: Any circuit, which gets the features as they are. By default a re-uploading model
-            on up to 4 qubits, which gets them standardised.
-        observables: What is measured; by default Z on the qubits.
+        circuit: A circuit of your own, which gets the features as they are.
+        observables: What is measured in your circuit, or without one in the re-uploading model; by
+            default Z on the qubits.
         inputs: The parameters of `circuit` that carry the features. A DataFrame's columns are
             matched to them by name, as for `fit`.
-        layers: The default model's layers, up to 1,000. It has more if the features need them.
-        alpha: The default model's penalty on the sum of its squared weights.
-        initial: The initial weights, as for `fit`. The default model starts near the identity.
+        max_qubits: The most qubits of the designed circuit, as for `design`.
+        layers: Asks for the re-uploading model, which gets standardised features on up to 4 qubits,
+            with so many layers (3), or more if the features need them. The most is 1,000.
+        alpha: The penalty. For the designed circuit it is on the sum of the squared amplitudes,
+            each relative to its size without the penalty, and by default validation chooses it.
+            For the re-uploading model it is on the sum of the squared weights, by default 0.001.
+        initial: The initial weights, as for `fit`. Without `circuit`, it asks for the re-uploading
+            model, which otherwise starts near the identity.
         optimizer: As for `fit`; by default L-BFGS-B, and Adam with shots or mini-batches.
-        steps: The optimiser's steps or iterations.
-        learning_rate: The step size of Adam and SPSA.
+        steps: The optimiser's steps or iterations; by default up to 60. The designed circuit stops
+            sooner: at its optimum under L-BFGS-B, and otherwise when held-out rows stop gaining.
+        learning_rate: The step size of Adam and SPSA; by default 0.002 for the designed circuit,
+            and otherwise 0.05.
         batch_size: The points for one step; by default all.
         backend: Where to run, as for `expectation`.
         shots: The shots for each value and each partial derivative.
         device_options: The device keywords of `expectation`, such as `max_qpu_seconds`.
-        random_state: Seeds the initial weights and the sampling.
+        random_state: Seeds the search, the initial weights and the sampling.
 
     Attributes:
         fit_: The trained `Fit`. It takes the features as they are, and can be saved.
-        center_: Each feature's mean for the default model, and otherwise 0.
-        factor_: What turns a feature into an angle for the default model, and otherwise 1. It is
+        design_: The `Design`, with its frequencies and its plot; None for another model.
+        center_: Each feature's mean, or 0 for your own circuit.
+        factor_: What multiplies a feature's deviation from that, or 1 for your own circuit. It is
             0 for a feature that is constant up to round-off.
 
     Examples:
         >>> X = np.linspace(0, 1, 10)[:, None]
         >>> y = 100 + 30 * X[:, 0]
-        >>> model = lg.QuantumRegressor(layers=1, steps=10, random_state=0).fit(X, y)
+        >>> model = lg.QuantumRegressor(random_state=0).fit(X, y)
         >>> round(model.score(X, y), 2)
         1.0
     """
-
-    _loss = SquaredError.name
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on some examples.
 
         Args:
             X: The features, with one row for each point.
-            y: Each point's target.
+            y: Each point's target, or a row with several.
             sample_weight: How much each point counts.
 
         Returns:
@@ -371,9 +416,11 @@ class QuantumRegressor(RegressorMixin, _QuantumModel):
         Raises:
             ValueError: If the data or a setting is malformed.
         """
-        x, targets = self._validated(X, y, y_numeric=True)
-        targets = SquaredError().targets(targets, 1, "y").ravel()
-        self.fit_ = self._train(x, targets, sample_weight, 1, column_names(X))
+        x, targets = self._validated(X, y, y_numeric=True, multi_output=True)
+        outputs = regular_array("y", targets)[0].size
+        targets = SquaredError().targets(targets, outputs, "y")
+        targets = targets.ravel() if outputs == 1 else targets
+        self._train(Examples.of(x, targets, sample_weight, None, column_names(X)))
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -383,32 +430,15 @@ class QuantumRegressor(RegressorMixin, _QuantumModel):
             X: The features, with one row for each point.
 
         Returns:
-            One number for each point, in the targets' units.
+            One number for each point, or a row for several targets, in the targets' units.
 
         Raises:
             ValueError: If it has not been fitted, or the features differ from those of the
                 training.
         """
         features = self._features(X)
-        return self.fit_.predict(features).ravel()
-
-
-def _distinct_examples(x: Array, y: Array, sample_weight: ArrayLike | None) -> tuple[Array, ...]:
-    """Merge equal examples, which then need one circuit, and drop those that count for nothing."""
-    shares = as_sample_weight(sample_weight, len(x))
-    examples, places = np.unique(np.column_stack([x, y])[shares > 0], axis=0, return_inverse=True)
-    return examples[:, :-1], examples[:, -1], np.bincount(places.ravel(), shares[shares > 0])
-
-
-def _standardisation(x: Array, counts: Array, precision: float) -> tuple[Array, Array]:
-    """Return each feature's mean, and the factor that turns a deviation from it into an angle."""
-    _, exponents = np.frexp(np.abs(x).max(axis=0))
-    x = np.ldexp(x, -exponents)  # Near 1, squares neither overflow nor underflow.
-    center = np.average(x, 0, counts)
-    spread = np.sqrt(np.average((x - center) ** 2, 0, counts))
-    varies = np.ptp(x, axis=0) > max(_ROUND_OFF, _LAST_DIGITS * precision) * np.abs(x).max(axis=0)
-    factor = _ANGLE_FOR_A_DEVIATION / np.where(varies, spread, np.inf)
-    return np.ldexp(center, exponents), np.ldexp(factor, -exponents)
+        outputs = self.fit_.predict(features)
+        return outputs.ravel() if len(self.fit_.scale) == 1 else outputs
 
 
 def _ridge(strength: float, weights: Array) -> tuple[float, Array]:

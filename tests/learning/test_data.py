@@ -59,7 +59,7 @@ def test_a_feature_that_is_constant_to_round_off_is_ignored(kind):
 
 @pytest.mark.parametrize(("offset", "unit"), [(0, 1e-200), (0, 1e200), (1e9, 1)])
 def test_a_features_unit_does_not_matter(offset, unit):
-    model = lg.QuantumRegressor(steps=0).fit(offset + unit * X, X[:, 0])
+    model = lg.QuantumRegressor(layers=3, steps=0).fit(offset + unit * X, X[:, 0])
     np.testing.assert_allclose(model.factor_ * unit, 0.25 / X.std(axis=0), rtol=1e-6)
 
 
@@ -108,7 +108,7 @@ def test_bad_arguments_of_a_fit_are_named(options, cause):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *(("alpha", value) for value in (-1, None, np.nan, np.inf, "1")),
+        *(("alpha", value) for value in (-1, np.nan, np.inf, "1")),
         ("layers", 10**6),
         ("random_state", -1),
         ("device_options", "fast"),

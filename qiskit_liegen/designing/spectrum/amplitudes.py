@@ -6,6 +6,7 @@ and weak lines alike, and a trend no more than a fast line.
 
 import numpy as np
 
+from qiskit_liegen.designing.spectrum.sample import Sample
 from qiskit_liegen.learning.losses import CrossEntropy
 from qiskit_liegen.support.arguments import Array
 
@@ -16,28 +17,23 @@ _LEAST_ALPHA = 1e-13
 
 
 def fitted_amplitudes(
-    columns: Array,
-    targets: Array,
-    shares: Array,
-    is_labels: bool,
-    alpha: float | None,
-    rng: np.random.Generator,
+    columns: Array, targets: Array, sample: Sample, alpha: float | None, rng: np.random.Generator
 ) -> tuple[Array, Array, float]:
     """Return the columns' coefficients, the outputs' biases, and the penalty's strength.
 
     Args:
         columns: Each line's cosine and sine at each point, times its amplitude in the search.
         targets: Standardised targets, or for labels what `CrossEntropy.targets` gives.
-        shares: What each row counts for. They add up to 1.
-        is_labels: Whether the loss is the cross-entropy, and not the squared error.
+        sample: Says what each row counts for, and whether the loss is the cross-entropy.
         alpha: The penalty's strength, or None to choose it.
         rng: Draws the folds.
     """
+    shares = sample.shares
     means = shares @ columns
     centred = columns - means
     variances, axes = np.linalg.eigh((shares * centred.T) @ centred)
     variances, rotated = variances.clip(0), centred @ axes
-    if is_labels:
+    if sample.is_labels:
         if alpha is None:
             alpha = _by_folds(rotated, variances, targets, shares, rng)
         found = _logistic(rotated, variances, targets, shares, alpha, None)
@@ -76,7 +72,7 @@ def _by_folds(
     ]
     found: list[Array | None] = [None] * len(folds)
     best, least = 0.0, np.inf
-    for alpha in np.geomspace(0.3, 3e-4, 7) / len(rows):
+    for alpha in np.geomspace(3, 0.03, 5) / len(rows):
         loss = 0.0
         for k, (kept, held) in enumerate(folds):
             own = shares[kept] / shares[kept].sum()

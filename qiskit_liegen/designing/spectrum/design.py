@@ -1,7 +1,8 @@
 """`design`: a trained circuit whose frequencies are those of a data set."""
 
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +10,13 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_liegen.circuits.parameters import as_points
-from qiskit_liegen.designing.spectrum.model import DEFAULT_QUBITS, Surrogate
+from qiskit_liegen.designing.spectrum.encoding import encode
 from qiskit_liegen.designing.spectrum.plot import spectra_figure
-from qiskit_liegen.designing.spectrum.sample import distinct_examples
-from qiskit_liegen.learning.examples import as_sample_weight
+from qiskit_liegen.designing.spectrum.sample import Examples
+from qiskit_liegen.designing.spectrum.surrogate import fit_surrogate
+from qiskit_liegen.learning.fit import fit
 from qiskit_liegen.learning.losses import CrossEntropy, SquaredError, as_loss
+from qiskit_liegen.learning.optimisers import OptimiserLike
 from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.support.arguments import (
     Array,
@@ -28,7 +31,17 @@ from qiskit_liegen.support.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_DEFAULT_QUBITS = 8
 _LINES_SHOWN = 8
+
+_EXACT_STEPS = 10
+_EXACT_WORK = 200_000
+"""Exact training takes at most so many steps, and so many rows × lines × steps."""
+
+_SAMPLED_STEPS = 60
+_PATIENCE = 5
+_HELD_OUT = 0.2
+"""Other training is watched on that share of the rows, and ends when they stop gaining."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +52,13 @@ class Design:
     carries the amplitudes and the bias, in the targets' units. For labels, it gives the logits.
 
     Attributes:
-        circuit: Its inputs `x` take a row of the data as it was given. Its weights `θ` are phases,
-            whose trained values are `fit.weights`.
         observable: What to measure. It is a list, with one for each output, if `y` has columns or
             more than two classes. For two classes, it gives the log-odds of the second.
         frequencies: A row for each line, the strongest first, and a column for each feature. They
             are angular, in radians for one unit of the feature. A trend is a very slow line.
         strengths: The standard deviation of each line's term over the data, with a column for each
             output. For a line with many periods it is the amplitude over √2.
+        alpha: The penalty on the amplitudes, which validation chose.
         fit: The trained model, which predicts from raw data, on any backend, and can be saved.
 
     Examples:
@@ -57,12 +69,17 @@ class Design:
         3.841
     """
 
-    circuit: QuantumCircuit
     observable: SparsePauliOp | list[SparsePauliOp]
     frequencies: Array
     strengths: Array
+    alpha: float
     fit: Fit
-    _examples: tuple[Array, Array, Array] = field(repr=False)
+    _examples: Examples = field(repr=False)
+
+    @cached_property
+    def circuit(self) -> QuantumCircuit:
+        """The circuit. Its inputs `x` take the data as given, and `fit.weights` are for `θ`."""
+        return self.fit.circuit
 
     def plot(self) -> "Figure":
         """Return a figure of the data's spectrum beside the circuit's.
@@ -72,14 +89,7 @@ class Design:
             With several features, the periodogram is taken along the directions of up to four of
             the strongest lines, and frequencies are those of the standardised features.
         """
-        x, y, counts = self._examples
-        unit = ""
-        if self.fit.classes is not None:
-            y, unit = y[:, None] == np.unique(y)[-len(self.fit.scale) :], "In the logits"
-        columns = y.reshape(len(y), -1).astype(float)
-        return spectra_figure(
-            x, columns, counts, self.frequencies, self.strengths, self._names, unit
-        )
+        return spectra_figure(self._examples, self.frequencies, self.strengths, self._names)
 
     @property
     def _names(self) -> list[str]:
@@ -95,14 +105,10 @@ class Design:
             f"{gates['ry']} RY and {gates.get('cx', 0)} CX)",
             "  strength  angle",
         ]
-        for frequency, strength in zip(
-            self.frequencies[:_LINES_SHOWN], self.strengths, strict=False
-        ):
-            used = np.flatnonzero(frequency)
-            angle = " + ".join(f"{frequency[k]:.5g}·{self._names[k]}" for k in used[:4]).replace(
-                "+ -", "− "
-            )
-            rows.append(f"  {np.linalg.norm(strength):8.3g}  {angle}{' + …' * (len(used) > 4)}")
+        for line, frequency in enumerate(self.frequencies[:_LINES_SHOWN]):
+            terms = [f"{frequency[k]:.5g}·{self._names[k]}" for k in np.flatnonzero(frequency)]
+            angle = " + ".join(terms[:4] + ["…"] * (len(terms) > 4)).replace("+ -", "− ")
+            rows.append(f"  {np.linalg.norm(self.strengths[line]):8.3g}  {angle}")
         if count > _LINES_SHOWN:
             rows.append(f"  and {count - _LINES_SHOWN} weaker")
         return "\n".join(rows)
@@ -154,46 +160,99 @@ def design(
         >>> found.circuit.num_qubits
         2
     """
-    qubits = DEFAULT_QUBITS if max_qubits is None else whole_number("max_qubits", max_qubits)
     rng = random_generator(seed)
-    points, columns, precision = _features(x)
-    targets, classes = _targets(y, loss)
+    points, (targets, classes) = _features(x), _targets(y, loss)
     if len(targets) != len(points):
         raise InputError(f"y has {len(targets)} rows, but x has {len(points)} points.")
-    examples = distinct_examples(points, targets, as_sample_weight(sample_weight, len(points)))
-    surrogate = Surrogate.of(
-        *examples,
-        is_labels=classes is not None,
-        precision=precision,
-        max_qubits=qubits,
-        alpha=None,
-        rng=rng,
+    examples = Examples.of(points, targets, sample_weight, classes, column_names(x))
+    return designed(examples, max_qubits, rng)
+
+
+def designed(
+    examples: Examples,
+    max_qubits: int | None,
+    rng: np.random.Generator,
+    *,
+    alpha: float | None = None,
+    optimizer: OptimiserLike = "L-BFGS-B",
+    steps: int | None = None,
+    is_sampled: bool = False,
+    **training: Any,
+) -> Design:
+    """Return the design for checked examples.
+
+    Args:
+        examples: The data.
+        max_qubits: As for `design`.
+        rng: Seeds the search and the training.
+        alpha: The penalty on the amplitudes, or None to choose it.
+        optimizer: As for `fit`.
+        steps: As for `fit`, or None to choose them.
+        is_sampled: Whether shots or mini-batches make the loss noisy.
+        **training: Further keywords of `fit`.
+    """
+    qubits = _DEFAULT_QUBITS if max_qubits is None else whole_number("max_qubits", max_qubits)
+    model = fit_surrogate(examples, qubits, alpha, rng)
+    circuit, observables, phases = encode(
+        model.frequencies, model.multiples, model.amplitudes, model.biases, qubits
     )
-    steps = surrogate.polishing_steps(len(examples[0]))
-    trained, observable = surrogate.trained(*examples, optimizer="L-BFGS-B", steps=steps, seed=rng)
-    if classes is not None:
-        classes = classes[np.asarray(trained.classes, int)]
-    trained = replace(trained, columns=columns, classes=classes)
-    frequencies = surrogate.frequencies * surrogate.factor
-    return Design(trained.circuit, observable, frequencies, surrogate.strengths, trained, examples)
+    x, y, counts = (examples.x - model.center) * model.factor, examples.y, examples.counts
+    observable = observables[0] if y.ndim == 1 and len(observables) == 1 else observables
+    lines = len(model.frequencies)
+    if steps is None and not lines:
+        steps = 0
+    elif steps is None and optimizer == "L-BFGS-B" and not is_sampled:
+        steps = min(_EXACT_STEPS, max(_EXACT_WORK // (len(x) * lines), 1))
+    elif steps is None:
+        steps, held = _SAMPLED_STEPS, _held_out(examples, rng)
+        if held.any():
+            training |= {"validation": (x[held], y[held]), "patience": _PATIENCE}
+            x, y, counts = x[~held], y[~held], counts[~held]
+    # A phase leaves its line's amplitude as it is, so the penalty is constant in this training.
+    trained = fit(
+        circuit,
+        observable,
+        x,
+        y,
+        inputs="x",
+        loss=_AnyRange() if examples.classes is None else CrossEntropy.name,
+        sample_weight=counts,
+        initial=phases,
+        optimizer=optimizer,
+        steps=steps,
+        seed=rng,
+        progress=False,
+        **training,
+    )
+    trained = examples.labelled(trained, model.center, model.factor)
+    frequencies = model.frequencies * model.factor
+    return Design(observable, frequencies, model.strengths, model.alpha, trained, examples)
 
 
-def _features(x: ArrayLike) -> tuple[Array, list[str] | None, float]:
-    """Return the points, their columns' names, and the relative precision of their type."""
-    columns, precision = column_names(x), 0.0
-    if columns is None:
-        given = regular_array("x", x)
-        if given.ndim not in (1, 2):
-            raise InputError(
-                f"x has shape {given.shape}; it needs a row for each point and a column a feature."
-            )
-        count = 1 if given.ndim == 1 else given.shape[1]
-        precision = float(np.finfo(given.dtype).eps) if given.dtype.kind == "f" else 0.0
-    else:
-        count = len(columns)
-    if not count:
-        raise InputError("x has no features.")
-    return as_points(x, [f"x[{k}]" for k in range(count)], "x", columns), columns, precision
+class _AnyRange(SquaredError):
+    """The squared error for a model that is known to suit its targets, however far they scatter."""
+
+    def check_range(self, *_: Any) -> None:
+        """Accept all targets."""
+
+
+def _held_out(examples: Examples, rng: np.random.Generator) -> Array:
+    """Mark random rows, but not all of any class."""
+    held = rng.random(len(examples.y)) < _HELD_OUT
+    kinds = np.zeros(len(held)) if examples.classes is None else examples.y
+    held[np.unique(kinds, return_index=True)[1]] = False
+    return held
+
+
+def _features(x: ArrayLike) -> Array:
+    """Return the points. Single precision is kept, to tell its round-off."""
+    columns = column_names(x)
+    given = regular_array("x", x) if columns is None else np.empty((0, len(columns)))
+    if given.ndim not in (1, 2) or given.shape[1:] == (0,):
+        raise InputError(f"x has shape {given.shape}; give a row a point and a column a feature.")
+    names = [f"x[{k}]" for k in range(given.shape[1] if given.ndim == 2 else 1)]
+    points = as_points(x, names, "x", columns)
+    return points.astype(np.float32) if given.dtype == np.float32 else points
 
 
 def _targets(y: ArrayLike, loss: str | None) -> tuple[Array, Array | None]:
@@ -216,7 +275,7 @@ def _targets(y: ArrayLike, loss: str | None) -> tuple[Array, Array | None]:
     if given.ndim == 2 and given.shape[1] > 1:
         return one_hot_places(given), np.arange(given.shape[1])
     if (count := len(set(given.flat))) < 2:
-        raise InputError("y has only one class, and a classifier needs two or more.")
+        return np.zeros(len(given)), given.ravel()[:1]  # `Examples` refuses a single class.
     return chosen.targets(y, count, "y").argmax(axis=1), chosen.classes
 
 

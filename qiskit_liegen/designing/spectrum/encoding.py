@@ -52,7 +52,8 @@ def shared_rotations(multiples: Array) -> tuple[list[int], Array]:
     """
     count = len(multiples)
     # Whole multiples of random integers are equal only if the combinations are.
-    marks = list(map(int, np.random.default_rng(0).integers(2**30, size=multiples.shape[1])))
+    rng = np.random.default_rng(0)
+    marks = [int(rng.integers(2**30)) for _ in multiples.T]
     keys = [
         sum(round(6**6 * own) * mark for own, mark in zip(row, marks, strict=True))
         for row in multiples

@@ -12,13 +12,6 @@ import numpy as np
 from qiskit_liegen.designing.spectrum.sample import Sample
 from qiskit_liegen.support.arguments import Array
 
-NEGLIGIBLE_ERROR = 1e-6
-"""A share of the targets' variance that is not worth another line."""
-
-_TREND_ANGLE = 0.25
-"""A trend becomes a sine whose angle reaches so many radians on the data. It is then straight to
-1%. A slower one would need a larger amplitude, and so more shots."""
-
 
 @dataclass(frozen=True, eq=False)
 class Lines:
@@ -139,7 +132,7 @@ class LeastSquares:
         best, caution, nyquist = self, 1e-3, self.sample.nyquist
         for _ in range(steps if len(self.lines) else 0):
             matrix, side = best.normal_equations()
-            ridge = np.diag(np.abs(matrix.diagonal()) + best.loss + NEGLIGIBLE_ERROR)
+            ridge = np.diag(np.abs(matrix.diagonal()) + best.loss + self.sample.tolerance)
             while True:
                 bases = best.lines.bases.copy()
                 bases[bases != 0] += np.linalg.solve(matrix + caution * ridge, side)
@@ -154,20 +147,11 @@ class LeastSquares:
                 break
         return best
 
-    def as_lines_only(self, most_for_trend: int) -> tuple[Lines, Array]:
-        """Return the lines with the trend as further slow ones, and each line's amplitude."""
-        lines, count = self.lines, len(self.lines)
-        amplitudes = list(
-            np.sqrt((self.coefficients[: 2 * count] ** 2).sum(axis=1).reshape(2, count).sum(axis=0))
+    @property
+    def sizes(self) -> tuple[Array, float]:
+        """Each line's amplitude over all targets, and the typical size of the trend's slopes."""
+        squares, count = (self.coefficients**2).sum(axis=1), len(self.lines)
+        slopes = squares[2 * count : -1]
+        return np.sqrt(squares[:count] + squares[count : 2 * count]), np.sqrt(
+            slopes.sum() / max(len(slopes), 1)
         )
-        slopes = np.zeros((self.sample.points.shape[1], self.coefficients.shape[1]))
-        slopes[lines.trend] = self.coefficients[2 * count : -1]
-        mixtures = np.linalg.svd(slopes, full_matrices=False).Vh
-        lines = replace(lines, trend=np.arange(0))
-        for mixture in mixtures[:most_for_trend]:
-            direction = slopes @ mixture
-            reach = np.abs(self.sample.points @ direction).max()
-            if reach**2 > NEGLIGIBLE_ERROR:
-                lines = lines.with_base(_TREND_ANGLE / reach * direction)
-                amplitudes.append(reach / _TREND_ANGLE)
-        return lines, np.array(amplitudes)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qiskit_liegen.designing.spectrum.peaks import periodogram
-from qiskit_liegen.designing.spectrum.sample import nyquist_frequencies, standardisation
+from qiskit_liegen.designing.spectrum.sample import Examples, nyquist_frequencies, standardisation
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.style import COLOURS, GREY, label, new_figure, plain
 
@@ -18,16 +18,14 @@ _CELLS = 2**21
 
 
 def spectra_figure(
-    x: Array,
-    y: Array,
-    counts: Array,
-    frequencies: Array,
-    strengths: Array,
-    names: list[str],
-    unit: str,
+    examples: Examples, frequencies: Array, strengths: Array, names: list[str]
 ) -> "Figure":
-    """Plot periodograms of the columns y along the strongest lines' directions, and all lines."""
-    center, factor = standardisation(x, counts)
+    """Plot the data's periodograms along the strongest lines' directions, and all the lines."""
+    x, counts, unit = examples.x, examples.counts, ""
+    y = examples.y.reshape(len(x), -1)
+    if examples.classes is not None:
+        y, unit = y == np.arange(len(examples.classes))[-strengths.shape[1] :], "In the logits"
+    center, factor = standardisation(x, counts, examples.precision)
     shares, points = counts / counts.sum(), (x - center) * factor
     deviations = shares[:, None] * (y - shares @ y)
     standard = frequencies / np.where(factor > 0, factor, 1)
@@ -74,6 +72,9 @@ def _distinct(directions: Array) -> list[Array]:
 
 
 def _direction_name(direction: Array, names: list[str]) -> str:
-    """Name the features that make up most of a unit vector."""
-    main = np.flatnonzero(np.abs(direction) > 0.3 * np.abs(direction).max())
-    return ", ".join(plain(names[k])[:20] for k in main[:3]) + ", …" * (len(main) > 3)
+    """Return the largest terms of a unit vector."""
+    main = [k for k in np.argsort(-np.abs(direction)) if abs(direction[k]) >= 0.05]
+    if len(main) == 1:
+        return plain(names[main[0]])
+    terms = [f"{direction[k]:.1g}·{plain(names[k][:16])}" for k in main[:2]]
+    return " + ".join(terms + ["…"] * (len(main) > 2)).replace("+ -", "− ")

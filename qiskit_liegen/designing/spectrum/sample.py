@@ -1,11 +1,15 @@
-"""A data set in standard units, as the search for its spectrum takes it."""
+"""A data set as the caller gave it, and in the standard units of the search for its spectrum."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from qiskit_liegen.learning.examples import as_sample_weight
+from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.errors import InputError
 
 _ROUND_OFF = 1e-13
 _LAST_DIGITS = 4
@@ -15,7 +19,76 @@ the last place of its type."""
 _MOST_COMPONENTS = 16
 """The search follows so many principal components of the targets."""
 
+_TOLERANCE = 1e-6
+_LABEL_TOLERANCE = 0.2
+"""Labels jump at a boundary. To follow the jump closely would take many lines and move no point to
+another class."""
+
 _MOST_REPEATS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """A caller's distinct examples, in a definite order.
+
+    Attributes:
+        y: The targets, or each label's place among `classes`.
+        counts: How much each example counts, which is above 0.
+        columns: The features' names, if they have any.
+        precision: The relative precision of the type that the features came in.
+    """
+
+    x: Array
+    y: Array
+    counts: Array
+    classes: Array | None
+    columns: list[str] | None
+    precision: float
+
+    @classmethod
+    def of(
+        cls,
+        x: Array,
+        y: Array,
+        sample_weight: ArrayLike | None,
+        classes: Array | None,
+        columns: list[str] | None,
+    ) -> "Examples":
+        """Merge equal examples, which then need one circuit, and drop those without weight."""
+        weights = as_sample_weight(sample_weight, len(x))
+        rows = np.column_stack([x.astype(float), y])[weights > 0]
+        rows, places = np.unique(rows, axis=0, return_inverse=True)
+        points, targets = np.hsplit(rows, [x.shape[1]])
+        counts = np.bincount(places.ravel(), weights[weights > 0])
+        if classes is not None:  # A class whose points all have the weight 0 gets no output.
+            present, targets = np.unique(targets.astype(int), return_inverse=True)
+            classes = classes[present]
+            if len(classes) < 2:
+                raise InputError(
+                    "A classifier needs two classes or more, but there is only one class."
+                )
+        precision = float(np.finfo(x.dtype).eps)
+        return cls(points, targets.reshape(-1, *y.shape[1:]), counts, classes, columns, precision)
+
+    def labelled(self, trained: Fit, center: Array, factor: Array) -> Fit:
+        """Return a fit to (x − center)·factor and y as one with the caller's units and names."""
+        return replace(
+            trained, columns=self.columns, classes=self.classes, _center=center, _factor=factor
+        )
+
+    def observations(self) -> tuple[Array, Array, Array]:
+        """Return x, y and counts with a row for each independent observation.
+
+        A copy of a row is no new evidence, so it only adds weight. But where the columns take so
+        few values that rows must coincide, each repeat is an observation of its own.
+        """
+        x, y, counts = self.x, self.y, self.counts
+        levels = [len(np.unique(column, axis=0)) for column in (*x.T, y)]
+        if math.prod(levels) > float(counts.sum()) or (counts != counts.round()).any():
+            return x, y, counts
+        repeats = np.ceil(counts * min(1, _MOST_REPEATS / counts.sum())).astype(int)
+        rows = np.repeat(np.arange(len(x)), repeats)
+        return x[rows], y[rows], (counts / repeats)[rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +100,17 @@ class Sample:
         targets: The principal components of the standardised targets.
         shares: What each row counts for. They add up to 1.
         nyquist: The highest frequency that each feature's values resolve.
+        is_labels: Whether the targets come from indicators of classes.
     """
 
     points: Array
     targets: Array
     shares: Array
     nyquist: Array
+    is_labels: bool
 
     @classmethod
-    def of(cls, points: Array, targets: Array, counts: Array) -> "Sample":
+    def of(cls, points: Array, targets: Array, counts: Array, is_labels: bool) -> "Sample":
         """Return the sample for standardised points, and targets in any units."""
         shares = counts / counts.sum()
         centres, factors = standardisation(targets, counts)
@@ -43,7 +118,20 @@ class Sample:
         variances, axes = np.linalg.eigh((shares * scaled.T) @ scaled)
         kept = np.flatnonzero(variances > 1e-10)[::-1][:_MOST_COMPONENTS]
         components = scaled @ axes[:, kept] / math.sqrt(variances[kept].sum() or 1)
-        return cls(points, components, shares, nyquist_frequencies(points))
+        return cls(points, components, shares, nyquist_frequencies(points), is_labels)
+
+    @property
+    def tolerance(self) -> float:
+        """A squared error that is too small to be worth another line."""
+        return _LABEL_TOLERANCE if self.is_labels else _TOLERANCE
+
+    @property
+    def optimism(self) -> int:
+        """How many times more a nonlinear parameter overfits than under uniform noise.
+
+        The errors of labels lie at the boundary, which is just what such a parameter moves.
+        """
+        return 3 if self.is_labels else 1
 
     @property
     def size(self) -> float:
@@ -78,28 +166,3 @@ def standardisation(x: Array, counts: Array, precision: float = 0.0) -> tuple[Ar
     varies = np.ptp(x, axis=0) > max(_ROUND_OFF, _LAST_DIGITS * precision) * np.abs(x).max(axis=0)
     factor = 1 / np.where(varies & (spread > 0), spread, np.inf)
     return np.ldexp(center, exponents), np.ldexp(factor, -exponents)
-
-
-def distinct_examples(x: Array, y: Array, counts: Array) -> tuple[Array, Array, Array]:
-    """Merge equal examples, which then need one circuit, and drop those that count for nothing."""
-    examples, places = np.unique(np.column_stack([x, y])[counts > 0], axis=0, return_inverse=True)
-    features, targets = np.hsplit(examples, [x.shape[1]])
-    return (
-        features,
-        targets.reshape(-1, *y.shape[1:]),
-        np.bincount(places.ravel(), counts[counts > 0]),
-    )
-
-
-def observations(x: Array, y: Array, counts: Array) -> tuple[Array, Array, Array]:
-    """Return distinct examples as independent observations.
-
-    A copy of a row is no new evidence, so it only adds weight. But where the columns take so few
-    values that rows must coincide, each repeat is an observation of its own.
-    """
-    combinations = math.prod(len(np.unique(column)) for column in x.T) * len(np.unique(y, axis=0))
-    if combinations > float(counts.sum()) or (counts != counts.round()).any():
-        return x, y, counts
-    repeats = np.ceil(counts * min(1, _MOST_REPEATS / counts.sum())).astype(int)
-    rows = np.repeat(np.arange(len(x)), repeats)
-    return x[rows], y[rows], (counts / repeats)[rows]

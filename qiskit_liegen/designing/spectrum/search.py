@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from qiskit_liegen.designing.spectrum.encoding import fits_on, most_lines
-from qiskit_liegen.designing.spectrum.lines import NEGLIGIBLE_ERROR, LeastSquares, Lines
+from qiskit_liegen.designing.spectrum.lines import LeastSquares, Lines
 from qiskit_liegen.designing.spectrum.peaks import candidates
 from qiskit_liegen.designing.spectrum.sample import Sample
 from qiskit_liegen.support.arguments import Array
@@ -73,7 +73,7 @@ def description_length(fit: LeastSquares) -> float:
         cost += tied * chance_level(sample, 2 * targets, math.log(len(lines)))
     if used := len(lines.trend):
         cost += chance_level(sample, targets * used, math.log(math.comb(features, used)))
-    misfit = np.log(fit.errors + NEGLIGIBLE_ERROR / targets).sum()
+    misfit = np.log(fit.errors + sample.tolerance / targets).sum()
     return float(size * misfit + cost * size / spare)
 
 
@@ -91,7 +91,7 @@ def _grown(
             best, failures = fit, 0
         else:
             failures += 1
-        if best.errors.sum() < NEGLIGIBLE_ERROR:
+        if best.errors.sum() < fit.sample.tolerance:
             break
         parameters = len(fit.gram) + np.count_nonzero(fit.lines.bases)
         work += fit.residuals.size * (parameters + 30) ** 2
@@ -106,7 +106,7 @@ def _fits(fit: LeastSquares, max_qubits: int) -> bool:
 
 def _damped(fit: LeastSquares) -> LeastSquares:
     """Return the fit with the damping for its noise, if amplitudes are about the targets' size."""
-    noise = fit.errors.sum() + NEGLIGIBLE_ERROR
+    noise = fit.errors.sum() + fit.sample.tolerance
     return LeastSquares(fit.sample, fit.lines, max(noise / fit.sample.size, 1e-10))
 
 
@@ -167,7 +167,7 @@ def _simplified(fit: LeastSquares) -> LeastSquares:
 def _reductions(fit: LeastSquares) -> Iterator[Lines]:
     """Yield the lines without their least significant parts, judged by Wald's statistic."""
     lines, count = fit.lines, len(fit.lines)
-    noise = (fit.errors.mean() + NEGLIGIBLE_ERROR) / fit.sample.size
+    noise = (fit.errors.sum() + fit.sample.tolerance) / len(fit.errors) / fit.sample.size
     strengths = (fit.coefficients**2).mean(axis=1) / fit.inverse.diagonal() / noise
     if count:
         matrix, _ = fit.normal_equations()

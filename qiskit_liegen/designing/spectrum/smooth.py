@@ -58,8 +58,10 @@ class Kernel:
 
 def expected_error(fit: LeastSquares) -> float:
     """Return the squared error on new points, by generalised cross-validation."""
-    # A frequency was chosen among many, so it counts twice.
-    parameters = 2 * parameter_count(fit) - len(fit.gram)
+    # What was chosen among many counts again: frequencies, and the features of a partial trend.
+    parameters = parameter_count(fit)
+    parameters += fit.sample.optimism * (parameters - len(fit.gram))
+    parameters += min(len(fit.lines.trend), fit.sample.points.shape[1] - len(fit.lines.trend))
     return float(fit.errors.sum() / max(1 - parameters / fit.sample.size, 0.01) ** 2)
 
 
@@ -71,8 +73,8 @@ def smooth_lines(
     to_beat -= _WORTHWHILE * to_beat + _SMALL_ERROR
     if to_beat <= 0:
         return None
-    kernel, is_significant = _tuned_kernel(sample.at_most(_TUNING_ROWS, rng))
-    if not is_significant and len(sharp.gram) == 1:
+    kernel = _tuned_kernel(sample.at_most(_TUNING_ROWS, rng))
+    if kernel is None:
         return None
     if len(sample.points) > _PROCESS_ROWS:
         taught, floor = sample.at_most(_TRAINING_ROWS, rng), 0.0
@@ -110,34 +112,46 @@ def _misfit(logs: Array, sample: Sample) -> tuple[float, Array]:
     return float(value), np.append(by_bandwidths, by_rest)
 
 
-def _tuned_kernel(sample: Sample) -> tuple[Kernel, bool]:
-    """Return the likeliest kernel, and whether it explains more than it would of noise."""
+def _tuned_kernel(sample: Sample) -> Kernel | None:
+    """Return the simplest kernel that no richer one beats by more than chance, or None for noise.
+
+    In order of richness: a linear kernel, one with a bandwidth, one with a bandwidth a feature.
+    """
     from scipy.optimize import minimize
 
     rows, features = sample.points.shape
-    variance = 1 / sample.targets.shape[1]
+    highest = 2 * rows ** (1 / features) * math.sqrt(features)
+    bounds = [(-7.0, math.log(highest))] * features + [(-40.0, 4.0), (-12.0, 4.0), (-11.0, 1.0)]
 
-    def logs_for(bandwidth: float, signal: float, noise: float) -> Array:
-        sizes = np.array([signal, signal / 10, noise]) * variance
-        return np.append(
-            np.full(features, math.log(bandwidth / math.sqrt(features))), np.log(sizes)
-        )
+    def logs_for(bandwidth: float, *sizes: float) -> Array:
+        bandwidths = np.full(features, bandwidth / math.sqrt(features))
+        return np.array([*np.log(bandwidths), *np.log(np.array(sizes) / sample.targets.shape[1])])
 
-    def with_prior(logs: Array) -> tuple[float, Array]:
-        """Keep the bandwidths alike, unless the data tell them apart."""
+    def objective(logs: Array, are_alike: bool) -> tuple[float, Array]:
         value, gradient = _misfit(logs, sample)
+        if are_alike:
+            gradient[:-3] = gradient[:-3].mean()
+        # A log-normal prior keeps the bandwidths alike, unless the data tell them apart.
         apart = np.append(logs[:-3] - logs[:-3].mean(), np.zeros(3))
         return (value + apart @ apart) / rows, (gradient + 2 * apart) / rows
 
-    highest = 2 * rows ** (1 / features) * math.sqrt(features)
-    starts = [logs_for(own, 0.7, 0.3) for own in np.geomspace(0.5, highest / 2, 5)]
-    bounds = [(-7.0, math.log(highest))] * features + [(-12.0, 4.0), (-12.0, 4.0), (-11.0, 1.0)]
-    start = min(starts, key=lambda logs: _misfit(logs, sample)[0])
-    options = {"maxiter": 25, "ftol": 0.1 / rows}
-    best = minimize(with_prior, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    noise = (sample.shares @ sample.targets**2).sum() + 1e-5
-    gain = _misfit(logs_for(1, 1e-9, noise), sample)[0] - rows * best.fun
-    return Kernel.from_logs(best.x), gain > chance_level(sample, 3)
+    def tuned(start: Array, are_alike: bool) -> tuple[float, Array]:
+        options = {"maxiter": 25, "ftol": 0.1 / rows}
+        best = minimize(
+            objective, start, (are_alike,), "L-BFGS-B", True, bounds=bounds, options=options
+        )
+        return rows * best.fun, best.x
+
+    starts = [logs_for(own, 0.7, 0.07, 0.3) for own in np.geomspace(0.5, highest / 2, 5)]
+    noise = logs_for(1, 1e-15, 1e-15, (sample.shares @ sample.targets**2).sum() + 1e-5)
+    straight = tuned(logs_for(1, 1e-15, 0.5, 0.5), True)
+    curved = tuned(min(starts, key=lambda logs: _misfit(logs, sample)[0]), True)
+    apart = tuned(curved[1], False) if features > 1 else curved
+    misfits = np.array([_misfit(noise, sample)[0], straight[0], curved[0], apart[0]])
+    chances = np.array([0, *(chance_level(sample, added) for added in (1, 2, features))])
+    chances[-1] *= sample.optimism
+    best = int(np.argmin(misfits + chances.cumsum()))
+    return Kernel.from_logs((straight, curved, apart)[best - 1][1]) if best else None
 
 
 def _predictions(sample: Sample, kernel: Kernel, rng: np.random.Generator) -> tuple[Sample, float]:
@@ -158,7 +172,7 @@ def _predictions(sample: Sample, kernel: Kernel, rng: np.random.Generator) -> tu
     around = np.vstack([points, points[rows] + steps.sum(axis=1)])
     means = (sum(kernel.parts(around, points)) + 1) @ duals
     shares = np.tile(sample.shares, copies + 1) / (copies + 1)
-    return Sample(around, means, shares, sample.nyquist), float(error.sum())
+    return replace(sample, points=around, targets=means, shares=shares), float(error.sum())
 
 
 def _trained_lines(
@@ -175,7 +189,7 @@ def _trained_lines(
     for count in sorted(
         {min(max(own - for_trend, own // 2), room - for_trend) for own in _LINE_COUNTS[1:]}
     ):
-        worthwhile = _WORTHWHILE * (floor + expected_error(best)) + _SMALL_ERROR
+        worthwhile = _WORTHWHILE * (floor + sample.tolerance + expected_error(best)) + _SMALL_ERROR
         if expected_error(best) < worthwhile or failures > 1:
             break
         while len(fit.lines) < count:
