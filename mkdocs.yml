@@ -54,6 +54,7 @@ nav:
       - how-to/trainability.md
       - how-to/running.md
       - how-to/states.md
+      - how-to/compiling.md
       - how-to/training.md
       - how-to/pytorch.md
       - how-to/hardware.md

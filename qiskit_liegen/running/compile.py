@@ -1,12 +1,14 @@
 """The state that a circuit prepares, as a circuit of standard gates or of a device's own."""
 
+from collections.abc import Sequence
+
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qiskit_liegen.circuits.parameters import Values, as_weights
 from qiskit_liegen.circuits.states import StateLike, read_with_state
 from qiskit_liegen.circuits.synthesis.preparation import prepared_state
-from qiskit_liegen.devices.compiling.routing import routed
+from qiskit_liegen.devices.compiling.routing import routed, set_layout
 from qiskit_liegen.running.backends import BackendLike, device_of
 
 
@@ -53,9 +55,15 @@ def compile(
     ir = read_with_state(circuit, state)
     row = None if values is None else as_weights(ir.parameters, values, "values")
     result = prepared_state(ir, row)
-    result.name = circuit.name
     if backend is None or isinstance(backend, Target):
         target = backend
     else:
         target = getattr(device_of(backend), "target", None)
-    return result if target is None else routed(result, target)
+    ends: Sequence[int] | None = ir.layout
+    if target is not None:
+        result, places = routed(result, target)
+        ends = [places[qubit] for qubit in ends or range(ir.num_qubits)]
+    if ends is not None:
+        set_layout(result, ends)
+    result.name = circuit.name
+    return result

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit, qpy
+from qiskit import QuantumCircuit, qpy, transpile
 from qiskit.circuit.library import PauliEvolutionGate
 from qiskit.circuit.random import random_circuit
 from qiskit.providers.fake_provider import GenericBackendV2
@@ -163,6 +163,23 @@ def test_a_template_keeps_the_unitary_and_a_slot_for_each_string(seed):
     assert seed or cx(template.circuit) == 13
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_qiskit_opens_an_evolution_circuit_to_the_same_gates_with_the_phase(seed):
+    generator = commuting_strings(np.random.default_rng(seed), 4) if seed else DOUBLE
+    generator += SparsePauliOp("IIII", 0.7)
+    circuit, expected = lg.evolution_circuit([generator]), expm(-0.3j * generator.to_matrix())
+    opened = transpile(circuit, basis_gates=["u", "cx"], optimization_level=1)
+    assert cx(opened) <= cx_count(as_operator(generator))
+    stored = io.BytesIO()
+    qpy.dump(circuit, stored)
+    for form in (
+        opened,
+        circuit.decompose(),
+        qpy.load(io.BytesIO(stored.getvalue()))[0].decompose(),
+    ):
+        assert Operator(form.assign_parameters([0.3])).data == pytest.approx(expected, abs=1e-10)
+
+
 def on_its_own_qubits(compiled):
     """Return the state of the original qubits, having checked that all others end as |0⟩."""
     ends = compiled.layout.final_index_layout()
@@ -174,7 +191,7 @@ def on_its_own_qubits(compiled):
     return Statevector(small).data[: 2 ** len(ends)]
 
 
-@pytest.mark.parametrize("backend", ["fake_guadalupe", "fake_fez", "line"])
+@pytest.mark.parametrize("backend", ["fake_fez", "line"])
 def test_on_a_device_the_state_is_where_the_layout_says(backend):
     one_way = CouplingMap.from_line(9, bidirectional=False)
     line = GenericBackendV2(9, ["ecr", "rz", "sx", "x"], coupling_map=one_way, seed=0)
@@ -210,8 +227,18 @@ def test_idle_and_classical_qubits_take_no_couplers():
     assert abs(on_its_own_qubits(classical)[0b00111]) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("backend", [None, "fake_guadalupe"])
+def test_a_transpiled_circuit_keeps_its_original_qubits(backend):
+    circuit = random_circuit(3, 4, seed=2)
+    moved = transpile(
+        circuit, device_of("fake_manila"), initial_layout=[4, 0, 2], seed_transpiler=0
+    )
+    found = on_its_own_qubits(lg.compile(moved, backend=backend))
+    assert abs(np.vdot(found, Statevector(circuit).data)) == pytest.approx(1, abs=1e-8)
+
+
 def test_what_does_not_fit_is_refused():
-    with pytest.raises(lg.LimitError, match="6 qubits, but the device 5"):
+    with pytest.raises(lg.LimitError, match="6 qubits, but the device has 5"):
         lg.compile(QuantumCircuit(6), backend="fake_manila")
     with pytest.raises(lg.InputError, match="one set of weights"):
         lg.compile(lg.evolution_circuit("X"), [[1], [2]])

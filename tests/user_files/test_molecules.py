@@ -28,6 +28,11 @@ HYDROGEN = """\
 """
 
 
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def mean_field(atoms, spin=0):
     chain = "; ".join(f"{atom} 0 0 {1.1 * k + 0.1 * k * k}" for k, atom in enumerate(atoms.split()))
     return scf.RHF(gto.M(atom=chain, basis="sto-3g", spin=spin, verbose=0)).run()
@@ -111,6 +116,12 @@ def test_other_programs_spellings_give_the_same_molecule(old, new):
 def test_a_faulty_fcidump_is_refused(old, new, message):
     with pytest.raises(lg.LiegenError, match=f"FCIDUMP: .*{message}"):
         loaded(HYDROGEN.replace(old, new))
+
+
+def test_an_fcidump_is_no_list_of_generators():
+    loaded(HYDROGEN)
+    with pytest.raises(lg.InputError, match="Give it as the observable"):
+        lg.load_generators("FCIDUMP")
 
 
 def test_other_sources_are_told_what_to_give(monkeypatch):

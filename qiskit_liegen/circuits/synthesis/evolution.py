@@ -23,6 +23,7 @@ from qiskit_liegen.circuits.ir import digest
 from qiskit_liegen.circuits.synthesis.dense import safe_factors
 from qiskit_liegen.circuits.synthesis.eigenbasis import Eigenbasis, cheapest_eigenbasis
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed, inverted, onto_one_qubit, write
+from qiskit_liegen.circuits.synthesis.product_formula import LieTrotter
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.strings import IDENTITY
 from qiskit_liegen.operators.pauli.sums import PauliSum
@@ -193,8 +194,9 @@ def _factors_both_ways(entries: bytes, side: int) -> tuple[list[UnitaryGate], li
 def _commuting_evolution(generator: PauliSum, time: ParameterExpression | float) -> Gate:
     scale = _time_scale(generator)
     if scale == 1:
-        return PauliEvolutionGate(generator.to_qiskit(), time)
-    return PauliEvolutionGate((generator * (1 / scale)).to_qiskit(), scale * time)
+        return PauliEvolutionGate(generator.to_qiskit(), time, synthesis=LieTrotter())
+    scaled = (generator * (1 / scale)).to_qiskit()
+    return PauliEvolutionGate(scaled, scale * time, synthesis=LieTrotter())
 
 
 def _time_scale(generator: PauliSum) -> float:
