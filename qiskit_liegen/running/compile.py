@@ -1,7 +1,5 @@
 """The state that a circuit prepares, as a circuit of standard gates or of a device's own."""
 
-from collections.abc import Sequence
-
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
@@ -55,15 +53,11 @@ def compile(
     ir = read_with_state(circuit, state)
     row = None if values is None else as_weights(ir.parameters, values, "values")
     result = prepared_state(ir, row)
+    result.name = circuit.name
+    if ir.layout is not None:
+        set_layout(result, ir.layout)
     if backend is None or isinstance(backend, Target):
         target = backend
     else:
         target = getattr(device_of(backend), "target", None)
-    ends: Sequence[int] | None = ir.layout
-    if target is not None:
-        result, places = routed(result, target)
-        ends = [places[qubit] for qubit in ends or range(ir.num_qubits)]
-    if ends is not None:
-        set_layout(result, ends)
-    result.name = circuit.name
-    return result
+    return result if target is None else routed(result, target)

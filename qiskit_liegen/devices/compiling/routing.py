@@ -23,8 +23,8 @@ _ROUTINGS = (2, 16)
 """Routing is random, so it is repeated: for this many two-qubit gates in all, within this range."""
 
 
-def routed(circuit: QuantumCircuit, device: Target) -> tuple[QuantumCircuit, list[int]]:
-    """Return a device's circuit that prepares the same state, and where each qubit ends up.
+def routed(circuit: QuantumCircuit, device: Target) -> QuantumCircuit:
+    """Return a circuit on all the device's qubits that prepares the same state, with its layout.
 
     Only the qubits with two-qubit gates are laid out. The others take the free qubits with the
     best readout afterwards, so they are never in the way of a swap.
@@ -49,9 +49,13 @@ def routed(circuit: QuantumCircuit, device: Target) -> tuple[QuantumCircuit, lis
         translator = generate_preset_pass_manager(
             2, target=target, initial_layout=list(range(width)), routing_method="none"
         )
-        return translator.run(whole.compose(placed).compose(rest, ends)), ends
+        result = translator.run(whole.compose(placed).compose(rest, ends))
     except TranspilerError as error:
         raise LimitError(why_not(core, target, error)) from None
+    earlier = circuit.layout.final_index_layout() if circuit.layout else range(len(ends))
+    set_layout(result, [ends[qubit] for qubit in earlier])
+    result.name = circuit.name
+    return result
 
 
 def _best_routing(circuit: QuantumCircuit, target: Target) -> tuple[QuantumCircuit, list[int]]:
