@@ -55,6 +55,8 @@ _OPTIONS = {
     "max_seconds": "--max-seconds",
     "max_gates": "--max-gates",
     "parameters in inputs": "parameters with --inputs",
+    "but no data": "but no --data",
+    "but no targets": "but no --targets",
     "as angles": "as --angles",
     "as starts": "as --starts",
 }
@@ -78,6 +80,13 @@ def analyze_file(
     ] = None,
     data: Annotated[
         Path | None, typer.Option(metavar="FILE", help="CSV or .npy, with a column for each input.")
+    ] = None,
+    targets: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="CSV or .npy, with a row for each row of the data."),
+    ] = None,
+    loss: Annotated[
+        str | None, typer.Option(help="cross_entropy, if the targets are the numbers of classes.")
     ] = None,
     angles: Annotated[
         tuple[float, float] | None,
@@ -120,6 +129,8 @@ def analyze_file(
         measured,
         inputs=inputs or None,
         data=None if data is None else load_numbers(data),
+        targets=None if targets is None else load_numbers(targets),
+        loss=loss,
         angles=angles,
         starts=None if starts is None else load_numbers(starts),
         backend=backend,

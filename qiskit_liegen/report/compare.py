@@ -22,6 +22,7 @@ _TITLE = "Comparison"
 _NOTE = "≤ and ≥ mark bounds, ± a standard error, and – a figure that is missing from the report."
 
 _FIGURES = {
+    "targets": ("error_floor", "trained_error"),
     "reach": ("dimension", "lowest", "orbit_dimension", "fisher_rank"),
     "trainability": (
         "observable",

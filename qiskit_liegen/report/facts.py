@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import ROUND_FLOOR, Context
 from typing import TYPE_CHECKING, Any
 
 from qiskit import QuantumCircuit
@@ -16,6 +17,8 @@ from qiskit_liegen.support.formatting import approximately, with_error
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from qiskit_liegen.learning.trained import Fit
 
 _LONGEST_LIST = 7
 """A longer list is shown by its ends, so that it fits on a line."""
@@ -110,6 +113,8 @@ class Advice:
     Attributes:
         text: What to change.
         drawback: What the change costs.
+        observable: What to measure; for a model of several targets, a list.
+        fit: The trained model, if the change is to a designed circuit.
     """
 
     text: str
@@ -117,8 +122,9 @@ class Advice:
     before: Fact
     after: Fact
     circuit: QuantumCircuit = field(repr=False)
-    observable: SparsePauliOp | ProjectorSum = field(repr=False)
+    observable: SparsePauliOp | ProjectorSum | list[SparsePauliOp] = field(repr=False)
     options: dict[str, Any] = field(repr=False)
+    fit: "Fit | None" = field(default=None, repr=False)
 
     @property
     def figures(self) -> str:
@@ -152,6 +158,12 @@ def shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
     return approximately(value) if isinstance(value, int) else str(value)
+
+
+def rounded_down(floor: float, digits: int) -> str:
+    """Return a lower bound as text, rounded so that it stays one."""
+    rounded = Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(f"{floor:.11g}")
+    return f"{float(rounded):g}"
 
 
 def under_assumption(assumption: str | None, claim: str) -> str:

@@ -7,6 +7,8 @@ from qiskit_liegen.support.estimate import ESTIMATE, LOWER
 from qiskit_liegen.support.formatting import counted
 from qiskit_liegen.trainability.results import EASY_SHOTS, MOST_SHOTS, SampledVariance
 
+TRAINS = "It should train"
+
 RANKS = {"cannot": 0, "unknown": 0, "flat": 1, "slow": 2, "partly": 3, "trains": 4}
 """The outlooks, from the worst to the best."""
 
@@ -66,7 +68,7 @@ def outlook_sentence(found: SampledVariance, observable: str, *, is_plateau: boo
     match found.outlook:
         case "trains":
             typical = shots_text(found, found.typical)
-            return f"It should train: {_resolved(found)}. A typical one takes {typical}."
+            return f"{TRAINS}: {_resolved(found)}. A typical one takes {typical}."
         case "partly":
             typical = shots_text(found, found.typical)
             return (

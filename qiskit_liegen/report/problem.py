@@ -1,5 +1,6 @@
 """A problem under analysis, with each shared result worked out once or refused with its reason."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,8 @@ from qiskit_liegen.expressivity.reach.reachable import Reach, reach_of
 from qiskit_liegen.operators.pauli.strings import x_and_z
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.quick import has_quick_spectrum
+from qiskit_liegen.report.targets.assessment import Assessment
+from qiskit_liegen.report.targets.given import Targets
 from qiskit_liegen.support.attempts import Attempt, attempt
 from qiskit_liegen.support.errors import AtLeastError, LimitError
 from qiskit_liegen.support.limits import MAX_ALGEBRA_BYTES
@@ -57,6 +60,8 @@ class Problem:
         ensemble: The inputs with their data, and the weights with their initial distribution.
         seconds: The caller's `max_seconds`.
         options: The caller's keywords that still hold when the circuit changes.
+        outputs: If the caller gave an observable for each of several targets, those. `given` is
+            then the first.
     """
 
     ir: CircuitIR
@@ -70,6 +75,8 @@ class Problem:
     seconds: float
     seed: int
     options: dict[str, Any]
+    targets: Targets | None = None
+    outputs: Sequence[Observable] = ()
 
     @property
     def inputs(self) -> list[int]:
@@ -183,6 +190,11 @@ class Problem:
         if not self.inputs:
             return False
         return bool(attempt(lambda: ignores_inputs(self.landscape, self.ensemble)).value)
+
+    @cached_property
+    def assessment(self) -> Assessment | None:
+        """How well the circuit can fit the targets, if there are any."""
+        return None if self.targets is None else Assessment(self, self.targets)
 
     @cached_property
     def reach(self) -> Attempt[Reach]:

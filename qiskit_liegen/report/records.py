@@ -24,6 +24,7 @@ class ReportRecord(TypedDict):
     format_version: int
     title: str
     verdict: list[str]
+    targets: SectionRecord
     reach: SectionRecord
     trainability: SectionRecord
     expressivity: SectionRecord

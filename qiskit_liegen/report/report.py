@@ -31,8 +31,8 @@ class Report:
     """Whether a circuit will train, what it can fit, and what it costs.
 
     Print it for text; a notebook shows it as HTML with plots. Each section is also an attribute
-    named by its key: `reach`, `trainability`, `expressivity`, `algebra`, `cost`, and `generators`,
-    a list.
+    named by its key: `targets`, `reach`, `trainability`, `expressivity`, `algebra`, `cost`, and
+    `generators`, a list.
 
     Attributes:
         title: The circuit's name, and its numbers of qubits, weights and inputs.

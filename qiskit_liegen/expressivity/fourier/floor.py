@@ -8,6 +8,7 @@ from qiskit_liegen.expressivity.fourier.frequency_set import FrequencySet, as_fr
 from qiskit_liegen.expressivity.fourier.nodes import chunks, triangular_factor
 from qiskit_liegen.operators.convert import OperatorLike, as_operator
 from qiskit_liegen.operators.spectra.spectrum import extremes
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_UNKNOWNS
@@ -21,6 +22,9 @@ _LOG_MARGIN = 40
 _LARGEST_SCALE = 1e10
 """A trained scale is taken to stay below so many standard deviations of the targets. Past that, an
 output's round-off would be a visible part of the prediction."""
+
+_DECOMPOSITION_PRODUCTS = 2
+"""A decomposition of a real matrix costs so many products of complex ones."""
 
 _BISECTIONS = 100
 """Enough to find log μ to all its digits. Any μ gives a valid bound."""
@@ -65,20 +69,31 @@ def error_floor(
         0.7071
     """
     found = as_frequency_set(frequency_set)
-    if found.encoding is None:
-        points, targets = as_data(x, y, found.inputs)
-    else:
+    names = list(found.inputs)
+    if found.encoding is not None:
         names = [found.encoding.parameters[column].name for column in found.encoding.columns]
-        points, targets = as_data(x, y, names)
+    points, targets = as_data(x, y, names)
+    norm = max(map(abs, extremes(as_operator(observable, name="The observable"))))
+    return float(floors_of(found, points, targets[:, None], None if scale else norm)[0])
+
+
+def floors_of(found: FrequencySet, points: Array, targets: Array, norm: float | None) -> Array:
+    """Return the floor of each column of targets.
+
+    Args:
+        norm: The observable's operator norm, or None if each output has a trained scale and bias.
+    """
+    if found.encoding is not None:
         points = found.encoding.at(points)
-    bound = max(map(abs, extremes(as_operator(observable, name="The observable"))))
-    if scale:  # The bias is a constant mode, which every set has, so it can take the mean.
-        targets = targets - targets.mean()
-        bound = _LARGEST_SCALE * float(targets.std())
+    if norm is None:  # The bias is a constant mode, which every set has, so it can take the mean.
+        targets = targets - targets.mean(axis=0)
+        bounds = _LARGEST_SCALE * targets.std(axis=0)
+    else:
+        bounds = np.full(targets.shape[1], norm)
     # Targets at one point differ by a scatter that no function fits. Their mean stands for them.
     points, place, counts = np.unique(points, axis=0, return_inverse=True, return_counts=True)
-    means = np.bincount(place.ravel(), targets) / counts
-    scatter = np.mean((targets - means[place.ravel()]) ** 2)
+    means = np.transpose([np.bincount(place.ravel(), column) / counts for column in targets.T])
+    scatter = np.mean((targets - means[place.ravel()]) ** 2, axis=0)
     evaluations = len(points) * sum(len(factor.vectors) for factor in found.factors)
     if min(len(points), found.size) > MAX_UNKNOWNS or evaluations > _MAX_MODE_EVALUATIONS:
         raise LimitError(
@@ -87,8 +102,20 @@ def error_floor(
         )
     weights = np.sqrt(counts / len(targets))
     decompose = _by_modes if found.size <= MAX_UNKNOWNS else _by_kernel
-    gram, parts = decompose(found, points, weights, weights * means)
-    return float(np.sqrt(scatter + _best_bound(gram, parts**2, bound)))
+    gram, parts = decompose(found, points, weights, weights[:, None] * means)
+    misses = [_best_bound(gram, own**2, bound) for own, bound in zip(parts, bounds, strict=True)]
+    floors: Array = np.sqrt(scatter + misses)
+    return floors
+
+
+def floor_seconds(found: FrequencySet, points: int) -> float:
+    """Return the estimated cost of `floors_of`."""
+    side = found.size if found.size <= MAX_UNKNOWNS else points
+    evaluations = points * sum(len(factor.vectors) for factor in found.factors)
+    products = min(points, side) * side * (points + _DECOMPOSITION_PRODUCTS * min(points, side))
+    if found.size > MAX_UNKNOWNS:
+        products += points * evaluations
+    return seconds_per.ARRAY_ENTRY * evaluations + seconds_per.MATRIX_PRODUCT * products
 
 
 def _by_modes(
@@ -105,9 +132,10 @@ def _by_modes(
         )
 
     reduced = triangular_factor(map(rows, chunks(len(points), len(vectors))))
-    left, values, _ = np.linalg.svd(reduced[:, :-1], full_matrices=len(reduced) > len(vectors))
+    modes, reduced_data = np.hsplit(reduced, [len(vectors)])
+    left, values, _ = np.linalg.svd(modes, full_matrices=len(reduced) > len(vectors))
     values = np.pad(values, (0, len(left) - len(values))) + _round_off(found, points) * values[0]
-    return values**2, reduced[:, -1] @ left
+    return values**2, reduced_data.T @ left
 
 
 def _by_kernel(
@@ -124,7 +152,7 @@ def _by_kernel(
         kernel *= total / len(factor.vectors)
     values, vectors = np.linalg.eigh(kernel)
     size = float(found.size) if found.size < 10**300 else np.inf
-    return (np.abs(values) + _round_off(found, points) * values[-1]) * size, data @ vectors
+    return (np.abs(values) + _round_off(found, points) * values[-1]) * size, data.T @ vectors
 
 
 def _round_off(found: FrequencySet, points: Array) -> float:

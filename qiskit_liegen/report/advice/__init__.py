@@ -1,9 +1,10 @@
 """Changes worth making. Each is tried out, and its figure is measured on the changed problem.
 
-No advice drops an input, breaks a symmetry of the generators, or replaces a Hamiltonian.
+No advice breaks a symmetry of the generators or replaces a Hamiltonian, and only a matched encoding
+may leave an input unused.
 """
 
-from qiskit_liegen.report.advice import generators, training
+from qiskit_liegen.report.advice import encoding, generators, training
 from qiskit_liegen.report.facts import Advice
 from qiskit_liegen.report.problem import Problem
 
@@ -23,6 +24,7 @@ _KINDS = (
 
 def advice_for(problem: Problem) -> list[Advice]:
     """Return the advice that helps this problem."""
-    if not problem.ir.rotations or not problem.weights:
-        return []
-    return [item for kind in _KINDS if (item := kind(problem)) is not None]
+    # The other kinds look at one observable, and could harm further ones.
+    can_change = problem.ir.rotations and problem.weights and not problem.outputs
+    kinds = (encoding.matched_encoding, *(_KINDS if can_change else ()))
+    return [item for kind in kinds if (item := kind(problem)) is not None]

@@ -36,6 +36,8 @@ _WASTED_NORM = 1.1
 
 def richer_encoding(problem: Problem) -> Advice | None:
     """Scale one input's Pauli rotations by 1, 3, 9, …, which makes their frequencies distinct."""
+    if problem.targets is not None:  # They show which frequencies are needed.
+        return None
     before = problem.frequencies.value
     if before is None or len(problem.inputs) != 1 or before.coverage_radius is None:
         return None

@@ -1,12 +1,10 @@
 """What an ansatz can reach at any depth, and the rank of its Fisher matrix at its own."""
 
-from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
-
 import numpy as np
 
 from qiskit_liegen.expressivity.fisher import fisher_rank
 from qiskit_liegen.expressivity.reach.reachable import Reachable
-from qiskit_liegen.report.facts import Fact, Section, shown, under_assumption
+from qiskit_liegen.report.facts import Fact, Section, rounded_down, shown, under_assumption
 from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import AccuracyError
@@ -105,11 +103,9 @@ def _reach_sentence(problem: Problem, found: Reachable) -> str:
 
 
 def _lowest_text(found: Reachable) -> str:
-    """A floor is rounded down, so that it stays one."""
-    rounding = ROUND_HALF_EVEN if found.is_attained else ROUND_FLOOR
-    rounded = Context(prec=6, rounding=rounding).create_decimal(f"{found.lowest or 0:.11g}")
-    text = f"{float(rounded):g}"
-    return text.replace("-", "−", 1) if rounded < 0 else text
+    lowest = found.lowest or 0
+    text = f"{lowest:g}" if found.is_attained else rounded_down(lowest, 6)
+    return text.replace("-", "−", 1) if lowest < 0 else text
 
 
 def _rank_sentence(weights: int, rank: int, found: Reachable | None) -> str:

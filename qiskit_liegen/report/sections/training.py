@@ -10,7 +10,7 @@ from qiskit_liegen.circuits.angle import DomainError
 from qiskit_liegen.circuits.observables import as_few_strings
 from qiskit_liegen.report import plots
 from qiskit_liegen.report.facts import Fact, Section, under_assumption
-from qiskit_liegen.report.outlook import loss_fact, outlook_sentence, share_fact, shots_fact
+from qiskit_liegen.report.outlook import TRAINS, loss_fact, outlook_sentence, share_fact, shots_fact
 from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.support.attempts import CUT_SHORT, Attempt, attempt
 from qiskit_liegen.support.errors import InputError
@@ -53,6 +53,12 @@ def section(problem: Problem) -> Section:
         sentences = [
             f"It cannot learn: {problem.observable} is the same for all inputs, whatever the "
             "weights. The gates that encode them do nothing that this measurement sees."
+        ]
+    elif problem.assessment is not None and problem.assessment.missed:
+        resolved = "Its gradient is not what holds it back"
+        sentences = [
+            text.replace(TRAINS, resolved).replace(TRAINS.lower(), resolved.lower())
+            for text in sentences
         ]
     part.facts.insert(2, Fact("outlook", "Outlook", outlook))
     deep_sentence = _in_deep_limit(problem, part)

@@ -1,0 +1,96 @@
+"""A caller's targets or labels, checked."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qiskit_liegen.learning.losses import SquaredError, as_loss
+from qiskit_liegen.support.arguments import Array, regular_array
+from qiskit_liegen.support.columns import column_names
+from qiskit_liegen.support.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Points, and what a model should give at each.
+
+    Attributes:
+        y: A row of numbers for each point, or the place of its label among `classes`.
+        names: What to call each output.
+    """
+
+    points: Array
+    y: Array
+    classes: Array | None
+    names: list[str]
+
+    @classmethod
+    def of(cls, points: Array | None, targets: ArrayLike, loss: str | None) -> "Targets":
+        """Return the targets of some points, as `design` takes them."""
+        if points is None:
+            raise InputError("There are targets, but no data; give the points that they belong to.")
+        given = regular_array("targets", targets)
+        if given.ndim not in (1, 2) or len(given) != len(points) or not given.size:
+            raise InputError(
+                f"targets has shape {given.shape}, but data has {len(points)} points; give a "
+                "number, a row or a label for each."
+            )
+        if loss is None:
+            is_text = any(isinstance(own, str | bytes) for own in given.flat)
+            loss = "cross_entropy" if is_text else "squared_error"
+        chosen, width = as_loss(loss), given[0].size if given.ndim == 2 else 1
+        if isinstance(chosen, SquaredError):
+            names = column_names(targets) or [f"column {k}" for k in range(width)]
+            return cls(points, chosen.targets(targets, width, "targets"), None, names)
+        if width > 1:
+            if not (np.isin(given, (0, 1)).all() and (given.sum(axis=1) == 1).all()):
+                raise InputError("targets has several columns of labels, so each row needs one 1.")
+            targets = given = given.argmax(axis=1)
+        if (count := len(set(given.flat))) < 2:
+            raise InputError("targets has only one class, and a classifier needs two or more.")
+        places = chosen.targets(targets, count, "targets").argmax(axis=1)
+        classes = np.asarray(chosen.classes)
+        # One output serves two classes.
+        return cls(points, places, classes, list(map(str, classes[int(count == 2) :])))
+
+    @property
+    def loss(self) -> str:
+        """The name of the loss that they are trained with."""
+        return "squared_error" if self.classes is None else "cross_entropy"
+
+    @property
+    def columns(self) -> Array:
+        """A column for each output. For labels it is 1 in the output's class and 0 elsewhere."""
+        if self.classes is None:
+            return self.y
+        indicators: Array = np.eye(len(self.classes))[self.y, -len(self.names) :]
+        return indicators
+
+    def at(self, rows: Array) -> "Targets":
+        """Return some of the rows."""
+        return replace(self, points=self.points[rows], y=self.y[rows])
+
+    def errors(self, outputs: Array) -> Array:
+        """Return each point's squared errors; or for logits, one column of 1s for wrong labels."""
+        outputs = outputs.reshape(len(self.y), -1)
+        if self.classes is None:
+            squares: Array = (outputs - self.y) ** 2
+            return squares
+        chosen = outputs.argmax(axis=1) if outputs.shape[1] > 1 else outputs[:, 0] > 0
+        is_wrong: Array = (chosen != self.y)[:, None].astype(float)
+        return is_wrong
+
+    def shuffled_examples(self, rng: np.random.Generator) -> Array:
+        """Return a random rank for each row, which equal examples share.
+
+        The lowest ranks have one example of each class, so that any leading part has them all.
+        """
+        examples, places = np.unique(
+            np.column_stack([self.points, self.y]), axis=0, return_inverse=True
+        )
+        keys = rng.random(len(examples))
+        if self.classes is not None:
+            keys[np.unique(examples[:, -1], return_index=True)[1]] = -1
+        ranks: Array = keys.argsort().argsort()[places.ravel()]
+        return ranks
