@@ -119,6 +119,15 @@ def test_exchanges_keep_the_state_and_the_callers_parameters(seed):
     assert_prepares(bound, evolved(label, generators, angles))
 
 
+def test_a_known_parity_may_reach_into_a_jordan_wigner_string():
+    circuit = QuantumCircuit(5)
+    circuit.ry(0.7, [0, 1, 3, 4])
+    circuit.cx([3, 4], 2)
+    generator = SparsePauliOp(["IIZZY", "ZZZZY"], [1, 0.4])
+    expected = expm(-0.3j * generator.to_matrix()) @ Statevector(circuit).data
+    assert_prepares(lg.compile(lg.evolution_circuit([generator]), [0.3], state=circuit), expected)
+
+
 @pytest.mark.parametrize("seed", range(15))
 def test_any_standard_gates_keep_the_state(seed):
     circuit = random_circuit(4, 5, max_operands=3, seed=seed)

@@ -118,8 +118,8 @@ def _along(
     def controls(z: int) -> int:
         """Return the qubits on which a string has a Z once the flips are gathered."""
         mask = z ^ (reference & inside) ^ common
-        for parent, child in tree:
-            mask ^= (mask >> child & 1) << parent
+        for control, target in (*pairwise(bits(common)), *tree):
+            mask ^= (mask >> target & 1) << control
         return mask
 
     def toggles(mask: int) -> tuple[Link, ...]:
