@@ -29,7 +29,10 @@ def restore_journal(name):
 def test_a_journal_replays_gradients_training_and_an_experiment(ibm, liegen, version):
     restore_journal(f"journal-{version}-calls.sql")
     stored = json.loads((STORED / f"journal-{version}-calls.json").read_text())
-    for name, numbers in named_calls().items():
+    if version == 2:  # It did not keep a fit's initial weights, which are now chosen another way.
+        with pytest.raises(lg.BackendError, match="liegen jobs show"):
+            named_calls_of_version_1()["fit"]()
+    for name, numbers in named_calls(with_fit=version > 2).items():
         np.testing.assert_allclose(numbers, stored[name], rtol=1e-9, atol=1e-12, err_msg=name)
     Path("kept.toml").write_text(EXPERIMENT)
     assert liegen("run", "kept.toml", "--yes")[0] == 0

@@ -27,7 +27,7 @@ from qiskit_liegen.operators.pauli.strings import IDENTITY, String, bits, mask_o
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array, check_ordered
 from qiskit_liegen.support.errors import InputError, LimitError
-from qiskit_liegen.support.limits import MAX_TERMS
+from qiskit_liegen.support.limits import MAX_FITTED_OUTCOME_QUBITS, MAX_TERMS
 
 _FEW_STRINGS = 16
 """A product projector of so few strings is cheaper as strings, to which every method applies."""
@@ -133,6 +133,10 @@ class ProjectorSum:
 
     It can be multiplied by a real number, and another observable can be added to it. Its other
     members are those of a `PauliSum` that do not need the strings.
+
+    Examples:
+        >>> print(3 * lg.projector("10") + "ZZ")
+        3 |10⟩⟨10| + Z0 Z1
     """
 
     paulis: PauliSum
@@ -289,6 +293,17 @@ def projector(state: str | QuantumCircuit | ArrayLike) -> ProjectorSum:
     prepared = read_state(state, None)
     term = ProjectorTerm(1.0, tuple(range(prepared.num_qubits)), prepared)
     return ProjectorSum(PauliSum({}, prepared.num_qubits), (term,))
+
+
+def outcome_projectors(qubits: Sequence[int], width: int) -> list[ProjectorSum]:
+    """Return the observables whose values are the probabilities of the outcomes on some qubits."""
+    if len(qubits) > MAX_FITTED_OUTCOME_QUBITS:
+        raise LimitError(
+            f"A model gives the probabilities on at most {MAX_FITTED_OUTCOME_QUBITS} qubits; "
+            "choose some with qubits=."
+        )
+    labels = (format(outcome, f"0{len(qubits)}b") for outcome in range(2 ** len(qubits)))
+    return [projector(label).placed(qubits, width) for label in labels]
 
 
 def read_observables(ir: CircuitIR, observables: Generators) -> list[Observable]:

@@ -133,6 +133,10 @@ class Engine(ABC):
     def authorise(self, plan: Sequence[Evaluations], steps: int = 1) -> None:  # noqa: B027
         """Refuse a plan of so many steps if a budget does not cover it. Only a real device does."""
 
+    def remembered(self, choose: Callable[[], list[Any]]) -> list[Any]:
+        """Return a call's initial parameters, as JSON holds them. A journal keeps them."""
+        return choose()
+
     def with_more_shots(self, factor: int) -> "Engine":
         """Return the engine with a multiple of its shots, if it samples."""
         return self

@@ -45,6 +45,7 @@ class Training:
 
     Attributes:
         batch_size: The rows for one step, if not all.
+        limits: The lower and the upper bound of each weight.
     """
 
     model: Model
@@ -53,6 +54,7 @@ class Training:
     scaling: Scaling | None
     batch_size: int | None
     validation: Validation | None
+    limits: Array
 
 
 class DataObjective(Objective):
@@ -76,8 +78,10 @@ class DataObjective(Objective):
             self.rates = np.append(self.rates, np.ones(len(scaling.initial)))
             spreads = scaling.spreads
         self.size = training.loss.size(spreads)
+        unbounded = np.tile([[-np.inf], [np.inf]], len(self.rates) - self.count)
+        self.limits = np.hstack([training.limits, unbounded])
         self._batches: Iterator[DataBatch] = repeat(self.batch)
-        self._steps_in_a_round = 1
+        self._steps_in_a_round, self._last_noted = 1, np.empty(0)
         if size := training.batch_size:
             self._batches = mini_batches(training.data, size, rng)
             self._steps_in_a_round = len(training.data.shares) // size
@@ -109,13 +113,27 @@ class DataObjective(Objective):
             plan.append(Evaluations(rows, Outputs.VALUES, checks))
         return plan
 
-    def record(self, values: Array, loss: float, penalty: float = 0.0) -> bool:
+    @property
+    def is_noisy(self) -> bool:
+        """Whether it has shots or mini-batches."""
+        return super().is_noisy or self.training.batch_size is not None
+
+    def rows(self, values: Array) -> Array:
+        """Return the rows of parameter values for this step's data."""
+        return self._rows(self.batch, values)
+
+    def whole_loss(self, values: Array, outputs: Outputs) -> tuple[float, Array]:
+        """Return the loss on all the training data, and its gradient if `outputs` asks for one."""
+        return self._loss_on(self.training.data, values, outputs)
+
+    def note_step(self, values: Array, loss: float) -> None:
         """Note one step. Once in each round through the data, check the validation data."""
         is_due = len(self.history) % self._steps_in_a_round == 0
-        has_moved = super().record(values, loss, penalty)
+        has_moved = not np.array_equal(values, self._last_noted)
+        self._last_noted = values
+        super().note_step(values, loss)
         if is_due and has_moved and self.validate(values):
-            raise Stopped(self.position)
-        return has_moved
+            raise Stopped(values)
 
     def validate(self, values: Array) -> bool:
         """Check the validation data, if there is any, and return whether to stop."""

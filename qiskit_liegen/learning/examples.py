@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from qiskit_liegen.circuits.parameters import as_points
 from qiskit_liegen.learning.batches import DataBatch
 from qiskit_liegen.learning.data_objective import Training, Validation
-from qiskit_liegen.learning.losses import Loss, SquaredError
+from qiskit_liegen.learning.losses import CallersLoss, Loss, SquaredError
 from qiskit_liegen.learning.model import Model, Scaling
 from qiskit_liegen.support.arguments import Array, flag, real_array, whole_number
 from qiskit_liegen.support.columns import column_names, in_order, matched_columns
@@ -31,6 +31,8 @@ class Examples:
             places = matched_columns(labels, model.input_names, "x", is_data=True)
             self.columns = [labels[place] for place in places]
         self._target_columns = column_names(y) if len(model.observables) > 1 else None
+        if isinstance(loss, CallersLoss) and sample_weight is not None:
+            raise InputError("sample_weight needs a named loss; weigh the points in your own.")
         self.counts = as_sample_weight(sample_weight, len(self.points))
         self.shares = self.counts / self.counts.sum()
 
@@ -40,6 +42,7 @@ class Examples:
         batch_size: int | None,
         validation: tuple[ArrayLike, ArrayLike] | None,
         patience: int,
+        limits: Array,
     ) -> Training:
         """Return the data as it is run, with the caller's other choices."""
         observables, scaling, watched = self.model.observables, None, None
@@ -60,7 +63,7 @@ class Examples:
             batch = self._batch(points, targets, np.ones(len(points)), None)
             watched = Validation(batch, whole_number("patience", patience))
         data = self._batch(self.points, self.targets, self.counts, batch_size)
-        return Training(self.model, self.loss, data, scaling, batch_size, watched)
+        return Training(self.model, self.loss, data, scaling, batch_size, watched, limits)
 
     def _checked(self, x: ArrayLike, y: ArrayLike, x_name: str, y_name: str) -> tuple[Array, Array]:
         points = as_points(x, self.model.input_names, x_name, self.columns)

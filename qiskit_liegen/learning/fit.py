@@ -1,34 +1,44 @@
 """Training a model on data, on any engine."""
 
+from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.observables import read_observables
+from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.observables import Observable, outcome_projectors, read_observables
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values, as_some_weights, split_inputs
 from qiskit_liegen.circuits.states import StateLike, read_with_state
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.engines.engine import Task
+from qiskit_liegen.engines.engine import ExactEngine, Outputs, Task
+from qiskit_liegen.learning.bounds import as_bounds, check_within
 from qiskit_liegen.learning.data_objective import DataObjective, Training
 from qiskit_liegen.learning.examples import Examples
-from qiskit_liegen.learning.losses import Loss, as_loss
+from qiskit_liegen.learning.losses import DataLoss, Loss, as_loss
 from qiskit_liegen.learning.model import Model
-from qiskit_liegen.learning.objective import Callback, Penalty, checked_penalty, with_random_weights
+from qiskit_liegen.learning.objective import (
+    Callback,
+    Penalty,
+    Schedule,
+    checked_penalty,
+    with_random_weights,
+)
 from qiskit_liegen.learning.optimisers import (
     OptimiserLike,
-    Schedule,
     as_learning_rate,
     as_optimiser,
     as_steps,
 )
+from qiskit_liegen.learning.starts.fits import searched_weights
+from qiskit_liegen.learning.starts.structure import SCALE_OF_RY, angle_scales
 from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.running.backends import BackendLike, connect
 from qiskit_liegen.running.prepared import Prepared, as_shots
-from qiskit_liegen.support.arguments import Array, Seed, flag, random_generator
+from qiskit_liegen.support.arguments import Array, Seed, flag, generic_row, random_generator
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.progress import progress_bar
 
@@ -36,7 +46,7 @@ from qiskit_liegen.support.progress import progress_bar
 @overload
 def fit(
     circuit: QuantumCircuit,
-    observable: Generators,
+    observable: Generators | None,
     x: ArrayLike,
     y: ArrayLike,
     *,
@@ -46,7 +56,7 @@ def fit(
 @overload
 def fit(
     circuit: QuantumCircuit,
-    observable: Generators,
+    observable: Generators | None,
     x: ArrayLike,
     y: ArrayLike,
     *,
@@ -57,16 +67,18 @@ def fit(
 
 def fit(  # type: ignore[misc]
     circuit: QuantumCircuit,
-    observable: Generators,
+    observable: Generators | None,
     x: ArrayLike,
     y: ArrayLike,
     *,
     inputs: ParameterChoice,
-    loss: str | Loss = "squared_error",
+    loss: str | Loss | DataLoss = "squared_error",
+    qubits: ArrayLike | None = None,
     scale: bool = False,
     sample_weight: ArrayLike | None = None,
     penalty: Penalty | None = None,
-    initial: Values | None = None,
+    initial: Values | Fit | None = None,
+    bounds: Any = None,
     optimizer: OptimiserLike = "adam",
     steps: int | None = None,
     learning_rate: float = 0.05,
@@ -93,20 +105,28 @@ def fit(  # type: ignore[misc]
 
     Args:
         circuit: The model.
-        observable: What is measured, or a list with one for each output.
+        observable: What is measured, or a list with one for each output. With None, the outputs are
+            the probabilities of the outcomes.
         x: The data, one row a point and one column an input. Named columns are matched to the
             inputs' names; if they have other names, their order counts, and `predict` expects them.
         y: The targets, with a column for each observable; or for cross-entropy, labels.
         inputs: The parameters that carry data. The rest are weights.
-        loss: `"squared_error"`, or `"cross_entropy"` of the softmax of the outputs.
+        loss: `"squared_error"`, or `"cross_entropy"` of the softmax of the outputs, or a function
+            from the outputs and the targets to a number and its gradient by the outputs.
+        qubits: Without an observable, the qubits that are measured.
         scale: Whether to train a scale and a bias on each output as well.
         sample_weight: How much each point counts.
         penalty: A function from the weights to a term of the loss and its gradient.
-        initial: The initial weights, or a mapping with some. The rest are uniform on [0, 2π).
-        optimizer: `"adam"`, `"spsa"`, `"least_squares"`, the name of a method of SciPy's, an object
-            with Qiskit's `minimize`, or a function `(fun, x0, jac=…)` like SciPy's.
+        initial: The initial weights, a mapping with some, or a `Fit` to go on from, with its scale
+            and bias. By default they are the best of some on each generator's own scale, and with
+            shots the optimum of an exact simulation, if that is affordable.
+        bounds: A pair (low, high) for all the weights, or one for each. None is no bound.
+        optimizer: `"adam"`, `"spsa"`, `"natural"`, `"least_squares"`, the name of a method of
+            SciPy's, an object with Qiskit's `minimize`, or a function
+            `(fun, x0, jac=…)` like SciPy's.
         steps: Adam's steps (100), SPSA's (300), or the most iterations of SciPy's (1,000).
-        learning_rate: The step size of Adam and SPSA.
+        learning_rate: The step size of Adam, SPSA and `"natural"`. Without `initial`, it is that
+            of an RY gate, and is scaled to each generator.
         batch_size: The points for one step of Adam or SPSA; by default all.
         validation: A pair (x, y), whose loss is checked once in each round through the data. The
             weights with the least are kept.
@@ -144,14 +164,24 @@ def fit(  # type: ignore[misc]
     columns, weights = split_inputs(ir.parameters, inputs)
     if not weights:
         raise InputError("Every parameter is an input, so there is no weight to train.")
-    model = Model(ir, read_observables(ir, observable), columns, place)
+    is_one_output = observable is not None and is_one_operator(observable)
+    model = Model(ir, _outputs(ir, observable, qubits), columns, place)
     optimiser = as_optimiser(optimizer)
     shots, progress = as_shots(shots), flag("progress", progress)
     steps = as_steps(steps, optimiser)
     learning_rate = as_learning_rate(learning_rate)
-    given = as_some_weights([ir.parameters[k] for k in weights], initial, "initial")
-    examples = Examples(model, as_loss(loss), x, y, sample_weight)
-    training = examples.training(scale, batch_size, validation, patience)
+    earlier = initial if isinstance(initial, Fit) else None
+    names = [ir.parameters[k] for k in weights]
+    given = as_some_weights(
+        names, initial.weights if isinstance(initial, Fit) else initial, "initial"
+    )
+    limits = as_bounds(optimiser.bounds if bounds is None else bounds, len(weights))
+    check_within(given, limits)
+    examples = Examples(model, as_loss(loss, is_one_output), x, y, sample_weight)
+    was_scaled = earlier is not None and bool((earlier.scale != 1).any() or earlier.bias.any())
+    scale = flag("scale", scale) or was_scaled
+    training = examples.training(scale, batch_size, validation, patience, limits)
+    scaling = _initial_scaling(training, earlier if was_scaled else None)
     if training.batch_size:
         optimiser.check_fixed_steps("batch_size")
 
@@ -160,12 +190,12 @@ def fit(  # type: ignore[misc]
     rows_in_a_step = min(len(training.data.nodes), training.batch_size or len(examples.points))
     rows = max(steps, 1) * rows_in_a_step
     prepared = Prepared(task, place, shots, own_seed, rows=rows)
+    generic_values = np.append(generic_row(len(weights))[0], scaling)
     if flag("dry_run", dry_run):
         optimiser.check_fixed_steps("A price")
         rng = np.random.default_rng(0)
         objective = DataObjective(training, prepared.engine, rng, None, None)
-        initial_values = _initial_values(np.full(len(weights), np.nan), training, rng)
-        return prepared.engine.price_of(optimiser.plan(objective, initial_values, steps))
+        return prepared.engine.price_of(optimiser.plan(objective, generic_values, steps))
 
     watched = training.validation
     # The number of steps is left out, so that a longer fit in a named run replays a shorter one.
@@ -185,18 +215,21 @@ def fit(  # type: ignore[misc]
         batch_size=training.batch_size,
         validation=watched and watched.batch.nodes,
         patience=watched and watched.patience,
+        bounds=limits if np.isfinite(limits).any() else None,
+        scaling=scaling if was_scaled else None,
     ) as (engine, rng):
         objective = DataObjective(training, engine, rng, callback, penalty)
-        initial_values = _initial_values(given, training, rng)
-        engine.authorise(optimiser.plan(objective, initial_values, steps), steps)
+        engine.authorise(optimiser.plan(objective, generic_values, steps), steps)
+        schedule = Schedule(steps, learning_rate, rng)
+        start, schedule, is_warm_started = _start(objective, given, scaling, schedule)
         total = steps if optimiser.each_step else None
         with progress_bar("Fitting", total, show=progress) as objective.report:
-            values, converged = optimiser.minimise(
-                objective, initial_values, Schedule(steps, learning_rate, rng)
-            )
+            values, converged = optimiser.minimise(objective, start, schedule)
         objective.validate(values)
-    if watched is not None and watched.best is not None:
-        values = watched.best
+        if watched and watched.best is not None and not np.array_equal(watched.best, values):
+            values, converged = watched.best, None
+        is_free = isinstance(engine, ExactEngine)
+        last = objective.whole_loss(values, Outputs.VALUES)[0] if is_free else None
     scales, biases = objective.scale_and_bias(values)
     return Fit(
         weights=values[: len(weights)],
@@ -208,8 +241,10 @@ def fit(  # type: ignore[misc]
         classes=training.loss.classes,
         columns=examples.columns,
         shots=objective.shots,
+        loss=last,
+        is_warm_started=is_warm_started,
         _model=model,
-        _is_one_output=is_one_operator(observable),
+        _is_one_output=is_one_output,
         _backend=place,
         _center=np.zeros(len(columns)),
         _factor=np.ones(len(columns)),
@@ -218,9 +253,49 @@ def fit(  # type: ignore[misc]
     )
 
 
-def _initial_values(given: Array, training: Training, rng: np.random.Generator) -> Array:
-    weights = with_random_weights(given, rng)
-    return weights if training.scaling is None else np.append(weights, training.scaling.initial)
+def _outputs(
+    ir: CircuitIR, observable: Generators | None, qubits: ArrayLike | None
+) -> list[Observable]:
+    """Return the observables, or else those whose values are the outcomes' probabilities."""
+    if observable is None:
+        return read_observables(ir, outcome_projectors(ir.measured_qubits(qubits), ir.num_qubits))
+    if qubits is not None:
+        raise InputError("qubits belongs to probabilities; give it or an observable, but not both.")
+    return read_observables(ir, observable)
+
+
+def _initial_scaling(training: Training, earlier: Fit | None) -> Array:
+    """Return the first values of the trained scale and bias, which are an earlier fit's if any."""
+    if training.scaling is None:
+        return np.zeros(0)
+    if earlier is None:
+        return training.scaling.initial
+    if len(earlier.scale) != len(training.model.observables):
+        raise InputError(f"initial is a Fit of {len(earlier.scale)} output(s), unlike this model.")
+    return training.scaling.values_for(earlier.scale, earlier.bias)
+
+
+def _start(
+    objective: DataObjective, given: Array, scaling: Array, schedule: Schedule
+) -> tuple[Array, Schedule, bool]:
+    """Return the initial values, the schedule from there, and whether it is a warm start."""
+    model = objective.training.model
+    scales, is_left_to_us = angle_scales(model.ir)[model.weights], np.isnan(given).all()
+    rng = schedule.rng.spawn(1)[0]  # A replay skips the search, and must draw the same after it.
+
+    def choose() -> list[Any]:
+        searched = searched_weights(objective, scales, scaling, rng) if is_left_to_us else None
+        values, is_warm = searched or (
+            np.append(with_random_weights(given, scales, rng), scaling),
+            False,
+        )
+        return [objective.within_bounds(values).tolist(), is_warm]
+
+    values, is_warm = objective.engine.remembered(choose)
+    if is_left_to_us:
+        step_sizes = np.append(SCALE_OF_RY / np.abs(scales), np.ones(len(scaling)))
+        schedule = replace(schedule, step_sizes=step_sizes)
+    return np.array(values), schedule.warm() if is_warm else schedule, is_warm
 
 
 def _fingerprint(penalty: Penalty | None, count: int) -> str | None:

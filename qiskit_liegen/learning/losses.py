@@ -2,12 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qiskit_liegen.circuits.observables import Observable, pauli_part, projectors_of
+from qiskit_liegen.learning.objective import takes, value_and_gradient_of
 from qiskit_liegen.operators.pauli.strings import IDENTITY
 from qiskit_liegen.operators.spectra.quick import quick_extremes
 from qiskit_liegen.support.arguments import Array, real_array, regular_array
@@ -22,6 +24,10 @@ _LARGEST_TARGET = 1e75
 _LOGIT_SPREAD = 2.0
 """The size of scaled outputs before training. Log-odds of 2 are a probability of 88%, so the
 softmax can tell classes apart and still has a gradient."""
+
+
+DataLoss: TypeAlias = Callable[[Array, Array], tuple[Any, Any]]
+"""A function from the outputs and the targets to the loss and its gradient by the outputs."""
 
 
 class Loss(ABC):
@@ -106,6 +112,47 @@ class SquaredError(Loss):
                 )
 
 
+class CallersLoss(Loss):
+    """A caller's function of all the outputs and targets of a step."""
+
+    def __init__(self, function: DataLoss, is_one_output: bool) -> None:
+        self.function, self.is_one_output = function, is_one_output
+        self.name, self._outputs, self._size = "", 1, 1.0
+
+    def targets(self, y: ArrayLike, outputs: int, name: str) -> Array:
+        targets = np.atleast_1d(real_array(name, y))
+        if self.name or not len(targets):
+            return targets
+        # Outputs that would do for probabilities show the loss's size, and tell losses apart.
+        probes = np.random.default_rng(0).uniform(0.1, 0.9, (2, len(targets), outputs)) / outputs
+        with np.errstate(all="ignore"):
+            values = [self._value(own, targets)[0] for own in probes]
+        self._outputs, self.name = outputs, f"a function with the value {values[0]:.9g}"
+        self._size = next((abs(own) for own in values if np.isfinite(own) and own), 1.0)
+        return targets
+
+    def __call__(self, outputs: Array, targets: Array) -> tuple[Array, Array]:
+        value, gradient = self._value(outputs, targets)
+        if not np.isfinite(value) or not np.isfinite(gradient).all():
+            raise InputError(
+                f"The loss is {value:g} at some weights, or its gradient is not finite."
+            )
+        # Each point counts for the same share, so together they give the caller's own numbers.
+        return np.full(len(outputs), value), len(outputs) * gradient.reshape(outputs.shape)
+
+    def units(self, targets: Array, shares: Array) -> tuple[Array, Array]:
+        if targets.size != len(targets) * self._outputs:
+            return np.zeros(self._outputs), np.ones(self._outputs)
+        return SquaredError().units(targets.reshape(len(targets), -1), shares)
+
+    def size(self, spreads: Array) -> float:
+        return self._size
+
+    def _value(self, outputs: Array, targets: Array) -> tuple[float, Array]:
+        given = outputs[:, 0].copy() if self.is_one_output else outputs.copy()
+        return value_and_gradient_of("loss", self.function(given, targets.copy()), given.shape)
+
+
 class CrossEntropy(Loss):
     """−ln p(label), with p the softmax of the outputs. One output serves two classes."""
 
@@ -159,10 +206,15 @@ def log_probabilities(outputs: Array) -> Array:
 LOSSES: dict[str, type[Loss]] = {kind.name: kind for kind in (SquaredError, CrossEntropy)}
 
 
-def as_loss(name: str | Loss) -> Loss:
+def as_loss(name: str | Loss | DataLoss, is_one_output: bool = False) -> Loss:
     """Return a new loss of this name, or the given one."""
     if isinstance(name, Loss):
         return name
+    if callable(name) and takes(name, 2):
+        return CallersLoss(name, is_one_output)
     if not isinstance(name, str) or name not in LOSSES:
-        raise InputError(f"Unknown loss {name!r:.60}; use {' or '.join(LOSSES)}.")
+        raise InputError(
+            f"Unknown loss {name!r:.60}; use {' or '.join(LOSSES)}, or a "
+            "function of the outputs and the targets."
+        )
     return LOSSES[name]()

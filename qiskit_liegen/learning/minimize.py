@@ -4,30 +4,42 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.observables import read_observable
 from qiskit_liegen.circuits.parameters import Values, as_some_weights
 from qiskit_liegen.circuits.passes.generic import parameter_units
-from qiskit_liegen.circuits.states import StateLike, read_with_state
+from qiskit_liegen.circuits.states import StateLike
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs, Task
-from qiskit_liegen.learning.objective import Callback, Objective, with_random_weights
+from qiskit_liegen.learning.bounds import as_bounds, check_within
+from qiskit_liegen.learning.objective import Callback, Schedule, Stopped, takes, with_random_weights
 from qiskit_liegen.learning.optimisers import (
     Optimiser,
     OptimiserLike,
-    Schedule,
     as_learning_rate,
     as_optimiser,
     as_steps,
 )
-from qiskit_liegen.operators.convert import OperatorLike
+from qiskit_liegen.learning.output_losses import (
+    FINAL_SHOT_FACTOR,
+    CircuitLoss,
+    ConditionalValueAtRisk,
+    Criterion,
+    OutputLoss,
+)
+from qiskit_liegen.learning.starts.descents import Descent
+from qiskit_liegen.learning.starts.landscapes import Units, simulation_for
+from qiskit_liegen.learning.starts.minima import low_minima, promising_points
+from qiskit_liegen.learning.starts.structure import SCALE_OF_RY, angle_scales
+from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.running.backends import BackendLike, connect
-from qiskit_liegen.running.prepared import Prepared, as_shots
+from qiskit_liegen.running.prepared import Prepared, as_shots, task_of
 from qiskit_liegen.support.arguments import (
     Array,
     Seed,
+    check_size,
     flag,
     generic_row,
     random_generator,
@@ -38,21 +50,12 @@ from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.support.limits import MAX_REPEATS
 from qiskit_liegen.support.progress import progress_bar
 
-FINAL_SHOT_FACTOR = 10
-"""The final value is the result, so it gets this many times the shots of a step."""
-
-_EXACT_RESTARTS = 3
-_CANDIDATES_FOR_A_RUN = 32
-"""Exact values cost no shots, so several runs are made, each from one of many random points."""
+_OWN_OPTIMISERS_RESTARTS = 3
 
 _EXPECTED_STEPS = 100
 """The engine is chosen for at most so many steps, as SciPy's methods may end well before 1,000."""
 
-_SMALL_ANGLE = 0.3
-"""Half of the candidate points have angles of this size, where landscapes are seldom flat."""
-
-_NUDGE = 0.01
-"""The step, in radians, that tells whether an initial point is a saddle or a minimum."""
+_SIZING_POINTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +64,14 @@ class Minimum:
 
     Attributes:
         weights: The circuit's parameters, in its order.
-        value: The observable there. With shots it is measured afresh, so it is not biased low.
+        value: The observable or the loss there. With shots it is measured afresh, so it is not
+            biased low.
         history: The value before each step of the best run.
-        converged: Whether that run met its optimiser's tolerance; None if it has none.
+        converged: Whether that run ended at a local minimum: it met its optimiser's tolerance, and
+            perturbed restarts ended no lower. None if there is no tolerance, or with shots.
         run_values: The value at which each run ended.
         shots: All the shots that were taken.
+        is_warm_started: Whether the backend's run began at the optimum of an exact simulation.
 
     Examples:
         >>> found = lg.minimize(lg.evolution_circuit(["Y / 2"]), "Z", initial=[3.0])
@@ -79,30 +85,12 @@ class Minimum:
     converged: bool | None
     run_values: Array
     shots: int
+    is_warm_started: bool = False
 
     def __repr__(self) -> str:
-        return f"Minimum({self.value}, {len(self.weights)} weights, {len(self.history)} steps)"
-
-
-class _Energy(Objective):
-    """The observable's value, as a function of all the parameters."""
-
-    tolerance = 1e-6
-
-    def __init__(self, engine: Engine, callback: Callback | None) -> None:
-        super().__init__(engine, callback)
-        self.rates = parameter_units(engine.task.ir)
-        self.size = engine.task.observables[0].traceless().norm or 1.0
-
-    def loss(self, values: Array, outputs: Outputs) -> tuple[float, Array]:
-        found = self.evaluate(values[None], outputs).value.ravel()
-        return float(found[0]), found[1:]
-
-    def plan(self, values: Array, outputs: Outputs, calls: int, steps: int) -> list[Evaluations]:
-        return [Evaluations(values[None], outputs, calls * steps)]
-
-    def final(self, weights: Array) -> Estimate:
-        return self.evaluate(weights[None], Outputs.VALUES, FINAL_SHOT_FACTOR)[0, 0, 0]
+        sizes = f"{len(self.weights)} weights, {len(self.history)} steps"
+        start = ", from an exact simulation's optimum" if self.is_warm_started else ""
+        return f"Minimum({self.value}, {sizes}{start})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,12 +103,16 @@ class _Run:
 
 @overload
 def minimize(
-    circuit: QuantumCircuit, observable: OperatorLike, *, dry_run: Literal[True], **options: Any
+    circuit: QuantumCircuit,
+    observable: Generators | None = ...,
+    *,
+    dry_run: Literal[True],
+    **options: Any,
 ) -> Cost: ...
 @overload
 def minimize(
     circuit: QuantumCircuit,
-    observable: OperatorLike,
+    observable: Generators | None = ...,
     *,
     dry_run: Literal[False] = ...,
     **options: Any,
@@ -129,9 +121,13 @@ def minimize(
 
 def minimize(  # type: ignore[misc]
     circuit: QuantumCircuit,
-    observable: OperatorLike,
+    observable: Generators | None = None,
     *,
-    initial: Values | None = None,
+    loss: OutputLoss | None = None,
+    cvar: float | None = None,
+    qubits: ArrayLike | None = None,
+    initial: Values | Minimum | None = None,
+    bounds: Any = None,
     optimizer: OptimiserLike | None = None,
     steps: int | None = None,
     learning_rate: float = 0.1,
@@ -145,22 +141,31 @@ def minimize(  # type: ignore[misc]
     dry_run: bool = False,
     **device: Unpack[DeviceOptions],
 ) -> Minimum | Cost:
-    """Minimise ⟨0|U(θ)† O U(θ)|0⟩ over all the circuit's parameters.
+    """Minimise ⟨0|U(θ)† O U(θ)|0⟩, or any loss of the outputs, over all the circuit's parameters.
 
-    This is the task of VQE and QAOA. A run finds a local minimum, so several are made from
-    different initial parameters. `reachable` gives the value below which no depth of the ansatz
-    can go.
+    This is the task of VQE and QAOA. A run finds a local minimum, so by default many are made, for
+    as long as they are cheap and still improve. They start from zero, from random points on each
+    generator's own scale, and for repeated layers from the optimum with one layer fewer. With
+    shots, that search runs on an exact simulation if one is affordable, and the backend goes on
+    from there.
 
     Args:
         circuit: The ansatz.
-        observable: What is minimised, such as a Hamiltonian.
-        initial: The first run's initial parameters, or a mapping with some. Those of other runs
-            are random; with exact values, they are the lowest of some candidates.
-        optimizer: As for `fit`. By default L-BFGS-B for exact values, and Adam with shots.
-        steps: Adam's steps (100), SPSA's (300), or the most iterations of SciPy's (1,000).
-        learning_rate: The step size of Adam and SPSA. It falls to 0 over the second half.
-        restarts: The number of runs, of which the best is kept. By default 3 for exact values
-            without `initial`, and otherwise 1.
+        observable: What is minimised, such as a Hamiltonian. With `loss` it may be a list, or None
+            for the probabilities of the outcomes.
+        loss: A function from the outputs, as `prepare` gives them, to a number and its gradient
+            with respect to them.
+        cvar: For a diagonal observable, minimise the mean of this lowest share of its outcomes.
+        qubits: For a loss of probabilities, the qubits that are measured.
+        initial: The first run's initial parameters, a mapping with some, or an earlier result.
+        bounds: A pair (low, high) for all the parameters, or one for each. None is no bound.
+        optimizer: As for `fit`. By default quasi-Newton for exact values, and Adam with shots.
+        steps: Adam's steps (100), those of SPSA or `"natural"` (300), or the most iterations of
+            SciPy's (1,000).
+        learning_rate: The step size of Adam, SPSA and `"natural"`. It falls to 0 over the second
+            half. Without `initial`, it is that of an RY gate, and is scaled to each generator.
+        restarts: The number of runs, of which the best is kept. With `initial` or shots it is 1,
+            and with an `optimizer` or `steps` of your own, 3.
         callback: Gets the step, the weights and the value. Returning True ends that run.
         state: The initial state, as for `expectation`.
         backend: Where to run, as for `expectation`.
@@ -188,27 +193,27 @@ def minimize(  # type: ignore[misc]
         >>> round(float(found.value.value), 4)
         -1.4142
     """
-    ir = read_with_state(circuit, state)
     place = connect(backend, device)
     shots, progress = as_shots(shots), flag("progress", progress)
-    if not ir.parameters:
-        raise InputError("The circuit has no parameters, so there is nothing to minimise.")
-    task = Task(ir, [read_observable(ir, observable)], range(len(ir.parameters)))
-    given = as_some_weights(ir.parameters, initial, "initial")
+    task, criterion = _task_and_criterion(circuit, observable, qubits, state, loss, cvar)
+    earlier = initial.weights if isinstance(initial, Minimum) else initial
+    given = as_some_weights(task.ir.parameters, earlier, "initial")
     is_exact = shots is None and not place.always_samples()
+    is_default = optimizer is None and steps is None and restarts is None
     if optimizer is None:
         optimizer = "L-BFGS-B" if is_exact else "adam"
     optimiser = as_optimiser(optimizer)
+    limits = as_bounds(optimiser.bounds if bounds is None else bounds, len(given))
+    check_within(given, limits)
     steps = as_steps(steps, optimiser)
     learning_rate = as_learning_rate(learning_rate)
     if restarts is None:
-        restarts = _EXACT_RESTARTS if is_exact and initial is None else 1
+        restarts = _OWN_OPTIMISERS_RESTARTS if is_exact and initial is None else 1
     restarts = whole_number("restarts", restarts, most=MAX_REPEATS)
-    rows = restarts * min(steps, _EXPECTED_STEPS)
     # The least of several noisy values is biased low.
     measures_again = restarts > 1 and not is_exact
 
-    def plan(objective: _Energy) -> list[Evaluations]:
+    def plan(objective: CircuitLoss) -> list[Evaluations]:
         (point,) = generic_row(len(given))
         runs = [
             replace(p, times=restarts * p.times) for p in optimiser.plan(objective, point, steps)
@@ -217,10 +222,10 @@ def minimize(  # type: ignore[misc]
         return [*runs, Evaluations(point[None], Outputs.VALUES, finals, FINAL_SHOT_FACTOR)]
 
     own_seed = None if seed is None else int(random_generator(seed).integers(2**63))
-    prepared = Prepared(task, place, shots, own_seed, rows=rows)
+    prepared = Prepared(task, place, shots, own_seed, rows=restarts * min(steps, _EXPECTED_STEPS))
     if flag("dry_run", dry_run):
         optimiser.check_fixed_steps("A price")
-        return prepared.engine.price_of(plan(_Energy(prepared.engine, None)))
+        return prepared.engine.price_of(plan(CircuitLoss(prepared.engine, criterion, None)))
 
     with prepared.call(
         "minimize",
@@ -230,48 +235,118 @@ def minimize(  # type: ignore[misc]
         steps=steps,
         learning_rate=learning_rate,
         restarts=restarts,
+        bounds=limits if np.isfinite(limits).any() else None,
+        loss=criterion.fingerprint(task),
     ) as (engine, rng):
-        objective = _Energy(engine, callback)
-        runs = []
+        objective = CircuitLoss(engine, criterion, callback)
         engine.authorise(plan(objective), steps)
+        is_left_to_us = bool(np.isnan(given).all())
+        simulation = simulation_for(engine) if is_left_to_us or criterion.function else None
+        units = _units(task, criterion, limits, simulation)
+        objective.rates, objective.size = parameter_units(task.ir), units.size
+        objective.limits = limits
         schedule = Schedule(steps, learning_rate, rng, settles=True)
-        for point in _initial_points(objective, given, restarts, rng):
+        if is_left_to_us:
+            schedule = replace(schedule, step_sizes=SCALE_OF_RY / np.abs(units.scales))
+
+        ways: list[Descent] = []
+        search_rng = rng.spawn(1)[0]  # A replay skips the search, and must draw the same after it.
+
+        def choose() -> list[Any]:
+            points = [] if is_left_to_us else [with_random_weights(given, units.scales, search_rng)]
+            if simulation and is_left_to_us and (is_default or not is_exact):
+                with progress_bar("Searching", None, show=progress) as report:
+                    ways.extend(low_minima(simulation, criterion, units, search_rng, report))
+                points = [own.end for own in ways[: 1 if is_default else restarts]]
+            if (missing := restarts - len(points)) and not (is_default and ways):
+                points += _further_points(engine, simulation, criterion, units, search_rng, missing)
+            return [np.clip(points, *limits).tolist(), bool(ways) and simulation is not engine]
+
+        points, is_warm_started = engine.remembered(choose)
+        if is_warm_started and not is_exact:
+            schedule = schedule.warm()
+        runs = []
+        for point in np.array(points):
             total = steps if optimiser.each_step else None
+            way = ways[0] if ways and is_exact else None
             with progress_bar("Minimising", total, show=progress) as objective.report:
-                runs.append(_run(objective, optimiser, point, schedule))
+                runs.append(_run(objective, optimiser, point, way, schedule))
         best = min(runs, key=lambda run: float(run.value.value))
         value = objective.final(best.weights) if measures_again else best.value
-    run_values = np.array([run.value.value for run in runs])
-    history = np.array(best.history)
-    return Minimum(best.weights, value, history, best.converged, run_values, objective.shots)
+    others = [own.value for own in ways[1:]] if is_exact else []
+    run_values = np.array([*(run.value.value for run in runs), *others])
+    history, spent = np.array(best.history), objective.shots
+    return Minimum(best.weights, value, history, best.converged, run_values, spent, is_warm_started)
 
 
-def _initial_points(
-    objective: _Energy, given: Array, count: int, rng: np.random.Generator
+def _task_and_criterion(
+    circuit: QuantumCircuit,
+    observable: Generators | None,
+    qubits: ArrayLike | None,
+    state: StateLike,
+    loss: OutputLoss | None,
+    cvar: float | None,
+) -> tuple[Task, Criterion]:
+    """Check what a caller wants minimised."""
+    task = task_of(circuit, observable, qubits, None, state)
+    if not task.ir.parameters:
+        raise InputError("The circuit has no parameters, so there is nothing to minimise.")
+    task = replace(task, wrt=range(len(task.ir.parameters)))
+    is_one_output = observable is not None and is_one_operator(observable)
+    if loss is not None:
+        if cvar is not None or not callable(loss) or not takes(loss, 1):
+            raise InputError("loss must be a function of the outputs, and excludes cvar.")
+        check_size("The outputs", (task.num_outputs,))
+        return task, Criterion(loss, () if is_one_output else (task.num_outputs,))
+    if not is_one_output:
+        raise InputError("Give one observable to minimise, or a loss of the outputs.")
+    if cvar is None:
+        return task, Criterion(None)
+    risk = ConditionalValueAtRisk.of(task.observables[0], cvar)
+    return replace(task, observables=[], qubits=risk.qubits), Criterion(risk, risk.costs.shape)
+
+
+def _units(task: Task, criterion: Criterion, limits: Array, simulation: Engine | None) -> Units:
+    """Return the scales of the parameters and of the loss, which make tolerances relative."""
+    scales, size = angle_scales(task.ir), 0.0
+    if criterion.function is None:
+        size = task.observables[0].traceless().norm
+    elif simulation is not None:
+        points = np.random.default_rng(0).normal(size=(_SIZING_POINTS, len(scales)))
+        losses = criterion.values(simulation, points / scales)
+        size = float(np.ptp(losses[np.isfinite(losses)])) if np.isfinite(losses).any() else 0.0
+    return Units(scales, size or 1.0, limits, np.arange(len(scales)))
+
+
+def _further_points(
+    engine: Engine,
+    simulation: Engine | None,
+    criterion: Criterion,
+    units: Units,
+    rng: np.random.Generator,
+    count: int,
 ) -> list[Array]:
-    """Return the caller's point, if any, and then random ones: the lowest of many, if exact."""
-    points = [] if np.isnan(given).all() else [with_random_weights(given, rng)]
-    missing = count - len(points)
-    if objective.engine.shots is not None or not missing:
-        return [*points, *rng.uniform(0, 2 * np.pi, (missing, len(given)))]
-    shape_of_half = (missing * _CANDIDATES_FOR_A_RUN // 2, len(given))
-    anywhere = rng.uniform(0, 2 * np.pi, shape_of_half)
-    near_zero = rng.normal(0, _SMALL_ANGLE, shape_of_half)
-    candidates = np.vstack([anywhere, near_zero])
-    values = objective.evaluate(candidates, Outputs.VALUES).value.ravel()
-    return [*points, *candidates[np.argsort(values)[:missing]]]
+    """Return initial points for so many runs: promising ones if they can be tried for free."""
+    if free := simulation or simulation_for(engine):
+        return promising_points(free, criterion, units, rng, count)
+    unknown = np.full(len(units.scales), np.nan)
+    return [with_random_weights(unknown, units.scales, rng) for _ in range(count)]
 
 
-def _run(objective: _Energy, optimiser: Optimiser, point: Array, schedule: Schedule) -> _Run:
+def _run(
+    objective: CircuitLoss,
+    optimiser: Optimiser,
+    point: Array,
+    way_there: Descent | None,
+    schedule: Schedule,
+) -> _Run:
+    """Run an optimiser from a point. The search's own way there begins the history."""
     objective.history = []
-    weights, converged = optimiser.minimise(objective, point, schedule)
-    run = _Run(weights, objective.final(weights), objective.history, converged)
-    if not converged or objective.engine.shots is not None or not np.allclose(weights, point):
-        return run
-    # A point with zero gradient, such as zero angles for QAOA, need not be a minimum.
-    objective.history = []
-    nudge = schedule.rng.normal(0, _NUDGE, len(point))
-    weights, converged = optimiser.minimise(objective, point + nudge, schedule)
-    nudged = _Run(weights, objective.final(weights), objective.history, converged)
-    gain = run.value.value - nudged.value.value
-    return nudged if gain > objective.tolerance * objective.size else run
+    try:
+        if way_there is not None:
+            for weights, value in zip(way_there.points[:-1], way_there.values[:-1], strict=True):
+                objective.note_step(weights, float(value))
+        weights, converged = optimiser.minimise(objective, point, schedule)
+    except Stopped as stop:
+        weights, converged = stop.values, None
+    return _Run(weights, objective.final(weights), objective.history, converged)

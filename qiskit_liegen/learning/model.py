@@ -91,6 +91,11 @@ class Scaling:
         """The initial values of what is trained."""
         return np.repeat([1.0, 0.0], len(self.factors))
 
+    def values_for(self, scale: Array, bias: Array) -> Array:
+        """Return the trained values that give these scales and biases."""
+        for_bias = (bias - self.centres + scale * self.constants) / self.spreads
+        return np.append(scale / self.factors, for_bias)
+
     def at(self, values: Array) -> tuple[Array, Array]:
         """Return the scales and the biases."""
         for_scale, for_bias = values.reshape(2, -1)

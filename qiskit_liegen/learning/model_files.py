@@ -75,6 +75,8 @@ class StoredModel(BaseModel):
     history: list[float]
     validation_history: list[float]
     converged: bool | None
+    loss: float | None = None
+    is_warm_started: bool = False
     shots: int
     circuit: str
 

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from qiskit_liegen.engines.engine import Evaluations, Outputs
 from qiskit_liegen.learning.data_objective import DataObjective
-from qiskit_liegen.learning.objective import Objective, Stopped, takes
+from qiskit_liegen.learning.natural import natural
+from qiskit_liegen.learning.objective import Objective, Outcome, Schedule, Stopped, takes
 from qiskit_liegen.support.arguments import Array, positive_number, real_array, whole_number
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_STEPS
@@ -40,35 +41,21 @@ _SPSA_FIRST_STEP = 2.0
 _NEGLIGIBLE_FALL = 1e-15
 """L-BFGS-B's tolerance on the loss. It is at round-off, so that the gradient decides the end."""
 
+_LINE_SEARCH = 20
+
+_NUDGE = 0.03
+"""The perturbation, in radians, that tells a minimum from a saddle."""
+
+_LEAST_ESCAPE = 1e-6
+"""A restart is lower if it gains this share of the loss's size."""
+
+_MOST_ESCAPES = 8
+_MOST_PROBING_STEPS = 200
+
 _RESIDUAL_FALL = 1e-6
 _RESIDUAL_GRADIENT = 1e-12
 """Least squares ends when a step lowers the loss by less than that share. A fit that can be exact
 keeps falling by a large share, and is ended by this gradient."""
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """How long and how fast to train.
-
-    Attributes:
-        settles: Whether the rate falls to 0 over the second half, so that noise averages out.
-    """
-
-    steps: int
-    learning_rate: float
-    rng: np.random.Generator
-    settles: bool = False
-
-    def rate_at(self, step: int) -> float:
-        """Return the learning rate for a step, counted from 1."""
-        if not self.settles:
-            return self.learning_rate
-        share_left = 1 - (step - 1) / self.steps
-        return min(1, 2 * share_left) * self.learning_rate
-
-
-Outcome: TypeAlias = tuple[Array, bool | None]
-"""The values that an optimiser ends at, and whether it met a tolerance, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +67,7 @@ class Optimiser:
         needs_exact: Whether noise would mislead it, as it does a line search.
         each_step: What one step evaluates and how often, if that is fixed. Only then can it be
             priced, or take mini-batches.
+        bounds: Those that a caller's `functools.partial` already holds.
     """
 
     name: str
@@ -87,18 +75,55 @@ class Optimiser:
     steps: int = 1000
     needs_exact: bool = False
     each_step: tuple[Outputs, int] | None = None
+    bounds: Any = None
 
     def minimise(self, objective: Objective, initial: Array, schedule: Schedule) -> Outcome:
-        """Run it, until it ends or the objective stops it."""
+        """Run it until it ends. It has converged only if no perturbed restart then ends lower.
+
+        A vanishing gradient may belong to a saddle, from which one of two opposite perturbations
+        leads down. The run then goes on from there.
+        """
         if self.needs_exact and objective.engine.shots is not None:
             raise InputError(f"{self.name} needs exact values; with shots use 'adam' or 'spsa'.")
         if not schedule.steps:
             return initial, None
+        steps_before = len(objective.history)
+        values, converged = self._run(objective, initial, schedule)
+        if converged and objective.is_noisy:
+            return values, None
+        for _ in range(_MOST_ESCAPES):
+            if not converged or (start := self._way_down(objective, values, schedule)) is None:
+                return values, converged
+            steps_left = schedule.steps - (len(objective.history) - steps_before)
+            if steps_left <= 0:
+                return start, False
+            values, converged = self._run(objective, start, replace(schedule, steps=steps_left))
+        return values, False
+
+    def _run(self, objective: Objective, initial: Array, schedule: Schedule) -> Outcome:
         objective.begin(is_probing=self.each_step is None)
         try:
             return self.run(objective, initial.copy(), schedule)
         except Stopped as stop:
-            return stop.values, None
+            return stop.values, stop.converged
+
+    def _way_down(self, objective: Objective, values: Array, schedule: Schedule) -> Array | None:
+        """Return a lower point, if a run from nearby finds one."""
+
+        def loss_at(point: Array) -> float:
+            return objective.loss(point, Outputs.VALUES)[0] + objective.penalty_at(point)[0]
+
+        least = loss_at(values) - _LEAST_ESCAPE * objective.size
+        # Any generic direction will do, and a fixed one keeps a run from `initial` repeatable.
+        direction = np.random.default_rng(len(objective.history)).normal(size=len(values))
+        nudge = _NUDGE * direction / objective.rates
+        brief = replace(schedule, steps=min(schedule.steps, _MOST_PROBING_STEPS))
+        with objective.muted():
+            for start in map(objective.within_bounds, (values + nudge, values - nudge)):
+                end, _ = self._run(objective, start, brief)
+                if loss_at(end) < least:
+                    return end
+        return None
 
     def plan(self, objective: Objective, initial: Array, steps: int) -> list[Evaluations]:
         """Return what it will run. If that is not known, it is the least: one value."""
@@ -130,8 +155,9 @@ def adam(objective: Objective, values: Array, schedule: Schedule) -> Outcome:
         # ε is relative, so that the units of the data do not change the training.
         largest = max(largest, np.abs(gradient).max())
         size = np.sqrt(square / (1 - (1 - _SQUARE_RATE) ** step)) + _ADAM_EPSILON * largest
-        rate = schedule.rate_at(step)
+        rate = schedule.rate_at(step) * schedule.step_sizes
         values = values - rate * mean / (1 - (1 - _MEAN_RATE) ** step) / size
+        values = objective.within_bounds(values)
     return values, None
 
 
@@ -147,18 +173,21 @@ def spsa(objective: Objective, values: Array, schedule: Schedule) -> Outcome:
     delay = 1 + schedule.steps / 10  # Keeps the first steps from shrinking fast.
     for step in range(1, schedule.steps + 1):
         objective.next_batch()
-        signs = schedule.rng.choice([-1.0, 1.0], len(values))
+        signs = schedule.rng.choice([-1.0, 1.0], len(values)) * schedule.step_sizes
         shift = _SPSA_SHIFT / step**_SPSA_SHIFT_DECAY
-        points = [values + shift * signs, values - shift * signs]
+        points = [objective.within_bounds(values + way * shift * signs) for way in (1, -1)]
         losses = [objective.loss(point, Outputs.VALUES)[0] for point in points]
-        objective.record(values, sum(losses) / 2)
+        # With shots a third value would raise the price by half, just for the record.
+        is_free = objective.engine.shots is None
+        here = objective.loss(values, Outputs.VALUES)[0] if is_free else sum(losses) / 2
+        objective.record(values, here)
         above, below = np.add(losses, [objective.penalty_at(point)[0] for point in points])
         derivative = (above - below) / (2 * shift)
         total += abs(derivative)
         if total:
             decay = (delay / (delay + step - 1)) ** _SPSA_STEP_DECAY
             rate = _SPSA_FIRST_STEP * schedule.rate_at(step) * decay
-            values = values - rate * derivative / (total / step) * signs
+            values = objective.within_bounds(values - rate * derivative / (total / step) * signs)
     return values, None
 
 
@@ -167,24 +196,36 @@ def by_scipy(method: str, objective: Objective, values: Array, schedule: Schedul
     from scipy.optimize import minimize
 
     rates, size = objective.rates, objective.size
-    options: dict[str, float] = {"maxfun" if method == "TNC" else "maxiter": schedule.steps}
-    if method in _WITHOUT_GRADIENTS:
+    if objective.is_bounded and method in _WITHOUT_BOUNDS:
+        raise InputError(f"{method} takes no bounds; use 'L-BFGS-B'.")
+    # The objective counts the iterations, since these two would count evaluations.
+    counts_evaluations = method in ("TNC", "COBYLA")
+    most = (schedule.steps + 1) * (len(values) + _LINE_SEARCH if counts_evaluations else 1)
+    options: dict[str, float] = {"maxfun" if method == "TNC" else "maxiter": most}
+    run = partial(
+        minimize,
+        x0=values * rates,
+        method=method,
+        bounds=(objective.limits * rates).T if objective.is_bounded else None,
+        callback=objective.count_iterations(schedule.steps),
+        options=options,
+    )
 
-        def value(angles: Array) -> float:
-            return objective.value(angles / rates) / size
-
-        result = minimize(value, values * rates, method=method, options=options)
-        return result.x / rates, bool(result.success)
+    def value(angles: Array) -> float:
+        return objective.value(objective.within_bounds(angles / rates)) / size
 
     def with_gradient(angles: Array) -> tuple[float, Array]:
-        loss, gradient = objective.with_gradient(angles / rates)
+        loss, gradient = objective.with_gradient(objective.within_bounds(angles / rates))
         return loss / size, gradient / (rates * size)
 
-    options["ftol" if method == "SLSQP" else "gtol"] = objective.tolerance
-    if method == "L-BFGS-B":
-        options["ftol"] = _NEGLIGIBLE_FALL
-    result = minimize(with_gradient, values * rates, jac=True, method=method, options=options)
-    return result.x / rates, bool(result.success)
+    if method in _WITHOUT_GRADIENTS:
+        result = run(value)
+    else:
+        options["ftol" if method == "SLSQP" else "gtol"] = objective.tolerance
+        if method == "L-BFGS-B":
+            options["ftol"] = _NEGLIGIBLE_FALL
+        result = run(with_gradient, jac=True)
+    return objective.within_bounds(result.x / rates), bool(result.success)
 
 
 def least_squares(objective: Objective, values: Array, schedule: Schedule) -> Outcome:
@@ -198,11 +239,12 @@ def least_squares(objective: Objective, values: Array, schedule: Schedule) -> Ou
         lambda angles: objective.residuals(angles / rates) / size,
         values * rates,
         lambda angles: objective.linearised(angles / rates)[1] / (rates * size),
+        bounds=objective.limits * rates,
         ftol=_RESIDUAL_FALL,
         gtol=_RESIDUAL_GRADIENT,
         max_nfev=schedule.steps,
     )
-    return result.x / rates, bool(result.success)
+    return objective.within_bounds(result.x / rates), bool(result.success)
 
 
 def by_callers(
@@ -212,30 +254,44 @@ def by_callers(
     known = inspect.signature(minimize).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
 
-    def value(point: ArrayLike) -> float:
-        return objective.value(np.asarray(point, float))
+    def value(point: ArrayLike) -> float | Array:
+        rows = np.asarray(point, float).reshape(-1, len(values))  # Qiskit's SPSA may group them.
+        found = [objective.value(row) for row in rows]
+        return found[0] if len(found) == 1 else np.array(found)
 
     def gradient(point: ArrayLike) -> Array:
         return objective.with_gradient(np.asarray(point, float))[1]
 
-    offered: dict[str, object] = {"jac": gradient, "bounds": None}
+    pairs = [tuple(b if math.isfinite(b) else None for b in pair) for pair in objective.limits.T]
+    offered: dict[str, object] = {
+        "jac": gradient,
+        "bounds": pairs if objective.is_bounded else None,
+    }
     keywords = {name: given for name, given in offered.items() if takes_any or name in known}
+    if objective.is_bounded and "bounds" not in keywords:
+        raise InputError("bounds needs an optimizer that takes the keyword bounds.")
     if "args" in known:
         keywords["args"] = ()
+    for name in getattr(minimize, "keywords", {}).keys() - {"bounds"}:  # A partial's own stand.
+        keywords.pop(name, None)
     result = minimize(value, values, **keywords)
     found = real_array("The optimiser's result.x", getattr(result, "x", np.nan))
     if found.shape != values.shape:
         raise InputError(f"The optimiser returned x of shape {found.shape}, not {values.shape}.")
+    if not np.allclose(objective.within_bounds(found), found):
+        raise InputError("The optimiser ended outside the bounds; use one that keeps to them.")
     success = getattr(result, "success", None)
     return found, None if success is None else bool(success)
 
 
 _WITH_GRADIENTS = ("L-BFGS-B", "BFGS", "CG", "SLSQP", "TNC")
+_WITHOUT_BOUNDS = ("BFGS", "CG")
 _WITHOUT_GRADIENTS = ("COBYLA", "COBYQA", "Nelder-Mead", "Powell")
 
 _OPTIMISERS = (
     Optimiser("adam", adam, steps=100, each_step=(Outputs.BOTH, 1)),
     Optimiser("spsa", spsa, steps=300, each_step=(Outputs.VALUES, 2)),
+    Optimiser("natural", natural, steps=300, each_step=(Outputs.BOTH, 1)),
     Optimiser("least_squares", least_squares, needs_exact=True),
     *(Optimiser(name, partial(by_scipy, name), needs_exact=True) for name in _WITH_GRADIENTS),
     *(Optimiser(name, partial(by_scipy, name)) for name in _WITHOUT_GRADIENTS),
@@ -254,7 +310,8 @@ def as_optimiser(given: OptimiserLike) -> Optimiser:
         minimize, 2, or_more=True
     ):
         name = getattr(given, "__name__", type(given).__name__)
-        return Optimiser(name, partial(by_callers, minimize))
+        bounds = getattr(minimize, "keywords", {}).get("bounds")
+        return Optimiser(name, partial(by_callers, minimize), bounds=bounds)
     raise InputError(
         f"Unknown optimizer {given!r:.60}; use {', '.join(known.name for known in _OPTIMISERS)}, "
         "an object with Qiskit's minimize(fun, x0, jac), or a function like SciPy's."

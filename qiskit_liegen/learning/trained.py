@@ -30,7 +30,8 @@ class Fit:
         weights: The values of the parameters that are not inputs, in the circuit's order.
         history: The loss before each step, without a penalty. With shots it is an estimate, which
             their noise biases upwards.
-        converged: Whether the optimiser met its tolerance; None if it has none, or was stopped.
+        converged: Whether these weights are a local minimum: the optimiser met its tolerance, and
+            perturbed restarts ended no lower. None if it has no tolerance, or was stopped.
         scale: The factor on each observable's value; 1 unless `fit` had `scale=True`.
         bias: What is added to each output; 0 unless `fit` had `scale=True`.
         validation_history: The loss on the validation data at each check.
@@ -38,6 +39,8 @@ class Fit:
             log-odds of the second of two.
         columns: The name of each input's column in the training data, if that had names.
         shots: All the shots that the training took.
+        loss: The loss on the training data at these weights; None if it would have cost circuits.
+        is_warm_started: Whether training began at the optimum of an exact simulation.
 
     Examples:
         >>> circuit = lg.model_circuit(["Y / 2"])  # Its output is cos(x + θ).
@@ -64,6 +67,8 @@ class Fit:
     # The model's inputs are (x − center)·factor, which is how the estimators standardise.
     _center: Array = field(repr=False)
     _factor: Array = field(repr=False)
+    loss: float | None = None
+    is_warm_started: bool = False
     _shots: int | None = field(repr=False, default=None)
     _rng: np.random.Generator | None = field(repr=False, default=None)
 
@@ -220,6 +225,8 @@ class Fit:
             history=self.history.tolist(),
             validation_history=self.validation_history.tolist(),
             converged=self.converged,
+            loss=self.loss,
+            is_warm_started=self.is_warm_started,
             shots=self.shots,
         )
         write_whole(path, model_files.encode_model(stored))
@@ -244,6 +251,8 @@ class Fit:
             weights=np.array(stored.weights),
             history=np.array(stored.history),
             converged=stored.converged,
+            loss=stored.loss,
+            is_warm_started=stored.is_warm_started,
             scale=np.array(stored.scale),
             bias=np.array(stored.bias),
             validation_history=np.array(stored.validation_history),
@@ -259,8 +268,12 @@ class Fit:
 
     def __repr__(self) -> str:
         text = f"{len(self.weights)} weights, {len(self.history)} steps"
-        if len(self.history):
-            text += f", loss {self.history[0]:.4g} → {self.history[-1]:.4g}"
+        if self.loss is not None:
+            text += (
+                f", loss {f'{self.history[0]:.4g} → ' if len(self.history) else ''}{self.loss:.4g}"
+            )
+        if self.is_warm_started:
+            text += ", from an exact simulation's optimum"
         if self.shots:
             text += f", {self.shots:,} shots"
         return f"Fit({text})"

@@ -101,6 +101,9 @@ MAX_WIDE_SECTOR_STATES = 1 << 18
 MAX_MARGINAL_QUBITS = 10
 """The qubits whose outcomes come from an engine with no state, at one Pauli string each."""
 
+MAX_FITTED_OUTCOME_QUBITS = 10
+"""The qubits whose probabilities are a fitted model's outputs."""
+
 GROWTH_SECONDS = 300.0
 """The estimated time after which `grow` ends, unless its caller gives another."""
 

@@ -23,7 +23,7 @@ def test_a_cut_on_a_hundred_nodes():
     problem = w.qaoa(w.regular(100), 2)
     found = lg.minimize(problem.circuit, problem.observable, seed=0)
     assert (1 - found.value.value / 150) / 2 >= 0.75
-    assert found.value.value == min(found.run_values) and len(found.run_values) == 3
+    assert found.value.value == min(found.run_values) and len(found.run_values) >= 3
 
 
 @pytest.mark.parametrize("optimizer", [None, "spsa"])

@@ -21,7 +21,10 @@ X = np.linspace(-1, 1, 12)
 
 def classifier():
     circuit, labels = lg.model_circuit(["XY + 0.5 ZI", "IY", "ZX - 0.3 YY"]), ["a", "b", "c"] * 4
-    how = {"loss": "cross_entropy", "scale": True, "validation": (X, labels), "steps": 3, "seed": 0}
+    how = {"loss": "cross_entropy", "scale": True, "validation": (X, labels), "steps": 3}
+    how["initial"] = np.random.default_rng(np.random.default_rng(0).integers(2**63)).uniform(
+        0, 2 * np.pi, 3
+    )
     return lg.fit(circuit, ["IZ", "ZI + 2", "XX"], X, sorted(labels), inputs="x", **how)
 
 

@@ -31,13 +31,11 @@ def named_calls_of_version_1():
     }
 
 
-def named_calls():
+def named_calls(with_fit=True):
     """Return the numbers of each call in the journals of versions 2 and 3, by name."""
     how = {"backend": "ibm_small", "shots": 640, "run": "kept"}
     model = lg.model_circuit(["XY + 0.5 ZI + 0.3 IX", "ZZ"])
     ring = SparsePauliOp(["ZZI", "IZZ", "ZIZ"])
-    x = np.linspace(-1, 1, 9)
-    trained = lg.fit(model, "Z0", x, np.cos(x) / 2, inputs="x", steps=2, seed=1, **how)
     lowest = lg.minimize(qaoa_ansatz(ring), ring, initial=[0.3, 0.4], steps=2, seed=2, **how)
     estimates = {
         "gradient": lg.gradient(model, "ZI - 0.5 IZ + 0.7 XY + 3", [0.3, 0.8, -0.4], **how),
@@ -46,9 +44,11 @@ def named_calls():
     }
     numbers = {name: estimate.value for name, estimate in estimates.items()}
     numbers |= {f"{name} error": estimate.std_error for name, estimate in estimates.items()}
-    numbers |= {"fit weights": trained.weights, "fit history": trained.history}
     numbers |= {"minimum weights": lowest.weights, "minimum history": lowest.history}
-    numbers |= {"predicted": trained.predict([0.1, 0.2])}
+    if with_fit:
+        trained = named_calls_of_version_1()["fit"]()
+        numbers |= {"fit weights": trained.weights, "fit history": trained.history}
+        numbers |= {"predicted": trained.predict([0.1, 0.2])}
     return {name: array.tolist() for name, array in numbers.items()}
 
 

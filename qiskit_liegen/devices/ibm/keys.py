@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation, digest
+from qiskit_liegen.circuits.observables import pauli_part, projectors_of
 from qiskit_liegen.devices.ibm.journal import FORMAT_VERSION, UNSENT, Call, Journal
 from qiskit_liegen.engines.engine import Request
 from qiskit_liegen.shifts.engine import wanted_numbers
@@ -20,13 +21,20 @@ def summary_of(request: Request) -> str:
 
 def key_of(request: Request, settings: Sequence[Any]) -> str:
     """Return a digest of the request and of the connection's settings."""
-    arguments = [part for item in sorted(request.arguments.items()) for part in item]
+    # An argument that is None is left out, so that a version which adds one keeps the keys.
+    given = [item for item in sorted(request.arguments.items()) if item[1] is not None]
+    arguments = [part for item in given for part in item]
     return _digest(request, [list(request.task.wrt), request.shots, *arguments], settings)
 
 
 def _digest(request: Request, details: Sequence[Any], settings: Sequence[Any]) -> str:
     task = request.task
-    return digest([request.name, task.ir.digest(), *task.observables, *details, *settings])
+    measured: list[Any] = []
+    for observable in task.observables:
+        measured.append(pauli_part(observable))
+        for term in projectors_of(observable):
+            measured += [term.coefficient, term.qubits, term.string, term.state.digest()]
+    return digest([request.name, task.ir.digest(), *measured, *details, *settings])
 
 
 # Journals of versions 1 and 2 hold only the digests of their calls, so those cannot be rewritten
@@ -40,9 +48,11 @@ def earlier_keys(request: Request, settings: Sequence[Any]) -> list[str]:
     def named(*names: str) -> list[Any]:
         return [given[name] for name in names]
 
+    if given.get("bounds") is not None or given.get("scaling") is not None:
+        return []  # Those versions took neither.
     if request.name == "minimize":
         names = "initial", "seed", "optimizer", "steps", "learning_rate", "restarts"
-        choices = [[*named(*names), shots]]
+        choices = [[*named(*names), shots]] if given["loss"] is None else []
     elif request.name == "fit":
         initial = given["seed"] if np.isnan(given["initial"]).any() else given["initial"]
         short = [

@@ -3,8 +3,9 @@
 A replay needs neither shift rules nor a compiler, so no later change to them can alter it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from qiskit_liegen.engines.engine import Evaluations, Outputs, Task
 from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, Estimate
+
+_INITIAL_PARAMETERS = -1
+"""The number under which they are stored, before those of the evaluations."""
 
 
 @dataclass
@@ -58,6 +62,14 @@ class JournalledEngine(ShiftEngine):
         totals = found.shots, found.circuits
         self._journal.save(Result(self._call.id, number, checksum, executor.step, numbers, *totals))
         return found
+
+    def remembered(self, choose: Callable[[], list[Any]]) -> list[Any]:
+        """Return the stored initial parameters, since another search could end elsewhere."""
+        for stored in self._journal.results(call=self._call.id, number=_INITIAL_PARAMETERS):
+            return stored.numbers
+        chosen = choose()
+        self._journal.save(Result(self._call.id, _INITIAL_PARAMETERS, 0.0, 0, chosen, 0, 0))
+        return chosen
 
     def _replayed(self, stored: Result, checksum: float, shape: tuple[int, ...]) -> Estimate:
         executor = self.executor

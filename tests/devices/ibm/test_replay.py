@@ -20,11 +20,12 @@ def test_a_replay_needs_no_planner(ibm, monkeypatch):
     def calls():
         circuit = lg.evolution_circuit(["X0 + Z0 Z1", "Y1"])
         gradient = lg.gradient(circuit, ["Z0", "X1"], [0.5, 0.2], **DEVICE)
-        lowest = lg.minimize(circuit, "Z0", initial=[0.4, 0.1], steps=2, seed=0, **DEVICE)
+        lowest = lg.minimize(circuit, "Z0", steps=2, optimizer="spsa", **DEVICE)
         return [*gradient.value.flat, *gradient.std_error.flat, gradient.shots, *lowest.weights]
 
     first, sent = calls(), len(ibm.jobs)
     monkeypatch.delattr(ShiftEngine, "evaluate")
+    monkeypatch.setattr("qiskit_liegen.learning.starts.minima.search", None)
     assert calls() == first
     assert len(ibm.jobs) == sent > 0
 
@@ -61,3 +62,6 @@ def test_a_projector_is_measured_on_a_device(ibm):
         circuit.ry(angle, qubit)
     found = lg.expectation(circuit, lg.projector("00000"), np.full(5, 0.6), **DEVICE)
     assert abs(found.value - np.cos(0.3) ** 10) < 5 * found.std_error < 0.25
+    for label, chance in ("+++++", ((1 + np.sin(0.6)) / 2) ** 5), ("++++-", 0.082):
+        found = lg.expectation(circuit, lg.projector(label), np.full(5, 0.6), **DEVICE)
+        assert found.value == pytest.approx(chance, abs=0.1)

@@ -1,0 +1,1 @@
+"""Initial parameters that suit a circuit, and the search among them."""
