@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
+from qiskit.providers import Options
 
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.operators.convert import OperatorLike
@@ -57,6 +58,11 @@ class EstimatorGradient(BaseEstimatorGradient):
         self._backend = connect(backend, device)
         self._shots = as_shots(shots)
         self._rng = random_generator(seed)
+
+    @property
+    def options(self) -> Options:
+        """The run options that are set, which are none: this takes its own as arguments."""
+        return Options()
 
     def _run(
         self,

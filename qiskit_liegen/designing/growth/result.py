@@ -58,6 +58,11 @@ class Growth:
         tolerance: The distance above `lowest` that was aimed for.
         stop: `"tolerance"` if that was reached; otherwise `"max_gates"`, `"max_seconds"` or
             `"stuck"`.
+
+    Examples:
+        >>> grown = lg.grow("XX + YY + ZZ", state="01")
+        >>> grown.stop, round(grown.lowest, 6), len(grown.weights)
+        ('tolerance', -3.0, 1)
     """
 
     circuit: QuantumCircuit
