@@ -12,18 +12,20 @@ from qiskit_liegen.algebra.algebra import LieAlgebra, algebra_of
 from qiskit_liegen.algebra.limits import Limits
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
-from qiskit_liegen.circuits.observables import Observable, outline
+from qiskit_liegen.circuits.observables import Observable, as_few_strings, outline
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import light_cone
 from qiskit_liegen.circuits.passes.layers import Split, has_weight, split_layer
 from qiskit_liegen.circuits.states import with_state
 from qiskit_liegen.expressivity.fourier.frequency_set import FrequencySet, frequency_set_of
-from qiskit_liegen.expressivity.reach.reachable import Reach, reach_of
+from qiskit_liegen.expressivity.reach.reachable import Reach, Repeated
 from qiskit_liegen.operators.pauli.strings import x_and_z
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.quick import has_quick_spectrum
+from qiskit_liegen.report.symmetry import held_at_zero
 from qiskit_liegen.report.targets.assessment import Assessment
 from qiskit_liegen.report.targets.given import Targets
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.attempts import Attempt, attempt
 from qiskit_liegen.support.errors import AtLeastError, LimitError
 from qiskit_liegen.support.limits import MAX_ALGEBRA_BYTES
@@ -46,6 +48,11 @@ _DIMENSION_FOR_A_SECOND = 800
 _BYTES_FOR_A_SECOND = 6e7
 _COST_FOR_A_SECOND = 0.5
 """The limits on a closure's dimension, memory and estimated cost, per second of time budget."""
+
+_SECONDS_FOR_AN_AMPLITUDE = 30 * seconds_per.GATE
+"""A vector takes two rotations for each amplitude, which go through many passes."""
+
+COSTLY_STATE = "Turning the state's vector into gates would take too long; raise max_seconds."
 
 _LONGEST_SHORT_CHAIN = 4
 """On up to so many qubits, the assumed observable is on the first."""
@@ -96,6 +103,14 @@ class Problem:
     def whole(self) -> CircuitIR:
         """The circuit with the preparation of its state."""
         return with_state(self.ir, self.state)
+
+    @property
+    def has_costly_state(self) -> bool:
+        """Whether the state is a vector whose gates would take more than the time budget."""
+        amplitudes = self.state.amplitudes
+        if amplitudes is None:
+            return False
+        return _SECONDS_FOR_AN_AMPLITUDE * 2 ** len(amplitudes.qubits) > self.seconds
 
     @cached_property
     def trained(self) -> CircuitIR:
@@ -192,6 +207,14 @@ class Problem:
         return bool(attempt(lambda: ignores_inputs(self.landscape, self.ensemble)).value)
 
     @cached_property
+    def held_at_zero(self) -> list[int]:
+        """The weights of an ansatz that symmetries of the state and the observable hold at zero."""
+        if self.inputs or (given := self.given) is None:
+            return []
+        found = attempt(lambda: held_at_zero(self.whole, as_few_strings(given), self.weights))
+        return found.value or []
+
+    @cached_property
     def assessment(self) -> Assessment | None:
         """How well the circuit can fit the targets, if there are any."""
         return None if self.targets is None else Assessment(self, self.targets)
@@ -201,7 +224,14 @@ class Problem:
         """The states that the repeated layer reaches. With inputs there is no one such set."""
         if self.inputs:
             return Attempt()
-        return attempt(lambda: reach_of(self.ir, self.state, 2 * self.seconds))
+        if self.has_costly_state:
+            return Attempt(error=LimitError(COSTLY_STATE))
+        return attempt(self.repeated.reach)
+
+    @cached_property
+    def repeated(self) -> Repeated:
+        """The circuit as a preparation, and a layer that is repeated with new weights."""
+        return Repeated(self.ir, self.state, 2 * self.seconds)
 
     @cached_property
     def split(self) -> Split:
@@ -214,6 +244,8 @@ class Problem:
     @cached_property
     def deep(self) -> Attempt[DeepLimit]:
         """The limit of many layers, without noise."""
+        if self.has_costly_state:
+            return Attempt(error=LimitError(COSTLY_STATE))
         space = None if self.reach.value is None else self.reach.value.space
         is_complete = space is not None and space.is_complete
         if not is_complete and isinstance(self.algebra.error, AtLeastError) and not self.inputs:

@@ -46,7 +46,7 @@ def test_dead_weights_go_and_the_output_stays():
     )
 
 
-@pytest.mark.parametrize("name", ["tree 8", "UCCSD H2", "UCCSD H4", "QAOA 3-regular 8, p 5"])
+@pytest.mark.parametrize("name", ["tree 8", "XXZ chain 12, p 3", "QAOA 3-regular 8, p 5"])
 def test_sound_problems_get_no_harmful_advice(name):
     problem = w.WORKLOADS[name]()
     assert not lg.analyze(problem.circuit, problem.observable, **problem.options).advice

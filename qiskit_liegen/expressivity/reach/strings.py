@@ -23,13 +23,12 @@ from qiskit_liegen.circuits.observables import (
     pauli_part,
     projectors_of,
 )
-from qiskit_liegen.engines.statevector.sector import Sector
+from qiskit_liegen.expressivity.reach.basis_states import least_eigenvalue
 from qiskit_liegen.expressivity.reach.orbit_dimension import orbit_dimension_of
-from qiskit_liegen.expressivity.reach.subspace import ReachedSpace
+from qiskit_liegen.expressivity.reach.subspace import ReachedSpace, projectors_floor
 from qiskit_liegen.operators.pauli.flips import flips_of
 from qiskit_liegen.operators.pauli.gf2 import Span, kernel
 from qiskit_liegen.operators.pauli.strings import (
-    IDENTITY,
     String,
     anticommutation_rows,
     as_vector,
@@ -94,11 +93,7 @@ class StringSubspace(ReachedSpace):
         is_exact = lone_projector(observable) is not None and self._sees_all_of(observable)
         paulis = None if is_exact else attempt(lambda: as_few_strings(observable), LimitError).value
         if paulis is None:
-            floors = (
-                min(term.coefficient, 0) if term.string == IDENTITY else -abs(term.coefficient)
-                for term in projectors_of(observable)
-            )
-            return self.lowest(pauli_part(observable))[0] + sum(floors), is_exact
+            return self.lowest(pauli_part(observable))[0] + projectors_floor(observable), is_exact
         inside = self._restricted(paulis)
         found = [_lowest(block) for block in inside.blocks()]
         least = inside.identity_part + sum(value for value, _ in found)
@@ -208,8 +203,4 @@ def _lowest(block: PauliSum) -> tuple[float, bool]:
             return float(spectrum_of(block).eigenvalues[0]), True
     if width > _MOST_LANCZOS_QUBITS or len(flips) << width > _MOST_LANCZOS_ENTRIES:
         return -block.one_norm, False
-    from scipy.sparse.linalg import eigsh
-
-    matrix = Sector(2**width, np.arange(2**width)).matrix(flips)
-    start = np.random.default_rng(0).normal(size=2**width)
-    return float(eigsh(matrix, k=1, which="SA", v0=start, return_eigenvectors=False)[0]), True
+    return least_eigenvalue(block, np.arange(2**width)), True

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from fractions import Fraction
 
-from qiskit_liegen.circuits.observables import Observable
+from qiskit_liegen.circuits.observables import Observable, projectors_of
+from qiskit_liegen.operators.pauli.strings import IDENTITY
 
 
 class ReachedSpace(ABC):
@@ -41,3 +42,11 @@ class ReachedSpace(ABC):
         mean, spread = self.moments(observable)
         share = Fraction(2, self.dimension + 2) if self.is_real else Fraction(1, self.dimension + 1)
         return mean, Fraction(spread) * share
+
+
+def projectors_floor(observable: Observable) -> float:
+    """Return a value that the sum of an observable's wide projectors cannot go below."""
+    return sum(
+        min(term.coefficient, 0) if term.string == IDENTITY else -abs(term.coefficient)
+        for term in projectors_of(observable)
+    )

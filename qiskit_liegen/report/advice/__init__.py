@@ -4,7 +4,7 @@ No advice breaks a symmetry of the generators or replaces a Hamiltonian, and onl
 may leave an input unused.
 """
 
-from qiskit_liegen.report.advice import encoding, generators, training
+from qiskit_liegen.report.advice import encoding, generators, symmetry, training
 from qiskit_liegen.report.facts import Advice
 from qiskit_liegen.report.problem import Problem
 
@@ -14,6 +14,7 @@ _KINDS = (
     training.local_observable,
     training.fewer_layers,
     generators.richer_encoding,
+    symmetry.without_held_weights,
     training.fewer_weights,
     generators.without_trace,
     generators.one_less,

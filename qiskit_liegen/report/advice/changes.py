@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
-from qiskit_liegen.circuits.ir import CircuitIR, Step
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
 from qiskit_liegen.circuits.observables import for_caller
 from qiskit_liegen.circuits.synthesis.writing import written_circuit
 from qiskit_liegen.report.facts import Advice, Fact
@@ -44,6 +44,17 @@ def with_steps(problem: Problem, steps: Sequence[Step]) -> Problem | None:
         old.data,
     )
     return with_ir(problem, ir, ensemble)
+
+
+def without_weights(problem: Problem, weights: set[int]) -> Problem | None:
+    """Return the problem without the rotations that are the identity once these weights are 0."""
+
+    def does_nothing(step: Step) -> bool:
+        if not isinstance(step, Rotation) or not step.angle.linear:
+            return False
+        return step.angle.linear.keys() <= weights and not step.angle.offset
+
+    return with_steps(problem, [step for step in problem.ir.steps if not does_nothing(step)])
 
 
 def with_ir(problem: Problem, ir: CircuitIR, ensemble: Ensemble) -> Problem:

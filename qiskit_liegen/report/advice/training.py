@@ -4,7 +4,6 @@ from itertools import chain
 
 import numpy as np
 
-from qiskit_liegen.circuits.ir import Rotation
 from qiskit_liegen.circuits.observables import ProjectorSum, lone_projector
 from qiskit_liegen.circuits.passes.layers import with_half_the_layers
 from qiskit_liegen.circuits.states import read_state
@@ -15,6 +14,7 @@ from qiskit_liegen.report.advice.changes import (
     for_trial,
     sees_the_same_inputs,
     with_steps,
+    without_weights,
 )
 from qiskit_liegen.report.facts import Advice, Fact, shown
 from qiskit_liegen.report.outlook import RANKS, loss_fact, share_fact, shots_text
@@ -127,13 +127,7 @@ def fewer_weights(problem: Problem) -> Advice | None:
     found = problem.variance.value
     if found is None or not found.dead or problem.given is None or problem.ignores_inputs:
         return None
-    dead = set(np.array(problem.weights)[found.is_dead].tolist())
-    steps = [
-        step
-        for step in problem.ir.steps
-        if not (isinstance(step, Rotation) and _does_nothing_at_zero(step, dead))
-    ]
-    changed = with_steps(problem, steps)
+    changed = without_weights(problem, set(np.array(problem.weights)[found.is_dead].tolist()))
     if changed is None or len(changed.weights) == len(problem.weights):
         return None
     left = set(changed.names(changed.weights))
@@ -143,12 +137,6 @@ def fewer_weights(problem: Problem) -> Advice | None:
     where = "" if problem.ensemble.data is None else " on this data"
     drawback = f"This output stays the same{where}; other measurements of the state may not."
     return advise(changed, text, drawback, before, after)
-
-
-def _does_nothing_at_zero(step: Rotation, weights: set[int]) -> bool:
-    """Return whether a step is the identity once these weights are 0."""
-    derivatives = step.angle.linear
-    return bool(derivatives and derivatives.keys() <= weights and not step.angle.offset)
 
 
 def other_state(problem: Problem) -> Advice | None:

@@ -1,5 +1,7 @@
 """What one gradient costs on an IBM processor, by the same quote as `cost` and `fit`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from qiskit_liegen.devices.device import DEFAULT_SHOTS
@@ -10,7 +12,7 @@ from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.learning.model import Model
 from qiskit_liegen.report.facts import Fact, Section, shown
-from qiskit_liegen.report.problem import Problem
+from qiskit_liegen.report.problem import COSTLY_STATE, Problem
 from qiskit_liegen.running.backends import connect
 from qiskit_liegen.shifts.executor import Executor
 from qiskit_liegen.shifts.outcomes import shift_engine
@@ -40,21 +42,24 @@ def section(problem: Problem) -> Section:
     executor: Executor = unrouted
     if problem.device is not None:
         executor = SimulatedExecutor(problem.device, Settings(), np.random.default_rng(0))
-    quote = attempt(lambda: _price(problem, executor))
+    priced = problem
+    if problem.has_costly_state:
+        priced = replace(problem, state=problem.state.with_steps([]), given=problem.observable)
+        part.notes.append(f"The gates that prepare the state are left out. {COSTLY_STATE}")
+    quote = attempt(lambda: _price(priced, executor))
     if (cost := quote.value) is None:
         part.notes.append(str(quote.error))
         part.verdict = "The cost of a gradient is not known, for the reason given below."
         return part
     is_routed = problem.device is not None
     where = f"on {problem.device.name}" if problem.device is not None else "before routing"
-    gates_mark = LOWER if unrouted.has_wide_gates else EXACT
+    gates_mark = LOWER if unrouted.has_wide_gates or problem.has_costly_state else EXACT
+    time_mark = ESTIMATE if is_routed and not problem.has_costly_state else LOWER
     part.facts = [
         Fact("circuits", "Circuits", cost.circuits, EXACT),
         Fact("two_qubit_gates", f"Two-qubit gates, {where}", cost.two_qubit_gates, gates_mark),
         Fact("shots", "Shots", cost.shots, EXACT),
-        Fact(
-            "qpu_seconds", "QPU seconds", float(cost.qpu_seconds), ESTIMATE if is_routed else LOWER
-        ),
+        Fact("qpu_seconds", "QPU seconds", float(cost.qpu_seconds), time_mark),
     ]
     part.notes.append(
         f"Each derivative gets {DEFAULT_SHOTS:,} shots per measurement basis, or the fewest that "
@@ -106,5 +111,6 @@ def _sentence(problem: Problem, cost: Cost) -> str:
     if problem.device is None:
         time = f"at least {shown(int(cost.qpu_seconds))} seconds of an IBM processor"
     else:
-        time = f"about {shown(round(cost.qpu_seconds))} seconds of {problem.device.name}"
+        near = "at least" if problem.has_costly_state else "about"
+        time = f"{near} {shown(round(cost.qpu_seconds))} seconds of {problem.device.name}"
     return f"{gradient} takes {circuits} and {time}."

@@ -30,15 +30,19 @@ def section(problem: Problem) -> Section:
     found = None
     if (reach := problem.reach.value) is not None:
         found = attempt(lambda: Reachable.of(reach, problem.given)).value
-    if reach is None or found is None:
+    if found is None:
         part.notes.append(_why_not(problem))
-    else:
-        part.facts += _facts(found, UPPER if reach.is_upper_bound else EXACT)
+        if (given := problem.given) is not None:
+            found = attempt(lambda: problem.repeated.floor(given)).value
+    if found is not None:
+        part.facts += _facts(found, UPPER if reach and reach.is_upper_bound else EXACT)
     sentences = [_unknown(problem) if found is None else _reach_sentence(problem, found)]
     rng = np.random.default_rng(problem.seed)
-    rank = attempt(
-        lambda: fisher_rank(problem.whole, problem.weights, [], None, rng, problem.seconds)
-    ).value
+    rank = None
+    if not problem.has_costly_state:
+        rank = attempt(
+            lambda: fisher_rank(problem.whole, problem.weights, [], None, rng, problem.seconds)
+        ).value
     if rank is not None:
         redundant = problem.names([problem.weights[place] for place in rank.redundant])
         part.facts.append(Fact("fisher_rank", "Fisher rank at this depth", rank.rank, EXACT))
@@ -56,6 +60,8 @@ def _facts(found: Reachable, mark: str) -> list[Fact]:
         Fact("is_complete", "Reaches all of the sector", found.is_complete, mark),
         Fact("is_real", "Its states are real", found.is_real, EXACT),
     ]
+    if found.dimension is None:
+        facts = [Fact("basis_states", "Basis states that it links", found.basis_states, UPPER)]
     if found.assumption is not None:
         facts.append(Fact("assumption", "These hold if", found.assumption))
     if found.lowest is not None:
@@ -65,7 +71,7 @@ def _facts(found: Reachable, mark: str) -> list[Fact]:
 
 
 def _why_not(problem: Problem) -> str:
-    if isinstance(problem.reach.error, AccuracyError):
+    if problem.has_costly_state or isinstance(problem.reach.error, AccuracyError):
         return str(problem.reach.error)
     return "Following the state is past this report's limits; lg.reachable has larger ones."
 
@@ -86,12 +92,17 @@ def _reach_sentence(problem: Problem, found: Reachable) -> str:
         return under_assumption(found.assumption, "it never leaves its initial state.")
     width = problem.ir.num_qubits
     lowest = _lowest_text(found)
+    if found.dimension is None:
+        text = f"at any depth the observable cannot go below {lowest}"
+        if found.basis_states != 2**width:
+            text += f", since the state stays within {shown(found.basis_states)} basis states"
+        return under_assumption(found.assumption, f"{text}.")
     is_everything = found.dimension == 2**width
     where = f"of a sector of dimension {shown(found.dimension)}"
     if is_everything:
         where = f"of its {counted(width, 'qubit')}"
     if found.is_complete:
-        text = f"with enough layers it reaches every {'real ' * found.is_real}state {where}"
+        text = f"with enough layers it reaches every {'real ' * bool(found.is_real)}state {where}"
     else:
         text = f"at any depth it reaches only some of the states {where}"
     text = under_assumption(found.assumption, text)
@@ -110,7 +121,7 @@ def _lowest_text(found: Reachable) -> str:
 
 def _rank_sentence(weights: int, rank: int, found: Reachable | None) -> str:
     text = f"The Fisher matrix of its {counted(weights, 'weight')} has rank {rank:,}"
-    if found is None or found.assumption is not None:
+    if found is None or found.orbit_dimension is None or found.assumption is not None:
         return f"{text}."
     if rank == found.orbit_dimension:
         return f"{text}, and more layers would not raise it."

@@ -61,6 +61,15 @@ def section(problem: Problem) -> Section:
             for text in sentences
         ]
     part.facts.insert(2, Fact("outlook", "Outlook", outlook))
+    if problem.held_at_zero:
+        held = problem.names(problem.held_at_zero)
+        part.facts.append(Fact("held_at_zero", "Weights that symmetry holds at zero", held))
+        part.notes.append(
+            f"Symmetry holds {len(held):,} of the {counted(len(problem.weights), 'weight')} at "
+            "zero: while all of those are 0, so are their derivatives, whatever the other weights "
+            "are. Each term of their generators is odd under a Pauli string that the initial "
+            "state, the observable and the other gates share. That point need not be a minimum."
+        )
     deep_sentence = _in_deep_limit(problem, part)
     is_off_device = problem.device is not None and problem.variance.value is None
     if deep_sentence and outlook != "cannot" and not is_off_device:
@@ -225,7 +234,7 @@ def _in_deep_limit(problem: Problem, part: Section) -> str | None:
     if problem.device is not None:
         return _in_deep_limit_with_noise(problem, deep, part)
     if deep is None:
-        part.notes.append(f"In the deep limit: {_why_not_deep(problem.deep)}")
+        part.notes.append(f"In the deep limit: {_why_not_deep(problem)}")
         return None
     variance = Fact.of("deep_variance", "Loss variance in the deep limit", deep.variance)
     part.facts.append(variance)
@@ -244,7 +253,10 @@ def _in_deep_limit(problem: Problem, part: Section) -> str | None:
     return under_assumption(problem.split.assumption, claim)
 
 
-def _why_not_deep(deep: Attempt[DeepLimit]) -> str:
+def _why_not_deep(problem: Problem) -> str:
+    deep = problem.deep
+    if problem.has_costly_state:
+        return str(deep.error)
     if deep.is_cut_short:
         return CUT_SHORT
     if isinstance(deep.error, InputError):
