@@ -110,7 +110,7 @@ class Problem:
         amplitudes = self.state.amplitudes
         if amplitudes is None:
             return False
-        return _SECONDS_FOR_AN_AMPLITUDE * 2 ** len(amplitudes.qubits) > self.seconds
+        return _SECONDS_FOR_AN_AMPLITUDE * (1 << len(amplitudes.qubits)) > self.seconds
 
     @cached_property
     def trained(self) -> CircuitIR:

@@ -54,8 +54,9 @@ def section(problem: Problem) -> Section:
             f"It cannot learn: {problem.observable} is the same for all inputs, whatever the "
             "weights. The gates that encode them do nothing that this measurement sees."
         ]
-    elif problem.assessment is not None and problem.assessment.missed:
-        resolved = "Its gradient is not what holds it back"
+    elif (found := problem.assessment) is not None and (found.missed or found.is_outdone):
+        # It would be read as a promise that the model fits the targets.
+        resolved = "Its gradient is easy to measure"
         sentences = [
             text.replace(TRAINS, resolved).replace(TRAINS.lower(), resolved.lower())
             for text in sentences

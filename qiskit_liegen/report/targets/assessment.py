@@ -102,10 +102,17 @@ class Assessment:
 
     @cached_property
     def matched(self) -> Matched | None:
-        """The designed circuit, unless the caller's leaves nothing to gain."""
-        own = self.trained.value
-        is_fitted = own is not None and not self._is_worse(own.errors.mean(axis=0), 0.0).any()
-        if is_fitted or self._examples < _LEAST_EXAMPLES or not self._held_out:
+        """The designed circuit, unless no error of the caller's is known that it could beat."""
+        errors = np.zeros(1)
+        if (own := self.trained.value) is not None:
+            errors = own.errors.mean(axis=0)
+        elif self.sample.classes is None and self._sample_floors is not None:
+            errors = self._sample_floors**2
+        if (
+            not self._is_worse(errors, 0.0).any()
+            or self._examples < _LEAST_EXAMPLES
+            or not self._held_out
+        ):
             return None
         seen = self.sample.at(~self._is_held_out)
         y = seen.y if seen.classes is None else seen.classes[seen.y]
