@@ -45,6 +45,7 @@ nav:
   - tutorial.md
   - How to:
       - how-to/grow.md
+      - how-to/design.md
       - how-to/analyze.md
       - how-to/circuit-files.md
       - how-to/operator-files.md

@@ -18,8 +18,12 @@ from qiskit_liegen.learning.model import Model
 from qiskit_liegen.running.backends import Backend, BackendLike, RemoteBackend, connect
 from qiskit_liegen.running.prepared import Prepared
 from qiskit_liegen.support.arguments import Array, Seed, flag
-from qiskit_liegen.support.errors import InputError
+from qiskit_liegen.support.errors import AccuracyError, InputError
 from qiskit_liegen.support.saving import write_whole
+
+_EXTREME_FACTOR = 1e12
+"""Qiskit takes a number below 2e-15 in an expression for 0. Within this ratio of 1, that befalls
+neither an input's factor nor any value of the input that matters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +78,20 @@ class Fit:
 
     @property
     def circuit(self) -> QuantumCircuit:
-        """The circuit, with all its parameters free. Its inputs take the data as it was given."""
+        """The circuit, with all its parameters free. Its inputs take the data as it was given.
+
+        Raises:
+            AccuracyError: If a feature's unit is so extreme that Qiskit would round it away.
+        """
         ir = self._model.ir
         inputs = [ir.parameters[column] for column in self._model.inputs]
+        for x, factor in zip(inputs, self._factor, strict=True):
+            if factor and not 1 / _EXTREME_FACTOR <= factor <= _EXTREME_FACTOR:
+                raise AccuracyError(
+                    f"{x.name} needs the factor {factor:.0e}, and Qiskit's parameter expressions "
+                    "would round it or its values away; give that feature in other units, such as "
+                    "days for nanoseconds. Predictions are not affected."
+                )
         standardised = {
             x: (x - center) * factor
             for x, center, factor in zip(inputs, self._center, self._factor, strict=True)

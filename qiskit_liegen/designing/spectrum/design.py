@@ -35,7 +35,7 @@ _DEFAULT_QUBITS = 8
 _LINES_SHOWN = 8
 
 _EXACT_STEPS = 10
-_EXACT_WORK = 200_000
+_EXACT_WORK = 500_000
 """Exact training takes at most so many steps, and so many rows × lines × steps."""
 
 _SAMPLED_STEPS = 60
@@ -75,6 +75,7 @@ class Design:
     alpha: float
     fit: Fit
     _examples: Examples = field(repr=False)
+    _standardised: QuantumCircuit = field(repr=False)
 
     @cached_property
     def circuit(self) -> QuantumCircuit:
@@ -96,8 +97,8 @@ class Design:
         return self.fit.columns or [f"x[{k}]" for k in range(self.frequencies.shape[1])]
 
     def __repr__(self) -> str:
-        gates = self.circuit.count_ops()
-        count, width = len(self.frequencies), self.circuit.num_qubits
+        gates = self._standardised.count_ops()
+        count, width = len(self.frequencies), self._standardised.num_qubits
         if not count:
             return "Design(no lines: nothing stands out from noise, so the model is constant)"
         rows = [
@@ -202,7 +203,7 @@ def designed(
     if steps is None and not lines:
         steps = 0
     elif steps is None and optimizer == "L-BFGS-B" and not is_sampled:
-        steps = min(_EXACT_STEPS, max(_EXACT_WORK // (len(x) * lines), 1))
+        steps = min(_EXACT_STEPS, _EXACT_WORK // (len(x) * lines))
     elif steps is None:
         steps, held = _SAMPLED_STEPS, _held_out(examples, rng)
         if held.any():
@@ -226,7 +227,7 @@ def designed(
     )
     trained = examples.labelled(trained, model.center, model.factor)
     frequencies = model.frequencies * model.factor
-    return Design(observable, frequencies, model.strengths, model.alpha, trained, examples)
+    return Design(observable, frequencies, model.strengths, model.alpha, trained, examples, circuit)
 
 
 class _AnyRange(SquaredError):
@@ -276,6 +277,14 @@ def _targets(y: ArrayLike, loss: str | None) -> tuple[Array, Array | None]:
         return one_hot_places(given), np.arange(given.shape[1])
     if (count := len(set(given.flat))) < 2:
         return np.zeros(len(given)), given.ravel()[:1]  # `Examples` refuses a single class.
+    if (
+        given.dtype.kind == "f"
+        and count > max(2, len(given) / 2)
+        and (given != given.round()).any()
+    ):
+        raise InputError(
+            "y holds many different fractions, which are no labels; use loss='squared_error'."
+        )
     return chosen.targets(y, count, "y").argmax(axis=1), chosen.classes
 
 

@@ -63,14 +63,18 @@ def periodogram(
 def _peaks(fit: LeastSquares, residual: Array, size: int) -> Array:
     """Return the highest peaks of the periodograms over all sets of so many features."""
     points, nyquist = fit.sample.points, fit.sample.nyquist
+    # A few far points would stretch the bins until these resolved nothing among the rest.
+    low, high = np.quantile(points, [0.02, 0.98], axis=0)
+    is_near = (np.abs(points - (low + high) / 2) <= 2 * (high - low)) | (low == high)
     features = points.shape[1]
     sets = math.comb(features, size)
     budget = min(_CELLS * (1 if size > 1 else 4), 256 * len(points) * features)
     cells = int((budget / max(sets, 1)) ** (1 / size))
     peaks = []
     for own in map(list, combinations(range(features), size) if cells >= _LEAST_CELLS else ()):
+        rows, padding = is_near[:, own].all(axis=1), 4 if size == 1 else 2
         axes, heights = periodogram(
-            points[:, own], residual, nyquist[own], cells, padding=4 if size == 1 else 2
+            points[:, own][rows], residual[rows], nyquist[own], cells, padding=padding
         )
         for _ in range(max(1, _PEAKS // sets)):
             top = np.unravel_index(heights.argmax(), heights.shape)

@@ -116,7 +116,8 @@ class Sample:
         centres, factors = standardisation(targets, counts)
         scaled = (targets - centres) * factors
         variances, axes = np.linalg.eigh((shares * scaled.T) @ scaled)
-        kept = np.flatnonzero(variances > 1e-10)[::-1][:_MOST_COMPONENTS]
+        most = min(_MOST_COMPONENTS, 1 + len(points) // 4)
+        kept = np.flatnonzero(variances > 1e-10)[::-1][:most]
         components = scaled @ axes[:, kept] / math.sqrt(variances[kept].sum() or 1)
         return cls(points, components, shares, nyquist_frequencies(points), is_labels)
 

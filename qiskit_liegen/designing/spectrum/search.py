@@ -16,7 +16,7 @@ _FALSE_ALARMS = 0.003
 """The chance that noise passes one of the tests for a line, a trend or a smooth function."""
 
 _FIRST_ROWS = 2000
-"""A large data set is searched on so many rows first."""
+"""A large data set is searched on so many rows first, and then on as many as the work allows."""
 
 _MOST_LINES = 32
 _PATIENCE = 2
@@ -27,6 +27,9 @@ _WORK = 1e9
 
 _HARMONICS = (1 / 3, 1 / 2, 2, 3, 4, 5, 6, 7, 9)
 
+_CLOSE = 0.3
+"""Frequencies that differ by less, in radians for a standard deviation, may be the same."""
+
 
 def sharp_lines(sample: Sample, max_qubits: int, rng: np.random.Generator) -> LeastSquares:
     """Return the lines and the trend with the least `description_length` that the search finds."""
@@ -34,8 +37,9 @@ def sharp_lines(sample: Sample, max_qubits: int, rng: np.random.Generator) -> Le
     part = sample.at_most(_FIRST_ROWS, rng)
     found = _grown(_damped(LeastSquares(part, lines, 1e-9)), max_qubits, _PATIENCE, rng)
     if part is not sample:
-        whole = _damped(LeastSquares(sample, found.lines, found.damping)).refined(3)
-        found = _grown(whole, max_qubits, 0, rng)
+        more = sample.at_most(max(int(_WORK / 4 / _work_for_a_row(found)), 3 * _FIRST_ROWS), rng)
+        found = _damped(LeastSquares(more, found.lines, found.damping)).refined(3)
+        found = _grown(found, max_qubits, 0, rng)
     return found
 
 
@@ -61,19 +65,21 @@ def description_length(fit: LeastSquares) -> float:
     """Return −2 log-likelihood, plus what chance alone would gain from each part of the model."""
     sample, lines, targets = fit.sample, fit.lines, len(fit.errors)
     features, size = sample.points.shape[1], sample.size
-    if (spare := size - parameter_count(fit)) < 0.5:
+    if (spare := size - parameter_count(fit) - (targets - 1) / 2) < 0.5:
         return math.inf
     cost = 0.0
     for base in lines.bases:
         used = int(np.count_nonzero(base))
         # A line could have been in any other features, and at any lower frequency.
-        trials = math.log(3 * math.comb(features, used)) + np.log1p(np.abs(base)).sum()
+        trials = math.log(3 * math.comb(features, used)) + 1.5 * np.log1p(np.abs(base)).sum()
         cost += chance_level(sample, 2 * targets + used, trials)
     if (tied := len(lines) - len(lines.bases)) > 0:
         cost += tied * chance_level(sample, 2 * targets, math.log(len(lines)))
     if used := len(lines.trend):
         cost += chance_level(sample, targets * used, math.log(math.comb(features, used)))
-    misfit = np.log(fit.errors + sample.tolerance / targets).sum()
+    # The determinant counts errors that the targets share only once (Wilks).
+    covariance = fit.residuals.T @ fit.residuals + sample.tolerance / targets * np.eye(targets)
+    misfit = np.linalg.slogdet(covariance).logabsdet
     return float(size * misfit + cost * size / spare)
 
 
@@ -91,11 +97,15 @@ def _grown(
             best, failures = fit, 0
         else:
             failures += 1
-        if best.errors.sum() < fit.sample.tolerance:
+        if best.errors.sum() < fit.sample.tolerance / 10:
             break
-        parameters = len(fit.gram) + np.count_nonzero(fit.lines.bases)
-        work += fit.residuals.size * (parameters + 30) ** 2
+        work += len(fit.residuals) * _work_for_a_row(fit)
     return best
+
+
+def _work_for_a_row(fit: LeastSquares) -> float:
+    """Return targets × parameters², where the candidates count as 30 parameters."""
+    return float(len(fit.errors) * (len(fit.gram) + np.count_nonzero(fit.lines.bases) + 30) ** 2)
 
 
 def _fits(fit: LeastSquares, max_qubits: int) -> bool:
@@ -120,7 +130,7 @@ def _extensions(fit: LeastSquares, rng: np.random.Generator) -> Iterator[LeastSq
     # Among many features, the best line is often a chance mixture, so the best simple one is tried.
     for place in sorted({gains.argmax(), np.where(used <= 2, gains, -1).argmax()}):
         yield LeastSquares(sample, lines.with_base(frequencies[place]), fit.damping).refined(4)
-    if len(multiples := _combinations(fit)):
+    if len(multiples := _combinations(lines, sample)):
         best = multiples[fit.gains(multiples @ lines.bases).argmax()]
         yield LeastSquares(sample, lines.with_multiple(best), fit.damping).refined(4)
 
@@ -139,16 +149,16 @@ def _wider_trends(fit: LeastSquares) -> Iterator[LeastSquares]:
         yield LeastSquares(sample, replace(lines, trend=trend), fit.damping)
 
 
-def _combinations(fit: LeastSquares) -> Array:
+def _combinations(lines: Lines, sample: Sample) -> Array:
     """Return the multiples for harmonics of the first lines, and for their sums with any line."""
-    known = fit.lines.multiples
+    known = lines.multiples
     first = known[:3]
     found = [factor * first for factor in _HARMONICS]
     found += [known + sign * line for line in first for sign in (1, -1)]
     multiples = np.unique(np.vstack(found), axis=0)
     apart = np.minimum(*(np.abs(multiples[:, None] + sign * known).sum(axis=2) for sign in (1, -1)))
     is_new = (apart > 1e-9).all(axis=1) & (np.abs(multiples) > 1e-9).any(axis=1)
-    is_resolved = (np.abs(multiples @ fit.lines.bases) <= fit.sample.nyquist).all(axis=1)
+    is_resolved = (np.abs(multiples @ lines.bases) <= sample.nyquist).all(axis=1)
     new: Array = multiples[is_new & is_resolved]
     return new
 
@@ -178,6 +188,7 @@ def _reductions(fit: LeastSquares) -> Iterator[Lines]:
         for level in (9, 3):
             if ((scores < level) & (lines.bases != 0)).any():
                 yield replace(lines, bases=np.where(scores < level, 0, lines.bases))
+        yield from _with_a_line_tied(lines, fit.sample)
     if len(lines.trend):
         own = strengths[2 * count : -1]
         for kept in (own > 4, own > own.min()):
@@ -185,3 +196,17 @@ def _reductions(fit: LeastSquares) -> Iterator[Lines]:
                 yield replace(lines, trend=lines.trend[kept])
     if count > 1:  # The newest line is left to the search's patience.
         yield lines.without(int(strengths[: 2 * count].reshape(2, count).sum(axis=0)[:-1].argmin()))
+
+
+def _with_a_line_tied(lines: Lines, sample: Sample) -> Iterator[Lines]:
+    """Yield the lines with an independent one moved onto a close harmonic or sum of the others."""
+    distances = []
+    for line, frequency in enumerate(lines.frequencies):
+        others = lines.without(line)
+        if len(others.bases) < len(lines.bases) and len(multiples := _combinations(others, sample)):
+            tied = multiples @ others.bases
+            apart = np.minimum(*(np.abs(tied + sign * frequency).sum(axis=1) for sign in (1, -1)))
+            distances.append((apart.min(), others.with_multiple(multiples[apart.argmin()])))
+    for distance, tied_lines in sorted(distances, key=lambda own: own[0])[:2]:
+        if distance < _CLOSE:
+            yield tied_lines

@@ -70,7 +70,7 @@ def smooth_lines(
 ) -> LeastSquares | None:
     """Return lines for a smooth function, if they should predict better than the sharp ones."""
     sample, to_beat = sharp.sample, expected_error(sharp)
-    to_beat -= _WORTHWHILE * to_beat + _SMALL_ERROR
+    to_beat -= _WORTHWHILE * to_beat + _SMALL_ERROR + sample.tolerance / 10
     if to_beat <= 0:
         return None
     kernel = _tuned_kernel(sample.at_most(_TUNING_ROWS, rng))
@@ -79,11 +79,32 @@ def smooth_lines(
     if len(sample.points) > _PROCESS_ROWS:
         taught, floor = sample.at_most(_TRAINING_ROWS, rng), 0.0
     else:
-        taught, floor = _predictions(sample, kernel, rng)
+        taught, misses = _predictions(sample, kernel, rng)
+        floor = float((sample.shares @ misses**2).sum())
+        if sample.is_labels and _classifies_as_well(sharp, misses):
+            return None
     if floor > to_beat:
         return None
     found = _trained_lines(taught, kernel, floor, max_qubits, rng)
     return found if floor + expected_error(found) < to_beat else None
+
+
+def _classifies_as_well(sharp: LeastSquares, misses: Array) -> bool:
+    """Return whether few sharp lines mistake hardly more labels than a model with these residuals.
+
+    Such lines can place a boundary well, and yet have a large squared error beside it.
+    """
+    from scipy.spatial.distance import cdist
+
+    sample = sharp.sample
+    classes, labels = np.unique(sample.targets.round(9), axis=0, return_inverse=True)
+    ours, theirs = (
+        sample.shares @ (cdist(sample.targets - own, classes).argmin(axis=1) != labels.ravel())
+        for own in (sharp.residuals / sample.roots, misses)
+    )
+    return bool(
+        len(sharp.lines) and ours + parameter_count(sharp) / sample.size / 4 < theirs + 0.01
+    )
 
 
 def _inverse(matrix: Array) -> tuple[Array, float]:
@@ -150,18 +171,20 @@ def _tuned_kernel(sample: Sample) -> Kernel | None:
     misfits = np.array([_misfit(noise, sample)[0], straight[0], curved[0], apart[0]])
     chances = np.array([0, *(chance_level(sample, added) for added in (1, 2, features))])
     chances[-1] *= sample.optimism
+    # The likelihood takes the targets to be equally large, and overrates the evidence if not.
+    variances = sample.shares @ sample.targets**2 + 1e-12
+    chances *= len(variances) * (variances @ variances) / variances.sum() ** 2
     best = int(np.argmin(misfits + chances.cumsum()))
     return Kernel.from_logs((straight, curved, apart)[best - 1][1]) if best else None
 
 
-def _predictions(sample: Sample, kernel: Kernel, rng: np.random.Generator) -> tuple[Sample, float]:
-    """Return the process's mean at and between the points, and its leave-one-out error."""
+def _predictions(sample: Sample, kernel: Kernel, rng: np.random.Generator) -> tuple[Sample, Array]:
+    """Return the process's mean at and between the points, and its leave-one-out residuals."""
     from scipy.spatial.distance import cdist
 
     points = sample.points
     inverse, _ = _inverse(sum(kernel.parts(points, points)) + 1 + np.diag(kernel.noises(sample)))
     duals = inverse @ sample.targets
-    error = sample.shares @ (duals / inverse.diagonal()[:, None]) ** 2
     # New points lie around the old ones, as far off as their neighbours and in such directions.
     scaled = points * kernel.bandwidths
     nearest = np.argsort(cdist(scaled, scaled), axis=1)[:, 1:11]
@@ -172,7 +195,9 @@ def _predictions(sample: Sample, kernel: Kernel, rng: np.random.Generator) -> tu
     around = np.vstack([points, points[rows] + steps.sum(axis=1)])
     means = (sum(kernel.parts(around, points)) + 1) @ duals
     shares = np.tile(sample.shares, copies + 1) / (copies + 1)
-    return replace(sample, points=around, targets=means, shares=shares), float(error.sum())
+    return replace(sample, points=around, targets=means, shares=shares), duals / inverse.diagonal()[
+        :, None
+    ]
 
 
 def _trained_lines(
