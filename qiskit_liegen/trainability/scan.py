@@ -9,6 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.observables import ObservableLike
+from qiskit_liegen.circuits.states import StateLike
 from qiskit_liegen.support.arguments import Array, Seed, random_generator, whole_number
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.estimate import Estimate
@@ -75,6 +76,7 @@ def variance_scan(
     *,
     of: str = "loss",
     angles: Angles | Callable[[int], Angles] | None = None,
+    state: StateLike | Callable[[int], StateLike] = None,
     seed: Seed = None,
     **options: Any,
 ) -> Scan:
@@ -86,6 +88,7 @@ def variance_scan(
         sizes: The sizes to try.
         of: `"loss"`, or `"gradient"` for the largest of the derivatives' variances.
         angles: The range of the initial weights, or a function from the size to that.
+        state: The initial state, or a function from the size to that.
         seed: Seeds the draws.
         **options: Passed to `sampled_variance`.
 
@@ -126,8 +129,9 @@ def variance_scan(
         is_function = callable(observable) and not hasattr(observable, "num_qubits")
         measured = cast(Any, observable)(size) if is_function else observable
         initial_range = angles(size) if callable(angles) else angles
+        start = state(size) if callable(state) else state
         result = sampled_variance(
-            circuit(size), measured, angles=initial_range, seed=rng, **options
+            circuit(size), measured, angles=initial_range, state=start, seed=rng, **options
         )
         is_loss = of == "loss" or not result.parameters
         found.append(result.loss if is_loss else result.gradient[result.strongest])

@@ -286,3 +286,12 @@ def test_a_vjp_is_the_same_after_a_call_and_when_repeated():
     prepared(rows), prepared(rows[::-1])
     for _ in range(2):
         np.testing.assert_array_equal(prepared.vjp(rows, cotangent), expected)
+
+
+def test_a_scan_takes_a_state_for_each_size():
+    def turn(width):
+        return lg.evolution_circuit(["X0 / 2"], num_qubits=width)
+
+    for letter, variance in ("0", 0.5), ("+", 0):
+        scan = lg.variance_scan(turn, "Z0", [1, 2], state=lambda width, own=letter: own * width)
+        np.testing.assert_allclose(scan.variances.value, variance, atol=1e-12)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import psutil
@@ -214,9 +214,9 @@ def _readout(
         return Probabilities(task.qubits, evolution.size, evolution.basis)
 
     def of_projector(term: ProjectorTerm) -> Hermitian:
-        basis = np.arange(evolution.size) if evolution.basis is None else evolution.basis
         string = operator_of(PauliSum({term.string: term.coefficient}, task.ir.num_qubits))
-        return ProjectorOperator(basis, term.qubits, _projected_state(term), string)
+        state = partial(_projected_state, term)
+        return ProjectorOperator(evolution.size, evolution.basis, term.qubits, state, string)
 
     operators = []
     for observable in task.observables:

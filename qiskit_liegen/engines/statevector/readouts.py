@@ -4,15 +4,17 @@ Either is a list of Hermitian operators O_k. The adjoint method needs O_k·ψ fo
 Σ c_k·O_k·ψ for a vector-Jacobian product.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from qiskit_liegen.engines.statevector.kernels import inner_products
+from qiskit_liegen.operators.pauli.strings import mask_of
 from qiskit_liegen.support.arguments import Array
 
 
@@ -115,8 +117,10 @@ class Probabilities:
 def bits_on(states: Array, qubits: Sequence[int]) -> Array:
     """Return the bits that basis states have on some qubits, as numbers."""
     found = np.zeros(len(states), np.int64)
-    for place, qubit in enumerate(qubits):
-        found |= (states >> qubit & 1).astype(np.int64) << place
+    # Consecutive qubits are taken in one pass.
+    for _, run in groupby(enumerate(qubits), key=lambda pair: pair[1] - pair[0]):
+        (place, qubit), *rest = run
+        found |= (states >> qubit & (2 << len(rest)) - 1).astype(np.int64) << place
     return found
 
 
@@ -124,31 +128,43 @@ class ProjectorOperator:
     """c·P·B†B, where B takes each state's overlap with φ, for each value of the other qubits.
 
     Args:
-        basis: The basis state of each amplitude.
+        size: The number of amplitudes.
+        basis: The basis state of each, or None if those are 0, 1, 2, ….
         qubits: Where φ lies.
-        state: The basis states that φ has, ascending and on its own qubits, and their amplitudes.
+        state: Gives the basis states that φ has, ascending and on its own qubits, and their
+            amplitudes. It is called on first use, since another engine may be chosen.
         string: c·P, which acts on other qubits.
     """
 
     def __init__(
-        self, basis: Array, qubits: Sequence[int], state: tuple[Array, Array], string: Hermitian
+        self,
+        size: int,
+        basis: Array | None,
+        qubits: Sequence[int],
+        state: Callable[[], tuple[Array, Array]],
+        string: Hermitian,
     ) -> None:
-        own_states, amplitudes = state
-        own = bits_on(basis, qubits)
-        nearest = own_states.searchsorted(own).clip(max=len(own_states) - 1)
-        places = np.flatnonzero(own_states[nearest] == own)
-        others = basis[places] & ~sum(1 << qubit for qubit in qubits)
-        groups, group_of = np.unique(others, return_inverse=True)
-        entries = amplitudes[nearest[places]].conj()
-        self._overlaps = csr_array((entries, (group_of, places)), (len(groups), len(basis)))
-        self._back = self._overlaps.conj().T
-        self._string = string
-        self.updates = 6.0 * len(places) + string.updates
+        self._size, self._basis, self._qubits = size, basis, qubits
+        self._state, self._string = state, string
+        self.updates = 2.0 * size + string.updates
 
     def times(self, states: Array) -> Array:
         """Return its product with each row."""
-        projected = (self._back @ (self._overlaps @ states.T)).T
-        return self._string.times(np.ascontiguousarray(projected))
+        overlaps, back = self._matrices
+        return self._string.times(np.ascontiguousarray((back @ (overlaps @ states.T)).T))
+
+    @cached_property
+    def _matrices(self) -> tuple[csr_array, csr_array]:
+        """B and its adjoint."""
+        basis = np.arange(self._size) if self._basis is None else self._basis
+        own_states, amplitudes = self._state()
+        own = bits_on(basis, self._qubits)
+        nearest = own_states.searchsorted(own).clip(max=len(own_states) - 1)
+        places = np.flatnonzero(own_states[nearest] == own)
+        groups, group_of = np.unique(basis[places] & ~mask_of(self._qubits), return_inverse=True)
+        entries = amplitudes[nearest[places]].conj()
+        overlaps = csr_array((entries, (group_of, places)), (len(groups), len(basis)))
+        return overlaps, overlaps.conj().T
 
 
 class OperatorSum:

@@ -22,7 +22,7 @@ _MOST_IDLE_SECONDS, _MOST_IDLE_ROUNDS = 1.0, 8
 
 _MOST_SECONDS = 4.0
 
-_REDISCOVERIES = 10
+_REDISCOVERIES = 16
 """It ends sooner once so many descents from random points have found the best minimum."""
 
 _SAME_LOSS = 1e-5
