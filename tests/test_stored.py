@@ -130,7 +130,7 @@ def test_reports_have_every_key_of_version_1():
     stored = json.loads((STORED / "reports-1.json").read_bytes())
     for name, report in reports().items():
         found = report.to_dict()
-        assert found.keys() == stored[name].keys()
+        assert found.keys() >= stored[name].keys()
         for key, part in stored[name].items():
             if isinstance(part, dict):
                 assert part.keys() <= found[key].keys(), (name, key)
