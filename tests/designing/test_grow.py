@@ -1,5 +1,7 @@
 """Grown circuits against dense linear algebra, and as Qiskit counts and simulates them."""
 
+from scipy.sparse import csr_array
+from qiskit_liegen.engines.statevector.ground import ground_state
 import json
 import pickle
 from pathlib import Path
@@ -77,6 +79,10 @@ def test_a_stretched_molecule_takes_few_gates(name, most):
     grown = checked(hamiltonian, state=molecule["state"], tolerance=1.6e-3)
     assert grown.lowest == pytest.approx(molecule["fci_energy"], abs=1e-8)
     assert grown.error <= 1.6e-3 and grown.two_qubit_gates <= most
+
+
+def test_lanczos_finds_a_lowest_eigenvalue_of_zero():
+    assert ground_state(csr_array(np.diag(np.arange(300.0))))[0] == pytest.approx(0, abs=1e-10)
 
 
 def test_a_device_counts_its_own_gates():

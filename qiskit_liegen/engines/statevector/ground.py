@@ -7,7 +7,7 @@ particle numbers, spin projections and parities alike, without being told of any
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import eigsh
 
 from qiskit_liegen.circuits.ir import CircuitIR
@@ -87,5 +87,8 @@ def ground_state(matrix: csr_array) -> tuple[float, Array]:
     else:
         # A random start overlaps the lowest level, whatever symmetries the matrix has.
         start = np.random.default_rng(0).normal(size=size)
-        values, vectors = eigsh(matrix / scale, k=1, which="SA", v0=start)
+        # ARPACK misses an eigenvalue of exactly 0, so the whole spectrum is moved below that.
+        shift = 2 * abs(matrix).sum(axis=1).max() / scale
+        values, vectors = eigsh(matrix / scale - shift * eye_array(size), 1, which="SA", v0=start)
+        values += shift
     return float(scale * values[0]), vectors[:, 0]

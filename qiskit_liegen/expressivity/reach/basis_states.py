@@ -84,8 +84,5 @@ def _too_many(states: Array) -> str:
 def least_eigenvalue(operator: PauliSum, states: Array) -> float:
     """Return an operator's least eigenvalue among some basis states."""
     varying = operator.traceless()
-    # Lanczos can miss an eigenvalue of exactly 0, and the lowest one is below 0 after this shift.
-    shift = 2 * varying.one_norm
-    matrix = sector_matrix(Sector(len(states), states), varying.shifted(-shift))
-    least = ground_state(matrix)[0] + shift
-    return operator.identity_part + (least if abs(least) > ROUND_OFF * shift else 0.0)
+    least, _ = ground_state(sector_matrix(Sector(len(states), states), varying))
+    return operator.identity_part + (least if abs(least) > 2 * ROUND_OFF * varying.one_norm else 0.0)
