@@ -22,6 +22,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlparse
 
 import jwt
+import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0 import QuantumProgramResultModel
 from qiskit_aer import AerSimulator
@@ -37,8 +38,8 @@ INSTANCES = {CRN: ("free", "open", "free"), PAID_CRN: ("company", "pay-as-you-go
 DEVICES = {"ibm_large": FakeFez}
 """Any other has the five qubits of FakeManilaV2."""
 
-REP_DELAYS = {"ibm_slow": 4000.0}
-SECONDS_IN_A_UNIT = 60
+REP_DELAYS = {"ibm_slow": 4000.0, "ibm_quick": 1.0}
+SECONDS_IN_A_UNIT = 45
 TIMED_OUT = {"status": "Cancelled", "reason": "Ran too long", "reason_code": 1305}
 
 
@@ -52,7 +53,7 @@ def executions(job):
     return program.shots * sum(item.size() for item in program.items)
 
 
-def simulate(job, seed):
+def simulate(job, seed, readout_error=0.0):
     program = decode_program(job)
     for item in program.items:
         item.samplex.finalize()
@@ -60,9 +61,17 @@ def simulate(job, seed):
     result = run_quantum_program(
         AerSimulator(method=method), program, SimulatorOptions(seed_simulator=seed)
     )
+    rng = np.random.default_rng(seed)
+
+    def read(name, bits):
+        is_measured = not name.startswith(("measurement_flips", "pauli_signs"))
+        return bits ^ (rng.random(bits.shape) < readout_error * is_measured)
+
     items = [
         {
-            "results": {name: CompressedTensorModel.from_numpy(item[name]) for name in item},
+            "results": {
+                name: CompressedTensorModel.from_numpy(read(name, item[name])) for name in item
+            },
             "metadata": {},
         }
         for item in result
@@ -84,6 +93,7 @@ class StandIn(ThreadingHTTPServer):
         sub_jobs: How many a new job is split into.
         slowdown: How many times longer than usual a new job's shots take.
         unlisted: The jobs that a search does not find yet.
+        readout_error: The chance that a measured bit is flipped.
         window: The seconds in which five submissions are taken.
     """
 
@@ -94,7 +104,8 @@ class StandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.jobs, self.hooks, self.requests = {}, {}, []
         self.state = {"status": "Completed"}
-        self.usage = {"usage_limit_ru": 10, "usage_consumed_ru": 0}
+        self.usage = {"usage_limit_ru": 10, "usage_limit_seconds": 600, "usage_consumed_ru": 0}
+        self.readout_error = 0.0
         self.queues = {"ibm_small": 1, "ibm_other": 5, "ibm_large": 9, "ibm_slow": 20}
         self.instances, self.paid_only, self.unlisted = [CRN], set(), set()
         self.sub_jobs, self.slowdown, self.window = 1, 1, 0.0
@@ -210,16 +221,15 @@ class StandIn(ThreadingHTTPServer):
         if job["state"]["status"] != "Completed" or (job.get("private") and job["reads"]):
             return 204
         job["reads"] += 1
-        return simulate(job, list(self.jobs).index(name))
+        return simulate(job, list(self.jobs).index(name), self.readout_error)
 
     def metrics(self, name, **_):
         job = self.jobs[name]
         if job["state"]["status"] not in ("Completed", "Failed", "Cancelled"):
             return {"usage": {"status": "pending"}}
         units = job["used"] / SECONDS_IN_A_UNIT
-        return {
-            "usage": {"status": "complete", "qpu_charge_time_seconds": job["used"], "value": units}
-        }
+        details = [{"value": units, "unit": "resource_units", "metric": {"value": job["used"]}}]
+        return {"usage": {"status": "complete", "value": units, "details": details}}
 
     def cancel(self, name, **_):
         if self.jobs[name]["state"]["status"] in ("Completed", "Failed", "Cancelled"):

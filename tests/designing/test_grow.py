@@ -1,7 +1,5 @@
 """Grown circuits against dense linear algebra, and as Qiskit counts and simulates them."""
 
-from scipy.sparse import csr_array
-from qiskit_liegen.engines.statevector.ground import ground_state
 import json
 import pickle
 from pathlib import Path
@@ -11,10 +9,11 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp, Statevector, random_statevector
 from scipy.linalg import expm
+from scipy.sparse import csr_array
 
 import qiskit_liegen as lg
 from qiskit_liegen.designing.growth.pool import Pool
-from qiskit_liegen.engines.statevector.ground import sector_matrix
+from qiskit_liegen.engines.statevector.ground import ground_state, sector_matrix
 from qiskit_liegen.engines.statevector.sector import Sector
 from qiskit_liegen.engines.statevector.sequences import Energy, descend, insertion_derivatives
 from qiskit_liegen.operators.convert import as_operator

@@ -18,7 +18,8 @@ _NAMES = {
     "calculate_twirling_shots": "executor.calculate_twirling_shots",
     "get_cm_session": "utils.default_session",
     "ExecutorResultDecoder": "decoders.executor.decoder",
-    "ClientSideEstimatorDecoder": "decoders.executor_estimator.decoder",
+    "load_tasks_from_result": "decoders.executor_estimator.post_processor_v0_1",
+    "rename_databin_fields": "decoders.executor_estimator.post_processor_v0_1",
 }
 _REQUESTS = (
     "list_backends",
@@ -60,6 +61,15 @@ def api_of(service: Any, instance: str) -> Any:
     if not isinstance(usual := session.get_adapter(jobs), _PostOnce):
         session.mount(jobs, _PostOnce(usual))
     return api
+
+
+def saved_preferences(service: Any) -> tuple[str | None, list[str], list[str]]:
+    """Return the region, the plans and the tags to which the account is limited."""
+    try:
+        plans, tags = service._plans_preference or [], service._tags or []
+        return service._region, [plan.lower() for plan in plans], [tag.lower() for tag in tags]
+    except AttributeError as error:
+        raise _other_version(error) from None
 
 
 def instance_of(backend: Any) -> str:

@@ -276,9 +276,12 @@ class Jobs:
         usage = self.service.once("read a bill", partial(api.job_metadata, job.job_id)).get("usage")
         if not usage or usage.get("status", "pending") == "pending":
             return None
-        if (seconds := usage.get("qpu_charge_time_seconds")) is not None:
-            return float(seconds)
-        return None if usage.get("value") is None else usage["value"] * timing.SECONDS_FOR_A_UNIT
+        # A job's metrics are seconds of QPU time. Its resource units have no fixed rate to those.
+        seconds = [(own.get("metric") or {}).get("value") for own in usage.get("details") or ()]
+        if seconds and None not in seconds:
+            return float(sum(seconds))
+        charged = usage.get("qpu_charge_time_seconds")
+        return None if charged is None else float(charged)
 
     def _ask(
         self, verb: str, job: Job, request: Callable[[], T], seconds: float | None = None

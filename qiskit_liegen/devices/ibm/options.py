@@ -16,6 +16,8 @@ from qiskit_liegen.support.errors import InputError
 _USUAL_DELAY = 250e-6
 """The pause between shots that IBM's rule of thumb assumes."""
 
+_MOST_TAGS = 8
+
 
 @dataclass(frozen=True)
 class Executions:
@@ -59,6 +61,17 @@ class Mitigation:
             raise InputError(
                 f"The Estimator option {name!r} is not valid: {problem['msg']}."
             ) from None
+        environment = self.options.environment
+        if len(environment.job_tags) >= _MOST_TAGS:
+            raise InputError(
+                f"IBM takes {_MOST_TAGS} tags on a job, and one is needed to find it again; give "
+                f"at most {_MOST_TAGS - 1} job_tags."
+            )
+        limits = [
+            own for own in (self.options.max_execution_time, environment.max_execution_time) if own
+        ]
+        self.options.max_execution_time = min(limits, default=None)
+        environment.max_execution_time = None
         self._executions: dict[int, Executions] = {}
         self._final = internals().finalize_estimator_options(self.options)
         resilience = self._final.resilience
@@ -142,13 +155,15 @@ class Mitigation:
         return weights
 
     def seconds_for_a_shot(self, duration: float) -> float:
-        """Return IBM's rule of thumb, or more for a long circuit or delay."""
+        """Return IBM's rule of thumb, with the device's own pause and a longer circuit's time."""
         delay = self.options.execution.rep_delay or self.device_delay
-        return max(SECONDS_FOR_A_SHOT, delay + max(duration, SECONDS_FOR_A_SHOT - _USUAL_DELAY))
+        seconds: float = delay + max(duration, SECONDS_FOR_A_SHOT - _USUAL_DELAY)
+        return seconds
 
     def for_job(self, tag: str, seconds: int) -> Any:
         """Return the options with a job's tag and time limit."""
         options = self.options.model_copy(deep=True)
-        options.environment.job_tags = [*options.environment.job_tags, "qiskit-liegen", tag]
+        tags = [*options.environment.job_tags, tag, "qiskit-liegen"]
+        options.environment.job_tags = tags[:_MOST_TAGS]
         options.max_execution_time = seconds
         return options

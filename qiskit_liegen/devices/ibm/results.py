@@ -2,11 +2,15 @@
 
 The client adds up the variances of an observable's terms as if they were independent, though terms
 of one basis share their shots. Their covariance is measured here, from the job's own bits.
+
+It also takes a qubit's readout error p for a Lindblad rate, and so divides by e^(−2p) where 1 − 2p
+is right. It is given the rates −ln(1 − 2p)/2 here, from the job's own calibration.
 """
 
 from typing import Any
 
 import numpy as np
+from qiskit.quantum_info import PauliLindbladMap
 
 from qiskit_liegen.devices.ibm.client import internals
 from qiskit_liegen.devices.ibm.journal import PubRecord, PubValues
@@ -15,13 +19,21 @@ from qiskit_liegen.support.arguments import Array
 _ENOUGH_RANDOMIZATIONS = 16
 """From so many twirled circuits on, their scatter is trusted as an error. A rule of thumb."""
 
+WORST_READOUT = 0.499
+"""A qubit that reads at random cannot be corrected. Its values then get errors 500 times larger."""
+
 
 def read_result(reply: str, pubs: list[PubRecord]) -> list[PubValues]:
     """Return each pub's values and errors, from IBM's reply."""
     bits = internals().ExecutorResultDecoder.decode(reply)
-    results = internals().ClientSideEstimatorDecoder.decode(bits)
+    items = sum(len(pub["extrapolation"]) for pub in pubs)
+    readout = _readout_noise(bits[items]) if len(bits) > items else None
     found: list[PubValues] = []
-    for index, (pub, result) in enumerate(zip(pubs, results, strict=True)):
+    tasks = internals().load_tasks_from_result(bits)
+    for index, (pub, task) in enumerate(zip(pubs, tasks, strict=True)):
+        if isinstance(task.param_shape, list):  # JSON has made a list of it, which cannot be a key.
+            task.param_shape = tuple(task.param_shape)
+        result = internals().rename_databin_fields(task.postprocess(bits, readout), task)
         data, errors = result.data, result.data.stds
         if "ensemble_standard_error" in data:
             # `stds` is the scatter of the twirled circuits, which says little when they are few.
@@ -38,6 +50,15 @@ def read_result(reply: str, pubs: list[PubRecord]) -> list[PubValues]:
         values, errors = (pub["scale"] * np.ravel(array) for array in (data.evs, errors))
         found.append({"values": values.tolist(), "errors": errors.tolist()})
     return found
+
+
+def _readout_noise(calibration: Any) -> PauliLindbladMap:
+    """Return the flips that the job's calibration circuit, which prepares 0…0, has seen."""
+    flips = calibration["_meas"] ^ calibration["measurement_flips._meas"]
+    chances = flips.reshape(-1, flips.shape[-1]).mean(axis=0).clip(max=WORST_READOUT)
+    rates = (-np.log1p(-2 * chances) / 2).tolist()
+    terms = [("X", [qubit], rate) for qubit, rate in enumerate(rates)]
+    return PauliLindbladMap.from_sparse_list(terms, len(rates))
 
 
 def _covariance_factor(item: Any, terms: list[tuple[list[int], float]]) -> Array:

@@ -12,6 +12,7 @@ from qiskit_liegen.devices.ibm.client import instance_of
 from qiskit_liegen.devices.ibm.jobs import Jobs, logger
 from qiskit_liegen.devices.ibm.journal import CallStep, Job, PubRecord
 from qiskit_liegen.devices.ibm.options import Mitigation
+from qiskit_liegen.devices.ibm.results import WORST_READOUT
 from qiskit_liegen.devices.prices.budget import Budget
 from qiskit_liegen.devices.prices.packing import JobPlan, Load, Packer
 from qiskit_liegen.devices.pubs import make_pub, precision_for
@@ -115,9 +116,13 @@ class Sender:
         run = self.mitigation.executions(pub.load.shots)
         terms = [(list(bits(x | z)), c) for (x, z), c in pub.observable.terms.items()]
         readout = self.backend.target["measure"]
-        flips = max(
-            sum(getattr(readout.get((q,)), "error", 0) or 0 for q in qubits) for qubits, _ in terms
-        )
+
+        def calibration_variance(qubit: int) -> float:
+            """Return that of ln(1 − 2p) for one shot, over 4."""
+            chance = min(getattr(readout.get((qubit,)), "error", 0) or 0, WORST_READOUT)
+            return chance * (1 - chance) / (1 - 2 * chance) ** 2
+
+        flips = max(sum(map(calibration_variance, qubits)) for qubits, _ in terms)
         return {
             "call": pub.step.call,
             "batch": pub.batch,

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from threading import Thread
 from typing import Any, TypeVar
 
-from qiskit_liegen.devices.ibm.client import api_of, instance_of
+from qiskit_liegen.devices.ibm.client import api_of, instance_of, saved_preferences
 from qiskit_liegen.support.errors import BackendError, BudgetError, InputError, LiegenError
 
 T = TypeVar("T")
@@ -22,9 +22,6 @@ RETRY_WAITS = (1.0, 2.0, 4.0, 8.0)
 REQUEST_SECONDS = 120.0
 DOWNLOAD_SECONDS = 1800.0
 """When a request, or the download of a result, is given up. The client's reads never time out."""
-
-SECONDS_FOR_A_UNIT = 60.0
-"""The QPU time of one resource unit, where IBM's reply does not give both."""
 
 _LONGEST_MESSAGE = 600
 """The characters of IBM's text that an error quotes."""
@@ -40,6 +37,7 @@ class Instance:
     name: str
     plan: str
     is_free: bool
+    tags: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"the instance {scrubbed(self.name)!r} ({scrubbed(self.plan)} plan)"
@@ -101,7 +99,13 @@ class Service:
     def instances(self) -> list[Instance]:
         """All of the account's instances."""
         return [
-            Instance(own["crn"], own["name"], own["plan"], own["pricing_type"] in ("free", "trial"))
+            Instance(
+                own["crn"],
+                own["name"],
+                own["plan"],
+                own["pricing_type"] in ("free", "trial"),
+                tuple(own.get("tags") or ()),
+            )
             for own in self.ask("list the instances", self.client.instances)
         ]
 
@@ -123,9 +127,20 @@ class Service:
         return api_of(self.client, crn)
 
     def allowed(self, instance: str | None) -> list[Instance]:
-        """Return the instance that the caller or the saved account names, or else the free ones."""
+        """Return the instance that the caller or the saved account names, or else the free ones.
+
+        Those are limited to the account's saved region, plans and tags, as the client's are.
+        """
         named = instance or (self.client.active_account() or {}).get("instance")
-        return [self.instance(named)] if named else [own for own in self.instances if own.is_free]
+        if named:
+            return [self.instance(named)]
+        region, plans, tags = saved_preferences(self.client)
+        return [
+            own
+            for own in self.instances
+            if own.is_free and (region or "") in own.crn and set(tags) <= set(own.tags)
+            if not plans or own.plan in plans
+        ]
 
     def backend(self, name: str, instance: str | None) -> Any:
         """Return a device by name, or the least busy one. A paid instance must have been named."""
@@ -147,7 +162,11 @@ class Service:
             raise BackendError(f"IBM did not send the description of {name}; try again later.")
         problem = "No device is online" if name == "least_busy" else f"Unknown backend {name!r}"
         names = ", ".join(dict.fromkeys(device["name"] for device, _ in offered)) or "none"
-        tried = allowed[0] if len(allowed) == 1 else "the free instances"
+        tried = (
+            allowed[0]
+            if len(allowed) == 1
+            else "the free instances that the account's settings allow"
+        )
         others = "; ".join(str(own) for own in self.instances if own not in allowed)
         raise InputError(
             f"{problem}; {tried} can reach: {names}."
@@ -195,20 +214,19 @@ class Service:
 
 
 def _seconds_left(usage: dict[str, Any]) -> float:
-    """Read the quota in resource units, and in seconds only where IBM gives no units."""
+    """Return what the instance's limit leaves. Its allocation only sets its place in the queue.
 
-    def limit(unit: str) -> float | None:
-        names = f"usage_limit_{unit}", f"usage_allocation_{unit}"
-        return next((usage[name] for name in names if usage.get(name)), None)
-
-    units, seconds = limit("ru"), limit("seconds")
+    Resource units have no fixed rate to seconds. So where a reply does not give the limit in both,
+    all that is known is whether it is used up.
+    """
+    units, seconds = usage.get("usage_limit_ru"), usage.get("usage_limit_seconds")
     if usage.get("usage_limit_reached"):
         return 0.0
-    if units is not None:
-        for_a_unit = seconds / units if seconds else SECONDS_FOR_A_UNIT
-        return max(units - (usage.get("usage_consumed_ru") or 0), 0) * for_a_unit
-    if seconds is not None:
-        return max(seconds - (usage.get("usage_consumed_seconds") or 0), 0)
+    if units:
+        share_left = max(1 - (usage.get("usage_consumed_ru") or 0) / units, 0)
+        return float(share_left and share_left * (seconds or math.inf))
+    if seconds:
+        return float(max(seconds - (usage.get("usage_consumed_seconds") or 0), 0))
     return math.inf
 
 

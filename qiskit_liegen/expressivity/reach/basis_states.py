@@ -85,4 +85,6 @@ def least_eigenvalue(operator: PauliSum, states: Array) -> float:
     """Return an operator's least eigenvalue among some basis states."""
     varying = operator.traceless()
     least, _ = ground_state(sector_matrix(Sector(len(states), states), varying))
-    return operator.identity_part + (least if abs(least) > 2 * ROUND_OFF * varying.one_norm else 0.0)
+    return operator.identity_part + (
+        least if abs(least) > 2 * ROUND_OFF * varying.one_norm else 0.0
+    )

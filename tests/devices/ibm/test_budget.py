@@ -235,7 +235,6 @@ def test_a_budget_that_another_provider_would_ignore_is_refused():
 @pytest.mark.parametrize(
     "usage",
     [
-        {"usage_allocation_ru": 1, "usage_consumed_ru": 59 / 60},
         {"usage_limit_seconds": 600, "usage_consumed_seconds": 599},
         {"usage_limit_ru": 10, "usage_consumed_ru": 599 / 60, "usage_limit_seconds": 600},
     ],
@@ -243,6 +242,16 @@ def test_a_budget_that_another_provider_would_ignore_is_refused():
 def test_the_quota_is_read_in_either_unit(ibm, usage):
     ibm.usage = usage
     assert_fails("quota has 1 QPU seconds left", lg.BudgetError)
+
+
+def test_an_allocation_is_no_limit_and_units_are_not_taken_for_time(ibm):
+    circuit = lg.evolution_circuit("X")
+    for usage in {"usage_allocation_ru": 1}, {"usage_limit_ru": 1.001}:
+        ibm.usage = usage | {"usage_consumed_ru": 1}
+        assert lg.expectation(circuit, "Z", [0], backend="least_busy", shots=64).value == 1
+    ibm.usage = {"usage_limit_ru": 1, "usage_consumed_ru": 1}
+    with pytest.raises(lg.BudgetError, match="quota has 0"):
+        lg.expectation(circuit, "Z", [0], backend="least_busy", shots=64)
 
 
 def test_a_client_whose_names_have_moved_fails_before_submitting(ibm, monkeypatch):
