@@ -132,6 +132,8 @@ CLASSIFICATION = {
     "moons": lambda: split(*datasets.make_moons(400, noise=0.2, random_state=0)),
     "breast cancer": lambda: split(*datasets.load_breast_cancer(return_X_y=True)),
     "digits": partial(digits, 12),
+    "two close curves": partial(two_curves, 12, 10, 0.05, seed=3),
+    "shells": partial(made, datasets.make_gaussian_quantiles, n_samples=400, n_features=5),
     "circles": partial(made, datasets.make_circles, 400, noise=0.15, factor=0.5),
     "spirals": spirals,
     "checkerboard": partial(labelled, lambda a, b: np.sin(6 * a) * np.sin(6 * b) > 0, 2),

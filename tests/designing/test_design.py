@@ -203,6 +203,13 @@ def test_a_far_point_hides_no_line():
     np.testing.assert_allclose(found.fit.predict(FRESH), tones(FRESH), atol=0.05)
 
 
+@pytest.mark.parametrize("is_labels", [False, True])
+def test_a_small_difference_between_two_features(is_labels):
+    x, y = np.column_stack([T, T + NOISE]), NOISE > 0 if is_labels else NOISE
+    model = (lg.QuantumClassifier if is_labels else lg.QuantumRegressor)(random_state=0)
+    assert model.fit(x[:150], y[:150]).score(x[150:], y[150:]) > 0.93
+
+
 def test_few_rows():
     found = lg.design([1, 2, 3, 4], [12, 14, 16, 18], seed=0)
     np.testing.assert_allclose(found.fit.predict([1.5, 3.5]), [13, 17], atol=0.1)
@@ -249,7 +256,8 @@ def test_bad_input_is_refused(x, y, options, cause):
         ("chirp", 0.976),
         ("linear in 30", 0.809),
         ("hidden manifold", 0.85),
-        ("moons", 0.908),
+        ("two close curves", 0.892),
+        ("shells", 0.867),
     ],
 )
 def test_the_default_estimators_match_classical_models(name, least):

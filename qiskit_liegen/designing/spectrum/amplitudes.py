@@ -10,14 +10,27 @@ from qiskit_liegen.designing.spectrum.sample import Sample
 from qiskit_liegen.learning.losses import CrossEntropy
 from qiskit_liegen.support.arguments import Array
 
+VALIDATION_ROWS = 3000
 _FOLDS = 4
-_VALIDATION_ROWS = 3000
+
+_SQUARED_ALPHAS = np.geomspace(1e-7, 10, 17)
+ALPHAS = np.geomspace(1, 1e-7, 8)
+_STRONG_ALPHAS = np.geomspace(3, 0.01, 6)
+"""The penalties that are tried, times the number of rows. Lines that have seen all the labels make
+validation too hopeful, so it gets only strong penalties for them."""
+
 _LEAST_ALPHA = 1e-13
 """Keeps the equations regular."""
 
 
 def fitted_amplitudes(
-    columns: Array, targets: Array, sample: Sample, alpha: float | None, rng: np.random.Generator
+    columns: Array,
+    targets: Array,
+    sample: Sample,
+    alpha: float | None,
+    rng: np.random.Generator,
+    *,
+    has_lines: bool = True,
 ) -> tuple[Array, Array, float]:
     """Return the columns' coefficients, the outputs' biases, and the penalty's strength.
 
@@ -27,95 +40,110 @@ def fitted_amplitudes(
         sample: Says what each row counts for, and whether the loss is the cross-entropy.
         alpha: The penalty's strength, or None to choose it.
         rng: Draws the folds.
+        has_lines: False if the columns are just the features of a trend.
     """
     shares = sample.shares
-    means = shares @ columns
-    centred = columns - means
-    variances, axes = np.linalg.eigh((shares * centred.T) @ centred)
-    variances, rotated = variances.clip(0), centred @ axes
-    if sample.is_labels:
-        if alpha is None:
-            alpha = _by_folds(rotated, variances, targets, shares, rng)
-        found = _logistic(rotated, variances, targets, shares, alpha, None)
-        coefficients, biases = found[:-1], found[-1]
-    else:
-        overlaps = (shares * rotated.T) @ targets
-        if alpha is None:
-            alpha = _by_leaving_one_out(rotated, variances, overlaps, targets, shares)
-        coefficients = overlaps / (variances + max(alpha, _LEAST_ALPHA))[:, None]
-        biases = shares @ targets
-    return axes @ coefficients, biases - means @ axes @ coefficients, alpha
+    if not sample.is_labels:
+        ridge = Ridge(columns, targets, shares)
+        alpha = ridge.validated(_SQUARED_ALPHAS) if alpha is None else alpha
+        return *ridge.fitted(alpha), alpha
+    if alpha is None:
+        rows = rng.permutation(len(shares))[:VALIDATION_ROWS]
+        part = Logistic(columns[rows], targets[rows], shares[rows] / shares[rows].sum())
+        alpha = part.validated(_STRONG_ALPHAS if has_lines else ALPHAS)[0] * len(rows) / len(shares)
+    return *Logistic(columns, targets, shares).fitted(alpha), alpha
 
 
-def _by_leaving_one_out(
-    columns: Array, variances: Array, overlaps: Array, targets: Array, shares: Array
-) -> float:
-    """Return the best penalty for uncorrelated columns, where leaving a row out has a formula."""
-    squares = columns**2
+class _Regression:
+    """A linear model with a penalty on its squared coefficients, on uncorrelated columns."""
 
-    def error(alpha: float) -> float:
-        residuals = targets - columns @ (overlaps / (variances + alpha)[:, None])
-        leverages = shares * (1 + squares @ (1 / (variances + alpha)))
-        return float(shares @ ((residuals**2).sum(axis=1) / np.maximum(1 - leverages, 1e-9) ** 2))
+    def __init__(self, columns: Array, targets: Array, shares: Array) -> None:
+        self.targets, self.shares, self.means = targets, shares, shares @ columns
+        centred = columns - self.means
+        variances, self.axes = np.linalg.eigh((shares * centred.T) @ centred)
+        self.variances, self.columns = variances.clip(0), centred @ self.axes
 
-    return float(min(np.geomspace(1e-7, 10, 17) / len(shares), key=error))
+    def _for_given_columns(self, coefficients: Array, biases: Array) -> tuple[Array, Array]:
+        return self.axes @ coefficients, biases - self.means @ self.axes @ coefficients
 
 
-def _by_folds(
-    columns: Array, variances: Array, targets: Array, shares: Array, rng: np.random.Generator
-) -> float:
-    """Weaken the penalty for as long as the cross-entropy on held-out rows falls."""
-    rows = rng.permutation(len(shares))[:_VALIDATION_ROWS]
-    rows = rows[np.argsort(targets[rows] @ np.arange(1, targets.shape[1] + 1), kind="stable")]
-    folds = [
-        (np.delete(rows, np.s_[k::_FOLDS]), rows[k::_FOLDS]) for k in range(min(_FOLDS, len(rows)))
-    ]
-    found: list[Array | None] = [None] * len(folds)
-    best, least = 0.0, np.inf
-    for alpha in np.geomspace(3, 0.03, 5) / len(rows):
-        loss = 0.0
-        for k, (kept, held) in enumerate(folds):
-            own = shares[kept] / shares[kept].sum()
-            found[k] = model = _logistic(
-                columns[kept], variances, targets[kept], own, alpha, found[k], 1e-4
+class Ridge(_Regression):
+    """The least squared error."""
+
+    def fitted(self, alpha: float) -> tuple[Array, Array]:
+        """Return the coefficients and the biases."""
+        return self._for_given_columns(self._solved(alpha), self.shares @ self.targets)
+
+    def validated(self, alphas: Array) -> float:
+        """Return the penalty, among these over the rows, with the least leave-one-out error."""
+        shares, squares = self.shares, self.columns**2
+
+        def error(alpha: float) -> float:
+            residuals = self.targets - self.columns @ self._solved(alpha)
+            leverages = shares * (1 + squares @ (1 / (self.variances + alpha)))
+            return float(
+                shares @ ((residuals**2).sum(axis=1) / np.maximum(1 - leverages, 1e-9) ** 2)
             )
-            loss += (
-                shares[held]
-                @ CrossEntropy()(columns[held] @ model[:-1] + model[-1], targets[held])[0]
+
+        return float(min(alphas / len(shares), key=error))
+
+    def _solved(self, alpha: float) -> Array:
+        overlaps = self.columns.T @ (self.shares[:, None] * self.targets)
+        found: Array = overlaps / (self.variances + max(alpha, _LEAST_ALPHA))[:, None]
+        return found
+
+
+class Logistic(_Regression):
+    """The least cross-entropy."""
+
+    def fitted(self, alpha: float) -> tuple[Array, Array]:
+        """Return the coefficients and the biases."""
+        model = self._solved(np.arange(len(self.shares)), alpha, None, 1e-8)
+        return self._for_given_columns(model[:-1], model[-1])
+
+    def validated(self, alphas: Array) -> tuple[float, float]:
+        """Return the best of falling penalties, over the rows, and its loss on held-out rows.
+
+        The rows must be in a random order. Each class is dealt to the folds in turn.
+        """
+        rows = np.argsort(self.targets @ np.arange(1, self.targets.shape[1] + 1), kind="stable")
+        models: list[Array | None] = [None] * min(_FOLDS, len(rows))
+        least, best = np.inf, 0.0
+        for alpha in alphas / len(rows):
+            loss = 0.0
+            for k, start in enumerate(models):
+                held, kept = rows[k::_FOLDS], np.delete(rows, np.s_[k::_FOLDS])
+                models[k] = model = self._solved(kept, alpha, start, 1e-3)
+                logits = self.columns[held] @ model[:-1] + model[-1]
+                loss += self.shares[held] @ CrossEntropy()(logits, self.targets[held])[0]
+            least, best = min((least, best), (loss, alpha))
+            if loss > 1.05 * least or loss < 0.01:
+                break
+        return float(best), float(least)
+
+    def _solved(self, rows: Array, alpha: float, start: Array | None, tolerance: float) -> Array:
+        """Return the coefficients for some rows, and in a last row the biases."""
+        from scipy.optimize import minimize
+
+        columns, targets = self.columns[rows], self.targets[rows]
+        shares = self.shares[rows] / self.shares[rows].sum()
+        # In these units the curvature is about the same in every direction.
+        curvatures = np.append(0.05 * self.variances + 2 * max(alpha, _LEAST_ALPHA), 0.05)
+        units = curvatures[:, None] ** -0.5
+        shape, loss = (len(units), targets.shape[1]), CrossEntropy()
+
+        def objective(values: Array) -> tuple[float, Array]:
+            model = values.reshape(shape) * units
+            losses, by_output = loss(columns @ model[:-1] + model[-1], targets)
+            by_output = shares[:, None] * by_output
+            by_model = np.vstack(
+                [columns.T @ by_output + 2 * alpha * model[:-1], by_output.sum(axis=0)]
             )
-        if loss > 0.98 * least:
-            break
-        best, least = alpha, loss
-    return float(best * len(rows) / len(shares))
+            value = shares @ losses + alpha * (model[:-1] ** 2).sum()
+            return float(value), (by_model * units).ravel()
 
-
-def _logistic(
-    columns: Array,
-    variances: Array,
-    targets: Array,
-    shares: Array,
-    alpha: float,
-    start: Array | None,
-    tolerance: float = 1e-8,
-) -> Array:
-    """Return the coefficients, and in a last row the biases, with the least penalised entropy."""
-    from scipy.optimize import minimize
-
-    # In these units the curvature is about the same in every direction.
-    units = np.append(0.05 * variances + 2 * max(alpha, _LEAST_ALPHA), 0.05)[:, None] ** -0.5
-    shape, loss = (len(units), targets.shape[1]), CrossEntropy()
-
-    def objective(values: Array) -> tuple[float, Array]:
-        model = values.reshape(shape) * units
-        losses, by_output = loss(columns @ model[:-1] + model[-1], targets)
-        by_output = shares[:, None] * by_output
-        gradient = np.vstack(
-            [columns.T @ by_output + 2 * alpha * model[:-1], by_output.sum(axis=0)]
-        )
-        return float(shares @ losses + alpha * (model[:-1] ** 2).sum()), (gradient * units).ravel()
-
-    first = np.zeros(shape) if start is None else start / units
-    options = {"maxiter": 200, "gtol": tolerance, "ftol": tolerance**1.5}
-    best = minimize(objective, first.ravel(), jac=True, method="L-BFGS-B", options=options)
-    found: Array = best.x.reshape(shape) * units
-    return found
+        first = np.zeros(shape) if start is None else start / units
+        options = {"maxiter": 200, "gtol": tolerance, "ftol": tolerance**1.5}
+        best = minimize(objective, first.ravel(), jac=True, method="L-BFGS-B", options=options)
+        found: Array = best.x.reshape(shape) * units
+        return found

@@ -128,7 +128,7 @@ def design(
 
     The model is b + Σ_l a_l·cos(ω_l·x + φ_l). Lines are added one at a time, while they explain
     more than they would of noise. If the data is a smooth function with no sharp lines, up to 64
-    lines are fitted to a Gaussian process of it instead. The circuit starts at that classical fit,
+    lines are fitted to a kernel model of it instead. The circuit starts at that classical fit,
     and its phases are then trained. So the circuit has a classical surrogate, and offers no quantum
     advantage.
 

@@ -148,6 +148,12 @@ class LeastSquares:
         return best
 
     @property
+    def trend_choices(self) -> int:
+        """How many features were singled out, to be in the trend or not to be."""
+        used = len(self.lines.trend)
+        return int(min(used, self.sample.points.shape[1] - used))
+
+    @property
     def sizes(self) -> tuple[Array, float]:
         """Each line's amplitude over all targets, and the typical size of the trend's slopes."""
         squares, count = (self.coefficients**2).sum(axis=1), len(self.lines)

@@ -127,14 +127,6 @@ class Sample:
         return _LABEL_TOLERANCE if self.is_labels else _TOLERANCE
 
     @property
-    def optimism(self) -> int:
-        """How many times more a nonlinear parameter overfits than under uniform noise.
-
-        The errors of labels lie at the boundary, which is just what such a parameter moves.
-        """
-        return 3 if self.is_labels else 1
-
-    @property
     def size(self) -> float:
         """The number of equally weighted rows that would give as precise a mean (Kish's)."""
         return float(1 / (self.shares @ self.shares))
@@ -148,9 +140,14 @@ class Sample:
         """Return a random part with so many rows, or the sample itself if it has no more."""
         if len(self.points) <= count:
             return self
-        rows = rng.choice(len(self.points), count, replace=False)
-        shares = self.shares[rows] / self.shares[rows].sum()
-        return replace(self, points=self.points[rows], targets=self.targets[rows], shares=shares)
+        return self.rows(rng.choice(len(self.points), count, replace=False))
+
+    def rows(self, places: Array) -> "Sample":
+        """Return the sample of these rows."""
+        shares = self.shares[places] / self.shares[places].sum()
+        return replace(
+            self, points=self.points[places], targets=self.targets[places], shares=shares
+        )
 
 
 def nyquist_frequencies(points: Array) -> Array:

@@ -22,6 +22,9 @@ _PROCESS_ROWS = 1500
 _TRAINING_ROWS = 6000
 """The most rows for choosing the kernel, for the process itself, and for training the lines."""
 
+_AROUND_ROWS = 3000
+"""About so many points are taken at and around the data."""
+
 _LINE_COUNTS = (0, 2, 4, 8, 14, 24, 40, 64)
 _TRAINING_STEPS = 40
 
@@ -58,53 +61,25 @@ class Kernel:
 
 def expected_error(fit: LeastSquares) -> float:
     """Return the squared error on new points, by generalised cross-validation."""
-    # What was chosen among many counts again: frequencies, and the features of a partial trend.
-    parameters = parameter_count(fit)
-    parameters += fit.sample.optimism * (parameters - len(fit.gram))
-    parameters += min(len(fit.lines.trend), fit.sample.points.shape[1] - len(fit.lines.trend))
+    # What was chosen among many counts twice: frequencies, and the features of a partial trend.
+    parameters = 2 * parameter_count(fit) - len(fit.gram) + fit.trend_choices
     return float(fit.errors.sum() / max(1 - parameters / fit.sample.size, 0.01) ** 2)
 
 
-def smooth_lines(
-    sharp: LeastSquares, max_qubits: int, rng: np.random.Generator
-) -> LeastSquares | None:
-    """Return lines for a smooth function, if they should predict better than the sharp ones."""
-    sample, to_beat = sharp.sample, expected_error(sharp)
-    to_beat -= _WORTHWHILE * to_beat + _SMALL_ERROR + sample.tolerance / 10
-    if to_beat <= 0:
-        return None
-    kernel = _tuned_kernel(sample.at_most(_TUNING_ROWS, rng))
-    if kernel is None:
-        return None
+def smooth_lines(sharp: LeastSquares, max_qubits: int, rng: np.random.Generator) -> LeastSquares:
+    """Return lines for a smooth function, or the sharp ones if those should predict as well."""
+    sample, to_beat = sharp.sample, (1 - _WORTHWHILE) * expected_error(sharp) - _SMALL_ERROR
+    if to_beat <= 0 or (kernel := tuned_kernel(sample, rng)) is None:
+        return sharp
     if len(sample.points) > _PROCESS_ROWS:
         taught, floor = sample.at_most(_TRAINING_ROWS, rng), 0.0
     else:
-        taught, misses = _predictions(sample, kernel, rng)
-        floor = float((sample.shares @ misses**2).sum())
-        if sample.is_labels and _classifies_as_well(sharp, misses):
-            return None
+        taught, floor = _predictions(sample, kernel, rng)
     if floor > to_beat:
-        return None
-    found = _trained_lines(taught, kernel, floor, max_qubits, rng)
-    return found if floor + expected_error(found) < to_beat else None
-
-
-def _classifies_as_well(sharp: LeastSquares, misses: Array) -> bool:
-    """Return whether few sharp lines mistake hardly more labels than a model with these residuals.
-
-    Such lines can place a boundary well, and yet have a large squared error beside it.
-    """
-    from scipy.spatial.distance import cdist
-
-    sample = sharp.sample
-    classes, labels = np.unique(sample.targets.round(9), axis=0, return_inverse=True)
-    ours, theirs = (
-        sample.shares @ (cdist(sample.targets - own, classes).argmin(axis=1) != labels.ravel())
-        for own in (sharp.residuals / sample.roots, misses)
-    )
-    return bool(
-        len(sharp.lines) and ours + parameter_count(sharp) / sample.size / 4 < theirs + 0.01
-    )
+        return sharp
+    damping = max(floor, kernel.noise * sample.targets.shape[1]) / taught.size
+    found = trained_lines(taught, kernel, floor, damping, max_qubits, rng)
+    return found if floor + expected_error(found) < to_beat else sharp
 
 
 def _inverse(matrix: Array) -> tuple[Array, float]:
@@ -133,16 +108,17 @@ def _misfit(logs: Array, sample: Sample) -> tuple[float, Array]:
     return float(value), np.append(by_bandwidths, by_rest)
 
 
-def _tuned_kernel(sample: Sample) -> Kernel | None:
+def tuned_kernel(sample: Sample, rng: np.random.Generator) -> Kernel | None:
     """Return the simplest kernel that no richer one beats by more than chance, or None for noise.
 
     In order of richness: a linear kernel, one with a bandwidth, one with a bandwidth a feature.
     """
     from scipy.optimize import minimize
 
+    sample = sample.at_most(_TUNING_ROWS, rng)
     rows, features = sample.points.shape
     highest = 2 * rows ** (1 / features) * math.sqrt(features)
-    bounds = [(-7.0, math.log(highest))] * features + [(-40.0, 4.0), (-12.0, 4.0), (-11.0, 1.0)]
+    bounds = [(-7.0, math.log(highest))] * features + [(-40.0, 8.0), (-12.0, 12.0), (-11.0, 1.0)]
 
     def logs_for(bandwidth: float, *sizes: float) -> Array:
         bandwidths = np.full(features, bandwidth / math.sqrt(features))
@@ -156,21 +132,25 @@ def _tuned_kernel(sample: Sample) -> Kernel | None:
         apart = np.append(logs[:-3] - logs[:-3].mean(), np.zeros(3))
         return (value + apart @ apart) / rows, (gradient + 2 * apart) / rows
 
-    def tuned(start: Array, are_alike: bool) -> tuple[float, Array]:
+    def tuned(starts: list[Array], are_alike: bool) -> tuple[float, Array]:
+        start = min(starts, key=lambda logs: _misfit(logs, sample)[0])
         options = {"maxiter": 25, "ftol": 0.1 / rows}
         best = minimize(
             objective, start, (are_alike,), "L-BFGS-B", True, bounds=bounds, options=options
         )
         return rows * best.fun, best.x
 
+    # A large signal finds what lies in small differences between correlated features.
     starts = [logs_for(own, 0.7, 0.07, 0.3) for own in np.geomspace(0.5, highest / 2, 5)]
+    starts += [logs_for(own, 100, 1, 0.3) for own in (0.5, 1.5)]
     noise = logs_for(1, 1e-15, 1e-15, (sample.shares @ sample.targets**2).sum() + 1e-5)
-    straight = tuned(logs_for(1, 1e-15, 0.5, 0.5), True)
-    curved = tuned(min(starts, key=lambda logs: _misfit(logs, sample)[0]), True)
-    apart = tuned(curved[1], False) if features > 1 else curved
+    straight = tuned([logs_for(1, 1e-15, own, 0.5) for own in (0.5, 50, 5000)], True)
+    curved = tuned(starts, True)
+    apart = tuned([curved[1]], False) if features > 1 else curved
     misfits = np.array([_misfit(noise, sample)[0], straight[0], curved[0], apart[0]])
     chances = np.array([0, *(chance_level(sample, added) for added in (1, 2, features))])
-    chances[-1] *= sample.optimism
+    if sample.is_labels:  # Their errors lie at the boundary, which is just what bandwidths move.
+        chances[-1] *= 3
     # The likelihood takes the targets to be equally large, and overrates the evidence if not.
     variances = sample.shares @ sample.targets**2 + 1e-12
     chances *= len(variances) * (variances @ variances) / variances.sum() ** 2
@@ -178,37 +158,48 @@ def _tuned_kernel(sample: Sample) -> Kernel | None:
     return Kernel.from_logs((straight, curved, apart)[best - 1][1]) if best else None
 
 
-def _predictions(sample: Sample, kernel: Kernel, rng: np.random.Generator) -> tuple[Sample, Array]:
-    """Return the process's mean at and between the points, and its leave-one-out residuals."""
-    from scipy.spatial.distance import cdist
-
+def _predictions(sample: Sample, kernel: Kernel, rng: np.random.Generator) -> tuple[Sample, float]:
+    """Return the process's mean at and around the points, and its leave-one-out error."""
     points = sample.points
     inverse, _ = _inverse(sum(kernel.parts(points, points)) + 1 + np.diag(kernel.noises(sample)))
     duals = inverse @ sample.targets
-    # New points lie around the old ones, as far off as their neighbours and in such directions.
+    errors = sample.shares @ (duals / inverse.diagonal()[:, None]) ** 2
+    around = with_points_around(sample, kernel, rng)
+    means = (sum(kernel.parts(around.points, points)) + 1) @ duals
+    return replace(around, targets=means), float(errors.sum())
+
+
+def with_points_around(sample: Sample, kernel: Kernel, rng: np.random.Generator) -> Sample:
+    """Add copies of the rows, moved about as far as their neighbours, and in such directions."""
+    from scipy.spatial import KDTree
+
+    points, count = sample.points, len(sample.points)
     scaled = points * kernel.bandwidths
-    nearest = np.argsort(cdist(scaled, scaled), axis=1)[:, 1:11]
-    copies = min(8, max(2, 2000 // len(points)))
-    rows = np.tile(np.arange(len(points)), copies)
+    nearest = KDTree(scaled).query(scaled, min(11, count))[1][:, 1:]
+    around = sample.rows(np.tile(np.arange(count), min(9, max(2, round(_AROUND_ROWS / count)))))
+    rows = np.arange(len(around.points)) % count
     others = nearest[rows[:, None], rng.integers(nearest.shape[1], size=(len(rows), 2))]
     steps = (points[others] - points[rows, None]) * rng.normal(0.15, 0.35, (len(rows), 2, 1))
-    around = np.vstack([points, points[rows] + steps.sum(axis=1)])
-    means = (sum(kernel.parts(around, points)) + 1) @ duals
-    shares = np.tile(sample.shares, copies + 1) / (copies + 1)
-    return replace(sample, points=around, targets=means, shares=shares), duals / inverse.diagonal()[
-        :, None
-    ]
+    steps[:count] = 0
+    return replace(around, points=around.points + steps.sum(axis=1))
 
 
-def _trained_lines(
-    sample: Sample, kernel: Kernel, floor: float, max_qubits: int, rng: np.random.Generator
+def trained_lines(
+    sample: Sample,
+    kernel: Kernel,
+    floor: float,
+    damping: float,
+    max_qubits: int,
+    rng: np.random.Generator,
 ) -> LeastSquares:
-    """Add lines from the kernel's spectrum and train them, for as long as more of them pay."""
+    """Add lines from the kernel's spectrum and train them, for as long as more of them pay.
+
+    `floor` is the error of the targets themselves, beside which a small misfit is harmless.
+    """
     features, targets = sample.points.shape[1], sample.targets.shape[1]
     room = min(most_lines(max_qubits), _LINE_COUNTS[-1])
     for_trend = min(features, targets) if min(features, targets) <= room // 2 else 0
     lines = Lines.independent(np.zeros((0, features)), np.arange(features if for_trend else 0))
-    damping = max(floor, kernel.noise * targets) / sample.size
     best = fit = LeastSquares(sample, lines, damping)
     failures = 0
     for count in sorted(

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from qiskit_liegen.designing.spectrum.amplitudes import fitted_amplitudes
+from qiskit_liegen.designing.spectrum.boundary import boundary_lines
 from qiskit_liegen.designing.spectrum.encoding import fits_on
 from qiskit_liegen.designing.spectrum.lines import Lines, modes
 from qiskit_liegen.designing.spectrum.sample import Examples, Sample, standardisation
@@ -100,13 +101,13 @@ def _lines_and_sizes(
     if not (points.size and sample.targets.size):
         return Lines.independent(np.zeros((0, points.shape[1]))), np.zeros(0), alpha
     sharp = sharp_lines(sample, max_qubits, rng)
-    best = smooth_lines(sharp, max_qubits, rng) or sharp
+    best = (boundary_lines if sample.is_labels else smooth_lines)(sharp, max_qubits, rng)
     lines, (sizes, slope) = best.lines, best.sizes
     if not len(lines.trend):
         return lines, sizes, alpha
     # The trend's directions come from the caller's loss and the penalty, as the amplitudes do.
     columns = modes(points, lines.frequencies) * np.tile(sizes, 2), slope * points[:, lines.trend]
-    coefficients, _, alpha = fitted(np.hstack(columns), alpha=alpha)
+    coefficients, _, alpha = fitted(np.hstack(columns), alpha=alpha, has_lines=len(lines) > 0)
     axes, lengths, _ = np.linalg.svd(coefficients[2 * len(lines) :], full_matrices=False)
     for axis in axes.T[lengths > 1e-4 * lengths.max()][: sample.targets.shape[1]]:
         if fits_on(lines.multiples, 1, max_qubits):
