@@ -12,9 +12,9 @@ from qiskit_liegen.circuits.passes.generic import parameter_units
 from qiskit_liegen.circuits.states import StateLike
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs, Task
+from qiskit_liegen.engines.engine import Evaluations, Outputs, Task
 from qiskit_liegen.learning.bounds import as_bounds, check_within
-from qiskit_liegen.learning.objective import Callback, Schedule, Stopped, takes, with_random_weights
+from qiskit_liegen.learning.objective import Callback, Schedule, Stopped, takes
 from qiskit_liegen.learning.optimisers import (
     Optimiser,
     OptimiserLike,
@@ -30,9 +30,8 @@ from qiskit_liegen.learning.output_losses import (
     OutputLoss,
 )
 from qiskit_liegen.learning.starts.descents import Descent
-from qiskit_liegen.learning.starts.landscapes import Units, simulation_for
-from qiskit_liegen.learning.starts.minima import low_minima, promising_points
-from qiskit_liegen.learning.starts.structure import SCALE_OF_RY, angle_scales
+from qiskit_liegen.learning.starts.landscapes import SEARCHED_ROWS
+from qiskit_liegen.learning.starts.minima import Starter
 from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.running.backends import BackendLike, connect
 from qiskit_liegen.running.prepared import Prepared, as_shots, task_of
@@ -54,8 +53,6 @@ _OWN_OPTIMISERS_RESTARTS = 3
 
 _EXPECTED_STEPS = 100
 """The engine is chosen for at most so many steps, as SciPy's methods may end well before 1,000."""
-
-_SIZING_POINTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +205,8 @@ def minimize(  # type: ignore[misc]
     steps = as_steps(steps, optimiser)
     learning_rate = as_learning_rate(learning_rate)
     if restarts is None:
-        restarts = _OWN_OPTIMISERS_RESTARTS if is_exact and initial is None else 1
+        is_one_run = is_default or not is_exact or initial is not None
+        restarts = 1 if is_one_run else _OWN_OPTIMISERS_RESTARTS
     restarts = whole_number("restarts", restarts, most=MAX_REPEATS)
     # The least of several noisy values is biased low.
     measures_again = restarts > 1 and not is_exact
@@ -221,8 +219,10 @@ def minimize(  # type: ignore[misc]
         finals = restarts + int(measures_again)
         return [*runs, Evaluations(point[None], Outputs.VALUES, finals, FINAL_SHOT_FACTOR)]
 
+    rows = restarts * min(steps, _EXPECTED_STEPS)
+    rows = SEARCHED_ROWS if is_default and is_exact and initial is None else rows
     own_seed = None if seed is None else int(random_generator(seed).integers(2**63))
-    prepared = Prepared(task, place, shots, own_seed, rows=restarts * min(steps, _EXPECTED_STEPS))
+    prepared = Prepared(task, place, shots, own_seed, rows=rows)
     if flag("dry_run", dry_run):
         optimiser.check_fixed_steps("A price")
         return prepared.engine.price_of(plan(CircuitLoss(prepared.engine, criterion, None)))
@@ -240,43 +240,26 @@ def minimize(  # type: ignore[misc]
     ) as (engine, rng):
         objective = CircuitLoss(engine, criterion, callback)
         engine.authorise(plan(objective), steps)
-        is_left_to_us = bool(np.isnan(given).all())
-        simulation = simulation_for(engine) if is_left_to_us or criterion.function else None
-        units = _units(task, criterion, limits, simulation)
-        objective.rates, objective.size = parameter_units(task.ir), units.size
+        starter = Starter(engine, criterion, given, limits, rng)
+        objective.rates, objective.size = parameter_units(task.ir), starter.units.size
         objective.limits = limits
-        schedule = Schedule(steps, learning_rate, rng, settles=True)
-        if is_left_to_us:
-            schedule = replace(schedule, step_sizes=SCALE_OF_RY / np.abs(units.scales))
-
-        ways: list[Descent] = []
-        search_rng = rng.spawn(1)[0]  # A replay skips the search, and must draw the same after it.
-
-        def choose() -> list[Any]:
-            points = [] if is_left_to_us else [with_random_weights(given, units.scales, search_rng)]
-            if simulation and is_left_to_us and (is_default or not is_exact):
-                with progress_bar("Searching", None, show=progress) as report:
-                    ways.extend(low_minima(simulation, criterion, units, search_rng, report))
-                points = [own.end for own in ways[: 1 if is_default else restarts]]
-            if (missing := restarts - len(points)) and not (is_default and ways):
-                points += _further_points(engine, simulation, criterion, units, search_rng, missing)
-            return [np.clip(points, *limits).tolist(), bool(ways) and simulation is not engine]
-
-        points, is_warm_started = engine.remembered(choose)
-        if is_warm_started and not is_exact:
-            schedule = schedule.warm()
+        with progress_bar("Searching", None, show=progress) as report:
+            starts = starter.starts(restarts, is_default or not is_exact, report)
+        schedule = Schedule(steps, learning_rate, rng, settles=True, step_sizes=starter.step_sizes)
+        schedule = schedule.warm() if starts.is_warm and not is_exact else schedule
+        # With exact values, the search's own descents count as runs.
+        descents = starts.descents if is_exact else []
+        way_there, others = next(iter(descents), None), descents[1:]
         runs = []
-        for point in np.array(points):
+        for point in starts.points:
             total = steps if optimiser.each_step else None
-            way = ways[0] if ways and is_exact else None
             with progress_bar("Minimising", total, show=progress) as objective.report:
-                runs.append(_run(objective, optimiser, point, way, schedule))
+                runs.append(_run(objective, optimiser, point, way_there, schedule))
         best = min(runs, key=lambda run: float(run.value.value))
         value = objective.final(best.weights) if measures_again else best.value
-    others = [own.value for own in ways[1:]] if is_exact else []
-    run_values = np.array([*(run.value.value for run in runs), *others])
+    run_values = np.array([*(run.value.value for run in runs), *(own.value for own in others)])
     history, spent = np.array(best.history), objective.shots
-    return Minimum(best.weights, value, history, best.converged, run_values, spent, is_warm_started)
+    return Minimum(best.weights, value, history, best.converged, run_values, spent, starts.is_warm)
 
 
 def _task_and_criterion(
@@ -304,33 +287,6 @@ def _task_and_criterion(
         return task, Criterion(None)
     risk = ConditionalValueAtRisk.of(task.observables[0], cvar)
     return replace(task, observables=[], qubits=risk.qubits), Criterion(risk, risk.costs.shape)
-
-
-def _units(task: Task, criterion: Criterion, limits: Array, simulation: Engine | None) -> Units:
-    """Return the scales of the parameters and of the loss, which make tolerances relative."""
-    scales, size = angle_scales(task.ir), 0.0
-    if criterion.function is None:
-        size = task.observables[0].traceless().norm
-    elif simulation is not None:
-        points = np.random.default_rng(0).normal(size=(_SIZING_POINTS, len(scales)))
-        losses = criterion.values(simulation, points / scales)
-        size = float(np.ptp(losses[np.isfinite(losses)])) if np.isfinite(losses).any() else 0.0
-    return Units(scales, size or 1.0, limits, np.arange(len(scales)))
-
-
-def _further_points(
-    engine: Engine,
-    simulation: Engine | None,
-    criterion: Criterion,
-    units: Units,
-    rng: np.random.Generator,
-    count: int,
-) -> list[Array]:
-    """Return initial points for so many runs: promising ones if they can be tried for free."""
-    if free := simulation or simulation_for(engine):
-        return promising_points(free, criterion, units, rng, count)
-    unknown = np.full(len(units.scales), np.nan)
-    return [with_random_weights(unknown, units.scales, rng) for _ in range(count)]
 
 
 def _run(

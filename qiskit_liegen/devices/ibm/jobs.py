@@ -277,7 +277,9 @@ class Jobs:
         if not usage or usage.get("status", "pending") == "pending":
             return None
         # A job's metrics are seconds of QPU time. Its resource units have no fixed rate to those.
-        seconds = [(own.get("metric") or {}).get("value") for own in usage.get("details") or ()]
+        seconds: list[Any] = [
+            (own.get("metric") or {}).get("value") for own in usage.get("details") or ()
+        ]
         if seconds and None not in seconds:
             return float(sum(seconds))
         charged = usage.get("qpu_charge_time_seconds")
