@@ -176,13 +176,14 @@ def test_the_error_of_an_extrapolation_is_neither_too_small_nor_inflated(ibm):
 
 
 def test_the_error_of_the_readout_calibration_has_its_closed_form(ibm):
-    """⟨Z⟩ = 1 has no shot noise here. A calibration of N shots finds a flip rate p to √(p/N)."""
+    """⟨Z⟩ = 1 has no shot noise here. It is divided by 1 − 2p, with p found from N shots."""
     found = lg.expectation(QuantumCircuit(1), "Z", backend="ibm_small", shots=4096)
     (job,), (qubit,) = ibm.jobs.values(), Journal().calls()[0].layouts[0]
     flips = FakeManilaV2().target["measure"][qubit,].error
     calibration = executions(job) - 4096
     assert calibration > 0
-    assert found.std_error == pytest.approx(2 * np.sqrt(flips / calibration), rel=0.02)
+    expected = 2 * np.sqrt(flips * (1 - flips) / calibration) / (1 - 2 * flips)
+    assert found.std_error == pytest.approx(expected, rel=0.02)
 
 
 def test_free_fermions_take_their_short_circuit(ibm):
