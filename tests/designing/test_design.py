@@ -210,6 +210,13 @@ def test_a_small_difference_between_two_features(is_labels):
     assert model.fit(x[:150], y[:150]).score(x[150:], y[150:]) > 0.93
 
 
+def test_an_exact_trend_keeps_a_small_amplitude():
+    t = T[:60]
+    found = lg.design(t, np.sin(2.3 * t) + 0.1 * t, seed=0)
+    assert np.abs(found.observable.coeffs[1:]).sum() < 3.5
+    np.testing.assert_allclose(found.fit.predict(t), np.sin(2.3 * t) + 0.1 * t, atol=0.01)
+
+
 def test_few_rows():
     found = lg.design([1, 2, 3, 4], [12, 14, 16, 18], seed=0)
     np.testing.assert_allclose(found.fit.predict([1.5, 3.5]), [13, 17], atol=0.1)

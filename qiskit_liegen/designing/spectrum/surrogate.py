@@ -103,6 +103,12 @@ def _lines_and_sizes(
     sharp = sharp_lines(sample, max_qubits, rng)
     best = (boundary_lines if sample.is_labels else smooth_lines)(sharp, max_qubits, rng)
     lines, (sizes, slope) = best.lines, best.sizes
+    # A line that is slower than a trend needs to be is sped up, which shrinks its amplitude.
+    speeds = np.maximum(_TREND_ANGLE / np.abs(points @ lines.bases.T).max(axis=0).clip(1e-9), 1)
+    is_shared = (lines.multiples[np.count_nonzero(lines.multiples, axis=1) > 1] != 0).any(axis=0)
+    speeds[is_shared | (np.count_nonzero(lines.multiples, axis=0) > 1)] = 1
+    lines = replace(lines, bases=speeds[:, None] * lines.bases)
+    sizes = sizes / ((lines.multiples != 0) * speeds).max(axis=1, initial=1)
     if not len(lines.trend):
         return lines, sizes, alpha
     # The trend's directions come from the caller's loss and the penalty, as the amplitudes do.
