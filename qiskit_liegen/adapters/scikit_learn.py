@@ -13,6 +13,7 @@ from qiskit.circuit import ParameterVector
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values, split_inputs
+from qiskit_liegen.circuits.states import StateLike
 from qiskit_liegen.designing.spectrum.design import designed, one_hot_places
 from qiskit_liegen.designing.spectrum.sample import Examples, standardisation
 from qiskit_liegen.devices.settings import DeviceOptions
@@ -88,6 +89,7 @@ class _QuantumModel(BaseEstimator):
         layers: int | None = None,
         alpha: float | None = None,
         initial: Values | None = None,
+        state: StateLike = None,
         optimizer: OptimiserLike | None = None,
         steps: int | None = None,
         learning_rate: float | None = None,
@@ -104,6 +106,7 @@ class _QuantumModel(BaseEstimator):
         self.layers = layers
         self.alpha = alpha
         self.initial = initial
+        self.state = state
         self.optimizer = optimizer
         self.steps = steps
         self.learning_rate = learning_rate
@@ -139,6 +142,8 @@ class _QuantumModel(BaseEstimator):
                 "max_qubits is for a designed circuit; leave out circuit, observables, layers and "
                 "initial, or else max_qubits."
             )
+        if self.state is not None and self.circuit is None:
+            raise InputError("state is the initial state of your own circuit; give circuit too.")
         optimizer = "adam" if is_sampled else "L-BFGS-B"
         rate = _DESIGN_LEARNING_RATE if is_designed else _LEARNING_RATE
         training: dict[str, Any] = {
@@ -195,6 +200,7 @@ class _QuantumModel(BaseEstimator):
             sample_weight=counts,
             penalty=penalty,
             initial=initial,
+            state=self.state,
             steps=_STEPS if self.steps is None else self.steps,
             seed=rng,
             progress=False,
@@ -267,6 +273,7 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
             For the re-uploading model it is on the sum of the squared weights, by default 0.001.
         initial: The initial weights, as for `fit`. Without `circuit`, it asks for the re-uploading
             model, which otherwise starts near the identity.
+        state: The initial state of your own `circuit`.
         optimizer: As for `fit`; by default L-BFGS-B, and Adam with shots or mini-batches.
         steps: The optimiser's steps or iterations; by default up to 60. The designed circuit stops
             sooner: at its optimum under L-BFGS-B, and otherwise when held-out rows stop gaining.
@@ -376,6 +383,7 @@ class QuantumRegressor(MultiOutputMixin, RegressorMixin, _QuantumModel):
             For the re-uploading model it is on the sum of the squared weights, by default 0.001.
         initial: The initial weights, as for `fit`. Without `circuit`, it asks for the re-uploading
             model, which otherwise starts near the identity.
+        state: The initial state of your own `circuit`.
         optimizer: As for `fit`; by default L-BFGS-B, and Adam with shots or mini-batches.
         steps: The optimiser's steps or iterations; by default up to 60. The designed circuit stops
             sooner: at its optimum under L-BFGS-B, and otherwise when held-out rows stop gaining.

@@ -275,3 +275,10 @@ def test_bad_input_names_its_cause(how, cause):
 
 def test_the_gradient_adapter_has_options():
     assert dict(lg.EstimatorGradient().options) == {}
+
+
+def test_an_estimator_takes_the_state_of_a_callers_circuit():
+    how = {"state": "1", "initial": [0.0], "steps": 0}
+    regressor = lg.QuantumRegressor(lg.model_circuit(["Y / 2"]), "Z", **how)
+    predicted = regressor.fit(X[:, None], np.cos(X)).predict(X[:, None])
+    assert np.corrcoef(predicted, np.cos(X))[0, 1] == pytest.approx(-1)
