@@ -14,6 +14,7 @@ from qiskit_liegen.files.text import decoded, read_bytes
 from qiskit_liegen.studies.experiments.approximation_rate import ApproximationRate
 from qiskit_liegen.studies.experiments.eta_regularisation import EtaRegularisation
 from qiskit_liegen.studies.experiments.eta_threshold import EtaThreshold
+from qiskit_liegen.studies.experiments.generator_growth import GeneratorGrowth
 from qiskit_liegen.studies.experiments.generator_selection import GeneratorSelection
 from qiskit_liegen.studies.experiments.gradient_variance import GradientVariance
 from qiskit_liegen.studies.experiments.model_on_device import ModelOnDevice
@@ -33,6 +34,7 @@ STUDIES: dict[str, type[Study]] = {
         ModelOnDevice,
         ApproximationRate,
         GeneratorSelection,
+        GeneratorGrowth,
         PlateauClasses,
         EtaThreshold,
         EtaRegularisation,
@@ -41,6 +43,7 @@ STUDIES: dict[str, type[Study]] = {
         OwnCircuit,
     )
 }
+_WITH_FILES = (OwnCircuit, GeneratorGrowth)
 
 
 def load_specification(path: Path, **overrides: Any) -> Study:
@@ -50,13 +53,13 @@ def load_specification(path: Path, **overrides: Any) -> Study:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     keys |= {key: value for key, value in overrides.items() if value is not None}
-    if keys.get("study") == OwnCircuit.model_fields["study"].default:
+    if keys.get("study") in [kind.model_fields["study"].default for kind in _WITH_FILES]:
         keys |= _contents_of_files(keys, path.parent)
     return as_specification(keys, str(path))
 
 
 def _contents_of_files(keys: Mapping[str, Any], folder: Path) -> dict[str, str]:
-    """Return the keys that record the files which an own-circuit experiment names."""
+    """Return the keys that record the files which an experiment names."""
     files = {}
     source = keys.get("circuit", keys.get("generators"))
     if isinstance(source, str):

@@ -229,3 +229,24 @@ def overparameterisation(table: Table) -> "Figure":
         panel.set(ylim=(-0.04, 1.04), xticks=depths)
         label(panel, "Layers", "Share", family)
     return figure
+
+
+def generator_growth(table: Table, methods: dict[str, str], least: float) -> "Figure":
+    """Plot each method's error against the allowed gates, with a panel for each problem."""
+    problems = levels_of(table, "problem")
+    figure, panels = new_figure(len(problems), width=max(2.6, 6 / len(problems)), height=3.4)
+    for panel, problem in zip(panels, problems, strict=True):
+        for k, (method, name) in enumerate(methods.items()):
+            gates, errors, initial = (
+                column(table, key, problem=problem, method=method)
+                for key in ("max_gates", "error", "initial_error")
+            )
+            style = {"marker": MARKERS[k], "color": COLOURS[k], "markersize": 4, "label": name}
+            panel.loglog(gates, np.maximum(errors / initial, least), **style)
+        panel.set_xticks(gates, list(map(str, gates)))
+        panel.set_xticks([], minor=True)
+        label(panel, "Two-qubit gates allowed", "", problem, legend=False)
+    panels[0].set_ylabel("Error / the initial state's")
+    legend = panels[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False, fontsize=8)
+    return figure
