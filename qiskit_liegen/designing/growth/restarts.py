@@ -16,6 +16,8 @@ _NOISE = 0.3
 _MOST_PRUNED, _OVERGROWN = 0.25, 0.05
 """A round of refinement prunes up to this share of the cost, and regrows to that share above it."""
 
+_EARLY_GATES = 12
+
 _ERROR_DIGITS = 4
 """Errors that agree to about so many digits are the same, and the fewer gates win."""
 
@@ -79,6 +81,7 @@ def best_found(search: Search, goal: Goal, report: Callable[[Ansatz], None]) -> 
         stop = "stuck" if budget.seconds > 0 else "max_seconds"
         stop = "max_gates" if goal.is_too_large(grown) else stop
         ansatz = trimmed(search, goal, grown)
+        ansatz = _filled(search, goal, ansatz) if stop == "max_gates" else ansatz
         return Found(ansatz, path, "tolerance" if ansatz.error <= goal.error else stop)
 
     def add(new: Found) -> None:
@@ -101,6 +104,19 @@ def best_found(search: Search, goal: Goal, report: Callable[[Ansatz], None]) -> 
             pruned = search.with_one_less(pruned) or pruned
         add(one_try(pruned, list(best.path), cost * (1 + _OVERGROWN)))
     return [own for _, own in found]
+
+
+def _filled(search: Search, goal: Goal, ansatz: Ansatz) -> Ansatz:
+    """Spend the gates that are left under the limit."""
+    while goal.shortfall(ansatz) and search.budget.seconds > 0:
+        room = goal.max_gates - goal.count(ansatz)
+        # Early in a circuit the state is still nearly known, and gates take a third of their cost.
+        room *= 3 if len(ansatz.gates) < _EARLY_GATES else 1
+        larger = search.with_one_that_fits(ansatz, room, lambda own: not goal.is_too_large(own))
+        if larger is None:
+            break
+        ansatz = larger
+    return ansatz
 
 
 def trimmed(search: Search, goal: Goal, ansatz: Ansatz) -> Ansatz:

@@ -8,6 +8,7 @@ gates that no longer pay are taken out again.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -139,6 +140,19 @@ class Search:
         trials = [ansatz.without(place) for place in places]
         return self._best(trials, schedule, lambda own: self._rate(own, ansatz)) if places else None
 
+    def with_one_that_fits(
+        self, ansatz: Ansatz, most_cost: float, fits: Callable[[Ansatz], bool]
+    ) -> Ansatz | None:
+        """Return the ansatz with the gate that gains most, of those that there is room for."""
+        if most_cost < self.pool.costs.min():
+            return None
+        schedule = self._within_a_step(_TRIALS, ansatz)
+        trials = self._steepest(ansatz, schedule[0][0], most_cost)
+        self._best(trials, schedule[:1], lambda own: own.error)
+        fitting = list(islice(filter(fits, trials), schedule[-1][0]))
+        best = self._best(fitting, schedule[-1:], lambda own: own.error) if fitting else ansatz
+        return best if best.error < (1 - _STUCK) * ansatz.error else None
+
     def _with_one_more(self, ansatz: Ansatz) -> Ansatz | None:
         """Return the ansatz with the gate that gains most for its cost, or None if it is stuck."""
         schedule = self._within_a_step(_TRIALS, ansatz)
@@ -152,7 +166,7 @@ class Search:
             if self._extensions > _MOST_EXTENSIONS or not self.pool.extend(ansatz.gates, self.rng):
                 return None
 
-    def _steepest(self, ansatz: Ansatz, count: int) -> list[Ansatz]:
+    def _steepest(self, ansatz: Ansatz, count: int, most_cost: float = math.inf) -> list[Ansatz]:
         """Return the most promising gates, each at its best place."""
         table, end = self.pool.table, len(ansatz.gates)
         for_a_place = seconds_per.MATRIX_PRODUCT * 2 * len(table.elements)
@@ -161,6 +175,7 @@ class Search:
         self.budget.seconds -= for_a_place * len(places)
         derivatives = insertion_derivatives(table, self.energy, ansatz.gates, ansatz.angles, places)
         scores = np.abs(derivatives) / self.pool.costs[:, None] ** _COST_EXPONENT
+        scores[self.pool.costs > most_cost] = 0
         if self.noise:
             scores *= np.exp(self.noise * self.rng.standard_normal(scores.shape, np.float32))
         chosen = np.argsort(-scores.max(axis=1), kind="stable")[:count]
@@ -178,6 +193,7 @@ class Search:
         schedule: Sequence[tuple[int, int]],
         key: Callable[[Ansatz], float],
     ) -> Ansatz:
+        """Train some trials by a schedule, sort them in place, and return the first."""
         evaluation = self._evaluation_seconds(trials[0])
         for count, steps in schedule:
             del trials[count:]
