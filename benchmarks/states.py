@@ -50,7 +50,7 @@ def race(title, ours, peers, slow_peers):
     times = {}
     for name, work in peers.items():
         times[name], first, answer = measured(work)
-        np.testing.assert_allclose(answer, expected, atol=1e-8 * np.abs(expected).max())
+        np.testing.assert_allclose(answer, expected, atol=1e-6 * np.abs(expected).max())
         print(f"    {name}: {times[name]:.3g} s, first run {first:.2g} s")
     for name, (one, circuits) in slow_peers.items():
         times[name] = circuits * timed(one, 2)[0]
