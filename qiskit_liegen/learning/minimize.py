@@ -257,7 +257,9 @@ def minimize(  # type: ignore[misc]
                 runs.append(_run(objective, optimiser, point, way_there, schedule))
         best = min(runs, key=lambda run: float(run.value.value))
         value = objective.final(best.weights) if measures_again else best.value
-    run_values = np.array([*(run.value.value for run in runs), *(own.value for own in others)])
+    # The search takes minima that tie, up to its tolerance, for the one that was refined.
+    searched = [max(own.value, float(value.value)) for own in others]
+    run_values = np.array([*(run.value.value for run in runs), *searched])
     history, spent = np.array(best.history), objective.shots
     return Minimum(best.weights, value, history, best.converged, run_values, spent, starts.is_warm)
 
