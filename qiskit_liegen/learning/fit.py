@@ -1,5 +1,6 @@
 """Training a model on data, on any engine."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
@@ -7,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.observables import Observable, outcome_projectors, read_observables
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values, as_some_weights, split_inputs
-from qiskit_liegen.circuits.states import StateLike, read_with_state
+from qiskit_liegen.circuits.states import StateLike
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import ExactEngine, Outputs, Task
@@ -37,7 +37,7 @@ from qiskit_liegen.learning.starts.structure import SCALE_OF_RY, angle_scales
 from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.running.backends import BackendLike, connect
-from qiskit_liegen.running.prepared import Prepared, as_shots
+from qiskit_liegen.running.prepared import Prepared, as_shots, task_of
 from qiskit_liegen.support.arguments import Array, Seed, flag, generic_row, random_generator
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.progress import progress_bar
@@ -159,13 +159,13 @@ def fit(  # type: ignore[misc]
         >>> trained.weights.round(3)
         array([0.5])
     """
-    ir = read_with_state(circuit, state)
-    place = connect(backend, device)
+    asked = task_of(circuit, observable, qubits, None, state)
+    ir, place = asked.ir, connect(backend, device)
     columns, weights = split_inputs(ir.parameters, inputs)
     if not weights:
         raise InputError("Every parameter is an input, so there is no weight to train.")
     is_one_output = observable is not None and is_one_operator(observable)
-    model = Model(ir, _outputs(ir, observable, qubits), columns, place)
+    model = Model(ir, _outputs(asked), columns, place)
     optimiser = as_optimiser(optimizer)
     shots, progress = as_shots(shots), flag("progress", progress)
     steps = as_steps(steps, optimiser)
@@ -253,15 +253,11 @@ def fit(  # type: ignore[misc]
     )
 
 
-def _outputs(
-    ir: CircuitIR, observable: Generators | None, qubits: ArrayLike | None
-) -> list[Observable]:
+def _outputs(task: Task) -> Sequence[Observable]:
     """Return the observables, or else those whose values are the outcomes' probabilities."""
-    if observable is None:
-        return read_observables(ir, outcome_projectors(ir.measured_qubits(qubits), ir.num_qubits))
-    if qubits is not None:
-        raise InputError("qubits belongs to probabilities; give it or an observable, but not both.")
-    return read_observables(ir, observable)
+    if task.qubits is None:
+        return task.observables
+    return read_observables(task.ir, outcome_projectors(task.qubits, task.ir.num_qubits))
 
 
 def _initial_scaling(training: Training, earlier: Fit | None) -> Array:
