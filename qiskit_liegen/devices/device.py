@@ -8,7 +8,7 @@ from qiskit.transpiler import Target
 
 from qiskit_liegen.circuits.synthesis.template import Template
 from qiskit_liegen.devices.compiling.placement import Placement, own_qubits
-from qiskit_liegen.devices.compiling.target import two_qubit_gates
+from qiskit_liegen.devices.compiling.target import two_qubit_depth, two_qubit_gates
 from qiskit_liegen.devices.ibm.options import Mitigation
 from qiskit_liegen.devices.prices.packing import Load, Packer
 from qiskit_liegen.engines.cost import Cost
@@ -65,5 +65,9 @@ class DeviceExecutor(Executor):
             circuit = self._largest[batch.template]
             load = Load.of(circuit, placement.target, len(batch), batch.shots or 0)
             loads += [load] * batch.bases
-            total += Cost(circuits=batch.circuits, two_qubit_gates=two_qubit_gates(circuit))
+            total += Cost(
+                circuits=batch.circuits,
+                two_qubit_gates=two_qubit_gates(circuit),
+                two_qubit_depth=two_qubit_depth(circuit),
+            )
         return total + Packer(self.mitigation).price(loads)

@@ -20,6 +20,7 @@ class Cost:
         jobs: The jobs that a device is sent.
         reserved_seconds: The sum of the jobs' time limits, which a budget must cover.
         loads: On a device, the work in a form that can be packed into jobs with other work.
+        two_qubit_depth: On a device, the layers of two-qubit gates in the deepest circuit.
 
     Examples:
         >>> price = lg.Cost(circuits=2, shots=1000, two_qubit_gates=5)
@@ -34,6 +35,7 @@ class Cost:
     jobs: int = 0
     reserved_seconds: int = 0
     loads: tuple[Any, ...] = field(default=(), compare=False)
+    two_qubit_depth: int = 0
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
@@ -44,6 +46,7 @@ class Cost:
             self.jobs + other.jobs,
             self.reserved_seconds + other.reserved_seconds,
             self.loads + other.loads,
+            max(self.two_qubit_depth, other.two_qubit_depth),
         )
 
     def __mul__(self, times: int) -> "Cost":
@@ -54,6 +57,7 @@ class Cost:
             times * self.qpu_seconds,
             times * self.jobs,
             times * self.reserved_seconds,
+            two_qubit_depth=self.two_qubit_depth,
         )
 
     def __repr__(self) -> str:

@@ -60,6 +60,11 @@ def two_qubit_gates(circuit: QuantumCircuit) -> int:
     return int(circuit.num_nonlocal_gates())
 
 
+def two_qubit_depth(circuit: QuantumCircuit) -> int:
+    """Return the length of the longest chain of gates on more than one qubit."""
+    return int(circuit.depth(lambda item: len(item.qubits) > 1))
+
+
 def why_not(circuit: QuantumCircuit, device: Target, error: TranspilerError) -> str:
     """Return why a circuit could not be compiled for a device."""
     couplers = device.build_coupling_map()
