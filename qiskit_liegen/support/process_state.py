@@ -5,12 +5,17 @@ first one's change, and may restore it for good. Here the first to enter makes t
 last to leave undoes it.
 """
 
+import _thread
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+_SECONDS_TO_LEAVE_A_FINALISER = 0.1
 
 
 class _SharedChange:
@@ -43,6 +48,25 @@ def _without_harmless_warnings() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _with_interrupts_repeated() -> Iterator[None]:
+    """Python drops an exception within a finaliser, and numba runs many as it loads a kernel."""
+    usual = sys.unraisablehook
+
+    def repeat(dropped: Any) -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            threading.Timer(_SECONDS_TO_LEAVE_A_FINALISER, _thread.interrupt_main).start()
+        else:
+            usual(dropped)
+
+    sys.unraisablehook = repeat
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+
+
+CTRL_C_KEPT = _SharedChange(_with_interrupts_repeated)
 HARMLESS_WARNINGS_HIDDEN = _SharedChange(_without_harmless_warnings)
 ONE_BLAS_THREAD = _SharedChange(
     lambda: ThreadpoolController().select(user_api="blas").limit(limits=1)

@@ -9,6 +9,8 @@ from threading import Event, Thread
 from time import monotonic
 from typing import Any
 
+from qiskit_liegen.support.process_state import CTRL_C_KEPT
+
 _QUIET_SECONDS = 1.0
 """Work that ends sooner shows no bar."""
 
@@ -57,7 +59,8 @@ def progress_bar(
 
     outside = _is_inside_a_bar.set(True)
     try:
-        yield update
+        with CTRL_C_KEPT:
+            yield update
     finally:
         _is_inside_a_bar.reset(outside)
         if bar is not None and not bar.disable:

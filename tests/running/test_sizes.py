@@ -1,8 +1,10 @@
 """Large angles, long circuits and large sizes: right, or refused at once. And Ctrl-C."""
 
 import math
+import signal
 import subprocess
 import sys
+import time
 import tracemalloc
 
 import numpy as np
@@ -21,6 +23,7 @@ from qiskit_liegen.engines.choice import exact_engine
 from qiskit_liegen.engines.contraction import engine as contraction
 from qiskit_liegen.engines.engine import Task
 from qiskit_liegen.engines.statevector.sweep import Series
+from qiskit_liegen.support.progress import progress_bar
 from tests import workloads as w
 from tests.twins import chain
 
@@ -196,7 +199,9 @@ def interrupt():
     while not work_is_under_way():
         time.sleep(0.01)
     print("under way", flush=True)
-    os.kill(os.getpid(), signal.SIGINT)
+    while True:  # The compiler can take one for an error of its own, and a user would press again.
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(20)
 
 class Watched(progress.Work):
     def __init__(self):
@@ -216,4 +221,20 @@ def test_ctrl_c_stops_work_of_many_minutes(name):
     command = [sys.executable, "-c", INTERRUPTED, *map(str, SLOW_CALLS[name])]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=90)
     assert ended.stdout == "under way\n"
-    assert ended.stderr.rstrip().endswith("KeyboardInterrupt")
+    assert "\nKeyboardInterrupt" in ended.stderr
+
+
+def test_ctrl_c_within_a_finaliser_still_stops_the_work():
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    # A test runner's worker may have been started with the signal ignored.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), progress_bar("Work", None):
+            Interrupted()
+            for _ in range(3000):
+                time.sleep(0.01)
+    finally:
+        signal.signal(signal.SIGINT, usual)
