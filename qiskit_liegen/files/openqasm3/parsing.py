@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from antlr4 import CommonTokenStream, InputStream
+from antlr4 import CommonTokenStream, InputStream, PredictionMode
 from antlr4.error.ErrorListener import ErrorListener
 from openqasm3 import ast
 from openqasm3.parser import QASM3ParsingError, QASMNodeVisitor, qasm3Lexer, qasm3Parser  # type: ignore[attr-defined]
@@ -23,14 +23,9 @@ class _RaiseAtFirstError(ErrorListener):
 
 def syntax_tree(text: str) -> ast.Program:
     """Parse a program. Unlike `openqasm3.parse`, this writes nothing to `sys.stderr`."""
-    lexer = qasm3Lexer(InputStream(_with_gphase(text)))
-    grammar = qasm3Parser(CommonTokenStream(lexer))
-    for stage in (lexer, grammar):
-        stage.removeErrorListeners()
-        stage.addErrorListener(_RaiseAtFirstError())
     try:
         visitor = QASMNodeVisitor()  # type: ignore[no-untyped-call]
-        program: ast.Program = visitor.visitProgram(grammar.program())
+        program: ast.Program = visitor.visitProgram(_parse(_with_gphase(text)))
     except RecursionError:
         raise LimitError("an expression or a block nests too deeply") from None
     except (QASM3ParsingError, ValueError) as error:
@@ -38,6 +33,24 @@ def syntax_tree(text: str) -> ast.Program:
     if (program.version or "3").partition(".")[0] != "3":
         raise InputError(f"it is of version {program.version:.20}, and only 2 and 3 are read")
     return program
+
+
+def _parse(text: str) -> Any:
+    """Return ANTLR's tree. Its quick mode gives either the tree of the full mode or an error."""
+    try:
+        return _parser(text, PredictionMode.SLL).program()
+    except InputError:
+        return _parser(text, PredictionMode.LL).program()
+
+
+def _parser(text: str, mode: PredictionMode) -> Any:
+    lexer = qasm3Lexer(InputStream(text))
+    parser = qasm3Parser(CommonTokenStream(lexer))
+    parser._interp.predictionMode = mode  # The Python runtime has no public way to set it.
+    for stage in (lexer, parser):
+        stage.removeErrorListeners()
+        stage.addErrorListener(_RaiseAtFirstError())
+    return parser
 
 
 def _with_gphase(text: str) -> str:
