@@ -22,7 +22,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import expm
+from scipy.linalg import expm, hessenberg
 from scipy.sparse.csgraph import connected_components
 
 from qiskit_liegen.algebra.limits import Limits
@@ -116,19 +116,15 @@ def _split(first: Element, second: Element, check: Array) -> list[tuple[Simple, 
     """Return the ideals that A = `first` and B = `second` show, or None if a check fails."""
     a_vector, a_map = first
     b_vector, b_map = second
-    # The eigenvalues ascend: −α(A), the kernel, +α(A). A plane is held as one complex vector.
-    values, vectors = decomposed(np.linalg.eigh, 1j * a_map)
-    is_root = values > _SMALLEST_ROOT * values[-1]
-    roots = values[is_root]
-    planes = vectors[:, is_root]
-    rank = len(values) - 2 * len(roots)
-    if not rank:
+    roots, planes, cartan = decomposed(_root_planes, a_map)
+    if not cartan.size:
         return None
-    kernel = vectors[:, len(roots) : len(roots) + rank]
-    cartan = _real_span(kernel)[0][:, :rank]
 
-    moved = b_map @ planes
-    coupling = np.abs(planes.conj().T @ moved) + np.abs(planes.T @ moved)
+    moved = b_map @ np.hstack([planes.real, planes.imag])
+    # With u + iv for a plane, B's entries between two planes are those of four real products.
+    (uu, uv), (vu, vv) = (np.hsplit(part.T @ moved, 2) for part in (planes.real, planes.imag))
+    coupling = np.hypot(uu + vv, uv - vu) + np.hypot(uu - vv, uv + vu)
+    moved = moved[:, : len(roots)] + 1j * moved[:, len(roots) :]
     to_cartan = cartan.T @ moved
     effect = np.linalg.norm(moved, axis=0)
     is_coupled = coupling > _COUPLED * np.maximum.outer(effect, effect)
@@ -153,7 +149,21 @@ def _split(first: Element, second: Element, check: Array) -> list[tuple[Simple, 
         if kind is None or leak > _MAX_LEAK * np.linalg.norm(images):
             return None
         found.append((kind, rows))
-    return found if sum(len(rows) for _, rows in found) == len(values) else None
+    return found if sum(len(rows) for _, rows in found) == len(a_map) else None
+
+
+def _root_planes(a_map: Array) -> tuple[Array, Array, Array]:
+    """Return the positive eigenvalues of i·ad(A), their eigenvectors, and the kernel's real basis.
+
+    An antisymmetric matrix's Hessenberg form is tridiagonal, and couples only even places to odd
+    ones. So the SVD of that coupling, which is real and half as large, gives the eigenvectors.
+    """
+    tridiagonal, turn = hessenberg(a_map, calc_q=True)
+    left, values, right = np.linalg.svd(np.triu(np.tril(tridiagonal[::2, 1::2]), -1))
+    even, odd = turn[:, ::2] @ left, turn[:, 1::2] @ right.T
+    count = int((values > _SMALLEST_ROOT * values[0]).sum())
+    planes = (even[:, :count] - 1j * odd[:, :count]) / 2**0.5
+    return values[:count], planes, np.hstack([even[:, count:], odd[:, count:]])
 
 
 def _real_span(columns: Array) -> tuple[Array, Array]:
