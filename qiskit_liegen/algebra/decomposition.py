@@ -279,7 +279,7 @@ def _of_sums(generators: list[PauliSum], limits: Limits) -> list[Part]:
             pass
     if (sectors := free_sectors(generators, limits.tolerance)) is None:
         return [ClosedAlgebra(generators, limits)]
-    if len(sectors) > 1:
+    if sectors[0].shape[-1] < 1 << len(qubits):
         return [BlockAlgebra(generators, sectors, limits)]
     # One free sector is all of su(2ⁿ), which X and Y on each qubit and a chain of ZZ generate.
     x_and_y = [(1 << q, z << q) for q in qubits for z in (0, 1)]

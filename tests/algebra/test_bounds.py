@@ -45,14 +45,7 @@ def test_bounds_hold_for_random_local_sums(seed):
 
 
 @pytest.mark.parametrize(
-    "problem",
-    [
-        ising(ring(30), 1),
-        ising(chain(30), 1),
-        ising(grid(2, 3), 1),
-        xxz(chain(6), 2),
-        hubbard(4, 2),
-    ],
+    "problem", [ising(ring(30), 1), ising(chain(30), 1), ising(grid(2, 3), 1), hubbard(4, 2)]
 )
 def test_a_refusal_brackets_the_true_dimension(problem):
     lower, upper = bounds(algebra_of, read_circuit(problem.circuit), Limits(max_work=0.004))

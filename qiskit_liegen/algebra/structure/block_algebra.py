@@ -10,6 +10,11 @@ gives their partner. The su(2)s of (i, j) and (j, k) generate that of (i, k). If
 two different sectors, nothing else is generated but phases on the sectors, which are the centre.
 Altafini (2002, arXiv:quant-ph/0110147) gives conditions of this kind for the whole of su(N).
 
+A symmetry can make several sectors copies of one another, as a flip of all spins does for opposite
+magnetisations. Each level of A then comes once in each copy. If the copies have bases in which all
+the generators act alike on them, the argument holds for one copy, and they share one su(N_j). So a
+sector is held as an array (copies, side, N_j), with orthonormal columns for each copy.
+
 The thresholds are empirical. A doubtful case is left to the closure.
 """
 
@@ -18,9 +23,9 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import helmert
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.linalg import helmert, polar
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
 
 from qiskit_liegen.algebra.closure.space import NEGLIGIBLE, within
 from qiskit_liegen.algebra.limits import Limits
@@ -61,7 +66,7 @@ _SPARSE_SHARE = 1 / 16
 
 
 def free_sectors(generators: Sequence[PauliSum], tolerance: float) -> list[Array] | None:
-    """Return orthonormal columns for each sector, or None if this test cannot settle it."""
+    """Return the sectors, or None if this test cannot settle it."""
     qubits = joint_qubits(generators)
     rng = np.random.default_rng(0)
 
@@ -78,26 +83,74 @@ def free_sectors(generators: Sequence[PauliSum], tolerance: float) -> list[Array
     product = 2j * first @ third
     levels, vectors = decomposed(np.linalg.eigh, first + product + product.conj().T)
     width = np.ptp(levels)
-    if not width:
+    is_new_level = np.diff(levels, prepend=-np.inf) > min(tolerance, _ROUND_OFF) * width
+    starts = np.flatnonzero(is_new_level)
+    if len(starts) < 2:
         return None
-    spacing = np.diff(levels).min() / width
+    levels = levels[starts] / width
+    spacing = np.diff(levels).min()
     if spacing < _MIN_SPACING:
         return None
 
-    # B is `second`, scaled so that a typical row has unit norm.
-    in_eigenbasis = vectors.conj().T @ second @ vectors
-    coupling = np.abs(in_eigenbasis) / np.linalg.norm(second) * len(levels) ** 0.5
+    # B is `second`. Two levels are coupled by the norm of its block between their eigenspaces.
+    in_eigenbasis = _in_basis(second, vectors)
+    squares = np.add.reduceat(np.add.reduceat(np.abs(in_eigenbasis) ** 2, starts), starts, axis=1)
     i, j = np.triu_indices(len(levels), 1)
-    gaps = (levels[j] - levels[i]) / width
-    sizes = coupling[i, j]
+    gaps = levels[j] - levels[i]
+    sizes = np.sqrt(squares[i, j])
     edges = _sure_pairs(gaps, sizes, spacing, tolerance)
-    graph = coo_array((sizes[edges], (i[edges], j[edges])), coupling.shape)
+    graph = coo_array((sizes[edges], (i[edges], j[edges])), squares.shape).tocsr()
     count, labels = connected_components(graph)
 
     across = labels[i] != labels[j]
     if (sizes[across] > _allowed_leak(gaps[across], spacing, tolerance)).any():
         return None
-    return [vectors[:, labels == label] for label in range(count)]
+
+    columns = np.split(np.arange(len(vectors)), starts[1:])
+    # The copies are aligned by B, so only another combination can test them.
+    check, allowed = combination(), _allowed_leak(spacing, spacing, tolerance)
+    sectors = []
+    for label in range(count):
+        members = np.flatnonzero(labels == label)
+        if len({len(columns[level]) for level in members}) > 1:
+            return None
+        own = np.array([columns[level] for level in members])
+        sector = _aligned(vectors, own, in_eigenbasis, graph[members][:, members])
+        if len(sector) > 1 and _difference_of_copies(check, sector) > allowed:
+            return None
+        sectors.append(sector)
+    return sectors
+
+
+def _in_basis(matrix: Array, columns: Array) -> Array:
+    """Return a matrix among orthonormal columns, scaled so that a typical row has unit norm."""
+    scale = len(matrix) ** 0.5 / np.linalg.norm(matrix)
+    block: Array = scale * columns.conj().T @ matrix @ columns
+    return block
+
+
+def _aligned(vectors: Array, columns: Array, coupling: Array, graph: csr_array) -> Array:
+    """Return a sector in which `coupling` acts alike on all copies, between the levels of a tree.
+
+    Args:
+        vectors: All the eigenvectors.
+        columns: For each of the sector's levels, the indices of its eigenvectors.
+        coupling: B, among all the eigenvectors.
+        graph: The sizes of the sure couplings among those levels. The tree takes the largest.
+    """
+    order, parents = breadth_first_order(minimum_spanning_tree(-graph), 0, directed=False)
+    turns = {0: np.eye(columns.shape[1])}
+    for level in order[1:]:
+        block = coupling[np.ix_(columns[level], columns[parents[level]])]
+        turns[level] = polar(block)[0] @ turns[parents[level]]
+    return np.stack([(vectors[:, own] @ turns[k]).T for k, own in enumerate(columns)], axis=-1)
+
+
+def _difference_of_copies(matrix: Array, sector: Array) -> float:
+    """Return the largest entry by which a matrix couples the copies, or differs between them."""
+    copies, _, size = sector.shape
+    block = _in_basis(matrix, np.hstack(list(sector)))
+    return float(np.abs(block - np.kron(np.eye(copies), block[:size, :size])).max())
 
 
 def _sure_pairs(gaps: Array, sizes: Array, spacing: float, tolerance: float) -> Array:
@@ -112,7 +165,7 @@ def _sure_pairs(gaps: Array, sizes: Array, spacing: float, tolerance: float) -> 
     return sure
 
 
-def _allowed_leak(gaps: Array, spacing: float, tolerance: float) -> Array:
+def _allowed_leak(gaps: Array | float, spacing: float, tolerance: float) -> Array:
     """Return the coupling that round-off can explain, for pairs of levels in different sectors.
 
     To first order, an error ε in A mixes two eigenvectors by ε over the distance of their levels.
@@ -133,14 +186,16 @@ class BlockAlgebra(Part):
     ) -> None:
         self.generators, self.sectors, self.limits = generators, sectors, limits
         self.qubits = joint_qubits(generators)
-        self.side = len(sectors[0])
-        self.sizes = np.array([sector.shape[1] for sector in sectors])
+        self.side = 1 << len(self.qubits)
+        self.sizes = np.array([sector.shape[-1] for sector in sectors])
+        self._spans = [np.hstack(list(sector)) for sector in sectors]
+        self._ranks = np.array([span.shape[1] for span in self._spans])
         traces = np.array([self._traces(g) / g.norm for g in generators])
         _, values, rows = np.linalg.svd(traces, full_matrices=False)
         rank = clear_rank(values, "The centre", max(_CENTER_NOISE, limits.tolerance))
         self._central = rows[:rank]
         self.groups = [
-            [sector for sector in sectors if sector.shape[1] == size]
+            [sector for sector in sectors if sector.shape[-1] == size]
             for size in np.unique(self.sizes[self.sizes > 1])
         ]
         self.dimension = len(self._central) + int(np.sum(self.sizes**2 - 1))
@@ -155,8 +210,8 @@ class BlockAlgebra(Part):
         matrix = own.to_qiskit().to_matrix(
             sparse=len(own.terms) < _SPARSE_SHARE * self.side, force_serial=True
         )
-        traces = [np.vdot(sector, matrix @ sector).real for sector in self.sectors]
-        components: Array = traces / np.sqrt(self.sizes * self.side)
+        traces = [np.vdot(span, matrix @ span).real for span in self._spans]
+        components: Array = traces / np.sqrt(self._ranks * self.side)
         return components
 
     def _operator(self, matrix: Array) -> PauliSum:
@@ -168,8 +223,8 @@ class BlockAlgebra(Part):
         return len(self._central)
 
     def center(self) -> list[PauliSum]:
-        vectors = np.hstack(self.sectors)
-        values = np.repeat(self._central * np.sqrt(self.side / self.sizes), self.sizes, axis=1)
+        vectors = np.hstack(self._spans)
+        values = np.repeat(self._central * np.sqrt(self.side / self._ranks), self._ranks, axis=1)
         return [self._operator((vectors * row) @ vectors.conj().T) for row in values]
 
     def center_coordinates(self, operator: PauliSum) -> Array:
@@ -178,7 +233,7 @@ class BlockAlgebra(Part):
 
     @property
     def simple(self) -> list[Simple]:
-        return [classical("su", group[0].shape[1], len(group)) for group in self.groups]
+        return [classical("su", group[0].shape[-1], len(group)) for group in self.groups]
 
     @cached_property
     def _closed(self) -> ClosedAlgebra:
@@ -191,13 +246,13 @@ class BlockAlgebra(Part):
         return self._closed.brackets()
 
     def ideal_basis(self, index: int, copy: int) -> list[PauliSum]:
-        sector = self.groups[index][copy] * self.side**0.25
-        size = sector.shape[1]
+        sector = self.groups[index][copy]
+        size = sector.shape[-1]
         self.limits.check_terms("The basis", size**2 * self.side**2, len(self.qubits))
-        matrices = [(sector * row) @ sector.conj().T for row in helmert(size)]
-        for a, b in combinations(sector.T, 2):  # Only the Hermitian part of each is kept.
-            matrices += [phase * 2**0.5 * np.outer(a, b.conj()) for phase in (1, 1j)]
-        return [self._operator(matrix) for matrix in matrices]
+        blocks = [np.diag(row) for row in helmert(size)]
+        for a, b in combinations(np.eye(size), 2):  # Only the Hermitian part of each is kept.
+            blocks += [phase * 2**0.5 * np.outer(a, b) for phase in (1, 1j)]
+        return [self._operator(_embedded(block * self.side**0.5, sector)) for block in blocks]
 
     def project(
         self, operator: PauliSum, index: int | None = None, copy: int | None = None
@@ -208,13 +263,19 @@ class BlockAlgebra(Part):
         matrix = self.matrix_of(operator)
         total = np.zeros((self.side, self.side), complex)
         for sector in chosen:
-            total += sector @ traceless_block(matrix, sector) @ sector.conj().T
+            total += _embedded(traceless_block(matrix, sector), sector)
         is_zero = np.linalg.norm(total) <= _ZERO_PROJECTION * np.linalg.norm(matrix)
         return operator * 0.0 if is_zero else self._operator(total)
 
 
 def traceless_block(matrix: Array, sector: Array) -> Array:
-    """Return a matrix on one sector, without its trace there."""
-    block = sector.conj().T @ matrix @ sector
+    """Return the part of a matrix in a sector's su(N), as an N × N matrix of the same norm."""
+    block = sum(own.conj().T @ matrix @ own for own in sector) / len(sector) ** 0.5
     traceless: Array = block - np.trace(block) / len(block) * np.eye(len(block))
     return traceless
+
+
+def _embedded(block: Array, sector: Array) -> Array:
+    """Return the matrix of the same norm that acts as a multiple of `block` on each copy."""
+    matrix: Array = sum(own @ block @ own.conj().T for own in sector) / len(sector) ** 0.5
+    return matrix
