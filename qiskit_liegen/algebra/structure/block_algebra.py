@@ -62,7 +62,7 @@ _ZERO_PROJECTION = 1e-12
 """A projection below this share of the operator is round-off."""
 
 _SPARSE_SHARE = 1 / 16
-"""With fewer terms than this share of its side, a matrix is built as a sparse one."""
+"""A matrix is held as a sparse one if fewer of its entries than this share may be non-zero."""
 
 
 def free_sectors(generators: Sequence[PauliSum], tolerance: float) -> list[Array] | None:
@@ -79,9 +79,7 @@ def free_sectors(generators: Sequence[PauliSum], tolerance: float) -> list[Array
     first = combination()
     second = combination()
     third = combination()
-    # A is first + 2i[first, third]. The commutator lifts degeneracies of a plain combination.
-    product = 2j * first @ third
-    levels, vectors = decomposed(np.linalg.eigh, first + product + product.conj().T)
+    levels, vectors = _eigensystem(first, third)
     width = np.ptp(levels)
     is_new_level = np.diff(levels, prepend=-np.inf) > min(tolerance, _ROUND_OFF) * width
     starts = np.flatnonzero(is_new_level)
@@ -122,11 +120,33 @@ def free_sectors(generators: Sequence[PauliSum], tolerance: float) -> list[Array
     return sectors
 
 
+def _eigensystem(first: Array, other: Array) -> tuple[Array, Array]:
+    """Return that of A = first + 2i[first, other]. The commutator lifts accidental degeneracies."""
+    levels, vectors = np.zeros(len(first)), np.zeros(first.shape, complex)
+    for states in _linked_states(first, other):
+        block = np.ix_(states, states)
+        product = 2j * first[block] @ other[block]
+        matrix = first[block] + product + product.conj().T
+        levels[states], vectors[block] = decomposed(np.linalg.eigh, matrix)
+    order = np.argsort(levels)
+    return levels[order], vectors[:, order]
+
+
+def _linked_states(*matrices: Array) -> list[Array]:
+    """Return the groups of basis states between which the matrices have no entry."""
+    count, labels = connected_components(csr_array(np.any(matrices, axis=0)))
+    return [np.flatnonzero(labels == label) for label in range(count)]
+
+
 def _in_basis(matrix: Array, columns: Array) -> Array:
     """Return a matrix among orthonormal columns, scaled so that a typical row has unit norm."""
     scale = len(matrix) ** 0.5 / np.linalg.norm(matrix)
-    block: Array = scale * columns.conj().T @ matrix @ columns
+    block: Array = scale * columns.conj().T @ (_sparse_if_quicker(matrix) @ columns)
     return block
+
+
+def _sparse_if_quicker(matrix: Array) -> Array | csr_array:
+    return csr_array(matrix) if np.count_nonzero(matrix) < _SPARSE_SHARE * matrix.size else matrix
 
 
 def _aligned(vectors: Array, columns: Array, coupling: Array, graph: csr_array) -> Array:
