@@ -99,6 +99,14 @@ def test_both_ways_agree_with_dense_linear_algebra(seed, monkeypatch):
         assert sampled.lowest == pytest.approx(found.lowest)
 
 
+def test_copies_of_an_ideal_are_counted_and_not_listed():
+    """Each Z on a qubit in |+⟩ doubles the copies of su(2). Each has a sphere and a phase."""
+    for extra in (3, 40):
+        generators = ["X0", "Y0", *(f"X0 Z{q + 1}" for q in range(extra))]
+        found = lg.reachable(generators, state="+" * extra + "0")
+        assert found.orbit_dimension == 3 * 2**extra - 1
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_training_never_goes_below_lowest_and_attains_it_if_complete(seed):
     from scipy.optimize import minimize

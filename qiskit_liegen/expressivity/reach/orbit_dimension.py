@@ -4,7 +4,7 @@ A string (x, z) takes that state to i^|x∧z| |x⟩. So the orbit's tangent spac
 for each pair of an x ≠ 0 and a parity of |x∧z| that occurs in the algebra.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from qiskit_liegen.algebra.classification.string_algebras import (
     QuadraticForm,
@@ -27,25 +27,56 @@ def orbit_dimension_of(parts: Sequence[Part]) -> int:
     total = 0
     for group in dependent_groups(flips):
         *smaller, largest = sorted((parts[k] for k in group), key=lambda part: part.dimension)
-        if isinstance(largest, QuadraticForm):
-            cosets = _Cosets(largest)
-            total += cosets.count() + sum(not cosets.has(*own) for own in _listed(smaller))
-        else:
-            total += len(_listed([*smaller, largest]))
+        tangents = _Cosets(largest) if isinstance(largest, QuadraticForm) else _Copies(largest)
+        total += tangents.count() + sum(not tangents.has(key) for key in _listed(smaller))
     return total
 
 
-def _listed(parts: Sequence[Part]) -> set[tuple[int, int]]:
-    if sum(part.dimension for part in parts) > _MOST_LISTED_STRINGS:
+def _key(string: String) -> int:
+    """Return a string's tangent vector as x, with the parity of |x∧z| as one more, lowest bit."""
+    x, z = string
+    return x << 1 | (x & z).bit_count() & 1
+
+
+def _listed(parts: Sequence[Part]) -> set[int]:
+    _check_listed(sum(part.dimension for part in parts))
+    return {key for part in parts for key in _Copies(part).listed()}
+
+
+def _check_listed(count: int) -> None:
+    if count > _MOST_LISTED_STRINGS:
         raise LimitError("Its algebra has too many strings to find the orbit's dimension.")
-    return {(x, (x & z).bit_count() & 1) for part in parts for x, z in _strings_of(part) if x}
 
 
-def _strings_of(part: Part) -> Iterator[String]:
-    if not isinstance(part, StringAlgebra):
-        return iter(generators_of(part))
-    shifts = combinations(part.central)
-    return (part.string(vector ^ shift) for vector in part.representatives() for shift in shifts)
+class _Copies:
+    """Counts the tangent vectors of all copies of an ideal, and lists the strings of only one.
+
+    The other strings are those times central ones. The key of a product of commuting strings is
+    the sum of their keys, so the tangent vectors are whole cosets of the central strings' keys.
+    """
+
+    def __init__(self, part: Part) -> None:
+        members: Iterable[String] = generators_of(part)
+        central: list[String] = []
+        if isinstance(part, StringAlgebra):
+            _check_listed(part.dimension >> len(part.central))
+            members = map(part.string, part.representatives())
+            central = [part.string(vector) for vector in part.central]
+        self.shifts = Span(map(_key, central))
+        self.cosets = {self.shifts.reduce(_key(string)) for string in members}
+
+    def count(self) -> int:
+        """Return the number of tangent vectors. The key 0, of x = 0, is only a phase."""
+        return (len(self.cosets) << len(self.shifts)) - self.has(0)
+
+    def has(self, key: int) -> bool:
+        """Return whether a tangent vector is among them."""
+        return self.shifts.reduce(key) in self.cosets
+
+    def listed(self) -> set[int]:
+        """Return them all."""
+        shifts = combinations(list(self.shifts))
+        return {coset ^ shift for coset in self.cosets for shift in shifts} - {0}
 
 
 class _Cosets:
@@ -75,11 +106,10 @@ class _Cosets:
             vectors -= self._odd(part.radical) - self._odd(kernel(central_flips, part.radical))
         return vectors >> len(self.still)
 
-    def has(self, flip: int, parity: int) -> bool:
+    def has(self, key: int) -> bool:
         """Return whether a tangent vector is among them."""
         part = self.part
-        mark = parity ^ 1  # The ℓ that makes q = 1.
-        key = flip << 1 | mark
+        key ^= 1  # Its lowest bit is now the ℓ that makes q = 1.
         if key not in Span(self.keys):
             return False
         vector = kernel([*self.keys, key], [*self.basis, 0])[-1]

@@ -32,7 +32,8 @@ from qiskit_liegen.support.formatting import approximately
 from qiskit_liegen.support.limits import MAX_REACH_SECONDS, MAX_REACHED_DIMENSION
 
 _FEW_QUBITS = 8
-"""Up to this width, sums are sampled first, since the states are short."""
+"""Up to this width, sums are sampled first, since the states are short. Single strings among them
+often split the others, so then strings are tried first at any width."""
 
 _BYTES_FOR_STRINGS = 5e7
 """The memory for the attempt by strings, which is small because sampling can take over."""
@@ -256,7 +257,7 @@ class Repeated:
     @property
     def _may_be_strings(self) -> bool:
         """Strings on a stabiliser state link 2ᵏ basis states, so another count rules them out."""
-        if _are_strings(self._layer) or has_fixed_gates(self._layer):
+        if all(_single_strings(self._layer)) or has_fixed_gates(self._layer):
             return True
         return self._few_states is None or len(self._few_states.states).bit_count() == 1
 
@@ -267,8 +268,9 @@ class Repeated:
         return attempt(lambda: LinkedStates.of(self._split.preparation, self._layer, seconds)).value
 
 
-def _are_strings(layer: CircuitIR) -> bool:
-    return all(len(s.generator.traceless().terms) == 1 for s in merge_shared(layer).rotations)
+def _single_strings(layer: CircuitIR) -> list[bool]:
+    """Return for each generator whether it is one string."""
+    return [len(s.generator.traceless().terms) == 1 for s in merge_shared(layer).rotations]
 
 
 def _are_free(ir: CircuitIR, nonlinear: list[Angle]) -> bool:
@@ -318,7 +320,7 @@ def _first_answer(
 ) -> ReachedSpace:
     """Try the two ways, the likely quicker one first."""
     reasons = {}
-    is_quickly_sampled = not _are_strings(layer) and layer.num_qubits <= _FEW_QUBITS
+    is_quickly_sampled = not any(_single_strings(layer)) and layer.num_qubits <= _FEW_QUBITS
     ways = [by_samples] if by_strings is None else [by_strings, by_samples]
     if is_quickly_sampled or not merge_shared(layer).rotations:
         ways.reverse()
