@@ -28,6 +28,7 @@ from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import BackendError, InputError
 from qiskit_liegen.support.process_state import HARMLESS_WARNINGS_HIDDEN, ONE_BLAS_THREAD
 from qiskit_liegen.support.progress import progress_bar
+from qiskit_liegen.support.threads import in_parallel
 
 _LOST_WORKER = (
     "A worker was killed, perhaps for lack of memory. The finished runs are saved; run the same "
@@ -131,12 +132,20 @@ def _on_cluster(study: Study, waiting: list[int], address: str) -> Finished:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address!r} ({error}).") from None
     with client:
-        futures = [client.submit(run_part, study, index, pure=False) for index in waiting]
+        futures = [client.submit(_on_one_core, study, index, pure=False) for index in waiting]
         for future in as_completed(futures, loop=client.loop):
             try:
                 yield future.result()
             except KilledWorker:
                 raise BackendError(_LOST_WORKER) from None
+
+
+def _on_one_core(study: Study, index: int) -> tuple[int, Table]:
+    """Run a part in one thread. Dask runs one on each core, and unlike joblib sets no limit."""
+    found = []
+    # Work that is itself one of several parallel calls starts no further threads.
+    in_parallel([lambda: found.append(run_part(study, index)), lambda: None])
+    return found[0]
 
 
 def _on_device(

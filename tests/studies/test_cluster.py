@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,8 @@ import pytest
 from distributed import LocalCluster
 
 from qiskit_liegen.studies.experiments.spectrum_matching import SpectrumMatching
-from qiskit_liegen.studies.running import run_study
+from qiskit_liegen.studies.running import _on_one_core, run_study
+from qiskit_liegen.support import threads
 
 STUDY = SpectrumMatching(qubits=2, layers=2, steps=30, repeats=3, points=40, shots=200)
 
@@ -32,6 +34,22 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(tmp_path):
         os.kill(next(iter(cluster.workers.values())).pid, signal.SIGKILL)
         assert not running.done()
         assert running.result(300) == expected
+
+
+def test_a_worker_keeps_a_part_on_one_core(monkeypatch):
+    def threads_used(*_):
+        used = set()
+
+        def note():
+            used.add(threading.get_ident())
+            time.sleep(0.01)
+
+        threads.in_parallel([note] * 8)
+        return len(used)
+
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
+    monkeypatch.setattr(SpectrumMatching, "run_part", threads_used)
+    assert _on_one_core(STUDY, 0) == (0, 1)
 
 
 def test_a_bad_address(tmp_path):
