@@ -60,7 +60,7 @@ def searched_weights(
     is_warm = engine is not objective.engine and training.validation is None
     found: list[Descent] = []
     if is_warm or expected_seconds(landscape) <= _BRIEF_SECONDS:
-        found = search(landscape, rng, 1 if is_warm else _BRIEF_EFFORT)
+        found, _ = search(landscape, rng, 1 if is_warm else _BRIEF_EFFORT)
     if not found:
         return origin + units.rows(np.array(random_points(landscape, rng, 1)))[0], False
     return origin + units.unscaled(found[0]).points[-1 if is_warm else 0], is_warm

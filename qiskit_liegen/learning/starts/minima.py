@@ -124,7 +124,7 @@ def _low_minima(
     ir, layers = engine.task.ir, repeated_layers(engine.task.ir)
     allows_zero = (units.limits[0] <= 0).all() and (units.limits[1] >= 0).all()
     if layers is None or not allows_zero:
-        found = search(_landscape(engine, criterion, units, report), rng, effort)
+        found, _ = search(_landscape(engine, criterion, units, report), rng, effort)
         return list(map(units.unscaled, found))
 
     def landscape_of(depth: int) -> Landscape:

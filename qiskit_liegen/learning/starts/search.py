@@ -22,6 +22,10 @@ _MOST_IDLE_SECONDS, _MOST_IDLE_ROUNDS = 1.0, 8
 
 _MOST_SECONDS = 4.0
 
+_SECONDS_AT_FULL_EFFORT = 6.0
+"""Once the shallower circuits have taken so long, the effort falls as the square of the time spent.
+So the whole search grows as the cube root of the depth, down to one descent for each layer."""
+
 _REDISCOVERIES = 16
 """It ends sooner once so many descents from random points have found the best minimum."""
 
@@ -67,11 +71,14 @@ def search(
     rng: np.random.Generator,
     effort: float = 1.0,
     guesses: Sequence[Array] = (),
-) -> list[Descent]:
-    """Return descents from some guesses, from zero and from random points, the lowest first.
+) -> tuple[list[Descent], float]:
+    """Descend from some guesses, from zero and from random points.
 
     Args:
         effort: A factor on the time that it may take.
+
+    Returns:
+        The descents, the lowest first, and their estimated cost.
     """
     size, one = len(landscape.low), expected_seconds(landscape)
     least = np.clip(effort * _LEAST_DESCENTS_SECONDS / one, 1, _LEAST_DESCENTS)
@@ -80,7 +87,7 @@ def search(
     if not guesses or not count:
         guesses = random_points(landscape, rng, max(count // 2, 1), with_zero=True)
     if not count:  # There are too many parameters for BFGS.
-        return [Descent(np.array(guesses[:1]), landscape.values(np.array(guesses[:1])))]
+        return [Descent(np.array(guesses[:1]), landscape.values(np.array(guesses[:1])))], 0.0
     found: list[Descent] = []
     from_random: list[float] = []
     seconds, idle_seconds, idle_rounds = 0.0, 0.0, 0
@@ -91,7 +98,7 @@ def search(
         from_random += [own.value for own in new[len(known) :]]
         before, found = found[0].value if found else np.inf, lowest_first([*found, *new])
         if not found:
-            return []
+            return [], spent
         has_improved = found[0].value < before - _SAME_LOSS
         seconds += spent
         idle_seconds, idle_rounds = (
@@ -104,7 +111,7 @@ def search(
             or idle_seconds >= effort * _MOST_IDLE_SECONDS
             or seconds + spent > effort * _MOST_SECONDS
         ):
-            return found
+            return found, seconds
 
 
 def search_by_layers(
@@ -124,6 +131,7 @@ def search_by_layers(
     """
     depth, width = shape
     seed, found = int(rng.integers(2**63)), list[Descent]()
+    seconds = 0.0
     for layers in range(1, depth + 1):
         own_rng = np.random.default_rng([seed, layers])
         minima = [own.end.reshape(-1, width) for own in _distinct(found)]
@@ -131,7 +139,9 @@ def search_by_layers(
         shallower = [
             Descent(np.pad(own.points, [(0, 0), (0, width)]), own.values) for own in found[:1]
         ]
-        found = search(landscape_of(layers), own_rng, effort, guesses)
+        share = 1 / max(seconds / (effort * _SECONDS_AT_FULL_EFFORT), 1) ** 2
+        found, spent = search(landscape_of(layers), own_rng, share * effort, guesses)
+        seconds += spent
         if shallower and (not found or shallower[0].value < found[0].value):
             found = shallower + found
     return found
