@@ -14,11 +14,11 @@ from qiskit.circuit import ParameterVector
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values, split_inputs
 from qiskit_liegen.circuits.states import StateLike
-from qiskit_liegen.designing.spectrum.design import designed, one_hot_places
+from qiskit_liegen.designing.spectrum.design import designed
 from qiskit_liegen.designing.spectrum.sample import Examples, standardisation
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.learning.fit import fit
-from qiskit_liegen.learning.losses import CrossEntropy, SquaredError
+from qiskit_liegen.learning.losses import CrossEntropy, SquaredError, one_hot_places
 from qiskit_liegen.learning.optimisers import OptimiserLike
 from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.operators.convert import Generators
@@ -318,7 +318,7 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
         self._is_one_hot = labels.ndim == 2 and labels.shape[1] > 1
         x, labels = self._validated(X, y, multi_output=self._is_one_hot)
         if self._is_one_hot:
-            classes, places = np.arange(labels.shape[1]), one_hot_places(labels)
+            classes, places = np.arange(labels.shape[1]), one_hot_places("y", labels)
         else:
             check_classification_targets(labels)
             classes, places = np.unique(labels, return_inverse=True)

@@ -218,3 +218,43 @@ def as_loss(name: str | Loss | DataLoss, is_one_output: bool = False) -> Loss:
             "function of the outputs and the targets."
         )
     return LOSSES[name]()
+
+
+def targets_or_labels(name: str, y: ArrayLike, loss: str | None) -> tuple[Array, Array | None]:
+    """Return the targets; or for labels, each one's place among the classes, and the classes.
+
+    Without a `loss`, text is taken for labels and numbers for targets.
+    """
+    given = regular_array(name, y)
+    if given.ndim not in (1, 2) or not given.size:
+        raise InputError(
+            f"{name} has shape {given.shape}; give a number, a row or a label for each point."
+        )
+    if loss is None:
+        is_text = given.dtype.kind in "OUST" and any(
+            isinstance(own, str | bytes) for own in given.flat
+        )
+        loss = CrossEntropy.name if is_text else SquaredError.name
+    chosen, width = as_loss(loss), given[0].size if given.ndim == 2 else 1
+    if isinstance(chosen, SquaredError):
+        return chosen.targets(y, width, name).reshape(given.shape), None
+    if width > 1:
+        y = given = one_hot_places(name, given)
+    if (count := len(set(given.flat))) < 2:
+        raise InputError(f"A classifier needs two classes or more, but {name} has only one class.")
+    has_fractions = given.dtype.kind == "f" and (given != given.round()).any()
+    if has_fractions and count > max(2, len(given) / 2):
+        raise InputError(
+            f"{name} holds many different fractions, which are no labels; use loss='squared_error'."
+        )
+    return chosen.targets(y, count, name).argmax(axis=1), np.asarray(chosen.classes)
+
+
+def one_hot_places(name: str, y: Array) -> Array:
+    """Return the column of each row's 1."""
+    if not (np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()):
+        raise InputError(
+            f"{name} has several columns, so each row must be one-hot: a single 1 among 0s."
+        )
+    places: Array = y.argmax(axis=1)
+    return places

@@ -12,7 +12,6 @@ from qiskit import QuantumCircuit
 from qiskit_liegen.circuits.parameters import as_points
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.engine import Task
-from qiskit_liegen.learning import model_files
 from qiskit_liegen.learning.losses import log_probabilities
 from qiskit_liegen.learning.model import Model
 from qiskit_liegen.running.backends import Backend, BackendLike, RemoteBackend, connect
@@ -224,6 +223,8 @@ class Fit:
             InputError: If Qiskit's QPY format cannot hold the circuit unchanged.
             OSError: If the file cannot be written. An old one is then left as it was.
         """
+        from qiskit_liegen.learning import model_files  # Its libraries are slow to import.
+
         model = self._model
         stored = model_files.StoredModel(
             circuit=model_files.encode_circuit(model.ir),
@@ -260,6 +261,8 @@ class Fit:
             InputError: If the file is damaged, or from a newer version.
             OSError: If the file cannot be read.
         """
+        from qiskit_liegen.learning import model_files
+
         stored, ir, observables, inputs = model_files.read_model(Path(path))
         backend = connect("auto")
         return cls(

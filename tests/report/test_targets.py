@@ -117,7 +117,7 @@ def test_much_data_is_sampled_for_training_but_not_for_the_floor():
     ("observable", "options", "message"),
     [
         ("Z", {"targets": X}, "no data"),
-        ("Z", {"data": X, "targets": X[1:]}, r"\(159,\), but data has 160"),
+        ("Z", {"data": X, "targets": X[1:]}, "159 rows, but data has 160"),
         ("Z", {"data": X, "targets": X * np.nan}, "targets"),
         ("Z", {"data": X, "targets": ["a"] * len(X)}, "one class"),
         ("Z", {"data": X, "loss": "cross_entropy"}, "no targets"),

@@ -15,7 +15,7 @@ from qiskit_liegen.designing.spectrum.plot import spectra_figure
 from qiskit_liegen.designing.spectrum.sample import Examples
 from qiskit_liegen.designing.spectrum.surrogate import fit_surrogate
 from qiskit_liegen.learning.fit import fit
-from qiskit_liegen.learning.losses import CrossEntropy, SquaredError, as_loss
+from qiskit_liegen.learning.losses import CrossEntropy, SquaredError, targets_or_labels
 from qiskit_liegen.learning.optimisers import OptimiserLike
 from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.support.arguments import (
@@ -162,7 +162,7 @@ def design(
         2
     """
     rng = random_generator(seed)
-    points, (targets, classes) = _features(x), _targets(y, loss)
+    points, (targets, classes) = _features(x), targets_or_labels("y", y, loss)
     if len(targets) != len(points):
         raise InputError(f"y has {len(targets)} rows, but x has {len(points)} points.")
     examples = Examples.of(points, targets, sample_weight, classes, column_names(x))
@@ -254,43 +254,3 @@ def _features(x: ArrayLike) -> Array:
     names = [f"x[{k}]" for k in range(given.shape[1] if given.ndim == 2 else 1)]
     points = as_points(x, names, "x", columns)
     return points.astype(np.float32) if given.dtype == np.float32 else points
-
-
-def _targets(y: ArrayLike, loss: str | None) -> tuple[Array, Array | None]:
-    """Return the targets; or for labels, each one's place among the classes, and those."""
-    given = regular_array("y", y)
-    if given.ndim not in (1, 2) or not given.size:
-        raise InputError(
-            f"y has shape {given.shape}; give a number, a row or a label for each point."
-        )
-    if loss is None:
-        is_text = given.dtype.kind in "OUST" and any(
-            isinstance(own, str | bytes) for own in given.flat
-        )
-        loss = CrossEntropy.name if is_text else SquaredError.name
-    chosen = as_loss(loss)
-    if isinstance(chosen, SquaredError):
-        return chosen.targets(y, given[0].size if given.ndim == 2 else 1, "y").reshape(
-            given.shape
-        ), None
-    if given.ndim == 2 and given.shape[1] > 1:
-        return one_hot_places(given), np.arange(given.shape[1])
-    if (count := len(set(given.flat))) < 2:
-        return np.zeros(len(given)), given.ravel()[:1]  # `Examples` refuses a single class.
-    if (
-        given.dtype.kind == "f"
-        and count > max(2, len(given) / 2)
-        and (given != given.round()).any()
-    ):
-        raise InputError(
-            "y holds many different fractions, which are no labels; use loss='squared_error'."
-        )
-    return chosen.targets(y, count, "y").argmax(axis=1), chosen.classes
-
-
-def one_hot_places(y: Array) -> Array:
-    """Return the column of each row's 1."""
-    if not (np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()):
-        raise InputError("y has several columns, so each row must be one-hot: a single 1 among 0s.")
-    places: Array = y.argmax(axis=1)
-    return places

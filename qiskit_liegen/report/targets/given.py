@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qiskit_liegen.learning.losses import SquaredError, as_loss
-from qiskit_liegen.support.arguments import Array, regular_array
+from qiskit_liegen.learning.losses import targets_or_labels
+from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.columns import column_names
 from qiskit_liegen.support.errors import InputError
 
@@ -30,29 +30,15 @@ class Targets:
         """Return the targets of some points, as `design` takes them."""
         if points is None:
             raise InputError("There are targets, but no data; give the points that they belong to.")
-        given = regular_array("targets", targets)
-        if given.ndim not in (1, 2) or len(given) != len(points) or not given.size:
-            raise InputError(
-                f"targets has shape {given.shape}, but data has {len(points)} points; give a "
-                "number, a row or a label for each."
-            )
-        if loss is None:
-            is_text = any(isinstance(own, str | bytes) for own in given.flat)
-            loss = "cross_entropy" if is_text else "squared_error"
-        chosen, width = as_loss(loss), given[0].size if given.ndim == 2 else 1
-        if isinstance(chosen, SquaredError):
-            names = column_names(targets) or [f"column {k}" for k in range(width)]
-            return cls(points, chosen.targets(targets, width, "targets"), None, names)
-        if width > 1:
-            if not (np.isin(given, (0, 1)).all() and (given.sum(axis=1) == 1).all()):
-                raise InputError("targets has several columns of labels, so each row needs one 1.")
-            targets = given = given.argmax(axis=1)
-        if (count := len(set(given.flat))) < 2:
-            raise InputError("targets has only one class, and a classifier needs two or more.")
-        places = chosen.targets(targets, count, "targets").argmax(axis=1)
-        classes = np.asarray(chosen.classes)
+        y, classes = targets_or_labels("targets", targets, loss)
+        if len(y) != len(points):
+            raise InputError(f"targets has {len(y)} rows, but data has {len(points)} points.")
+        if classes is None:
+            y = y.reshape(len(y), -1)
+            names = column_names(targets) or [f"column {k}" for k in range(y.shape[1])]
+            return cls(points, y, None, names)
         # One output serves two classes.
-        return cls(points, places, classes, list(map(str, classes[int(count == 2) :])))
+        return cls(points, y, classes, list(map(str, classes[int(len(classes) == 2) :])))
 
     @property
     def loss(self) -> str:
