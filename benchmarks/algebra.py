@@ -100,11 +100,6 @@ against_all("QAOA on an asymmetric graph of 6", qaoa(asymmetric, 6), 1983)
 dense = [random_hermitian(16, traceless=True, seed=seed) for seed in range(2)]
 against_all("two dense generators on 4 qubits", list(map(SparsePauliOp.from_operator, dense)), 255)
 
-seconds, algebra = timed(lambda: lg.lie_algebra(xxz(8), max_seconds=300), 1)
-dimension = algebra.dimension
-name, theirs = closure_peers.quickest(xxz(8), dimension)
-compare(
-    f"XXZ on 8 qubits, of dimension {dimension}", seconds, name or "every peer, at least", theirs, 1
-)
-seconds, name = timed(lambda: algebra.name, 1)
-alone(f"its ideals, {name}", seconds, 10)
+against_all("XXZ on 8 qubits", xxz(8), 3291)
+ideals = "2 su(28) ⊕ su(23) ⊕ su(20) ⊕ su(16) ⊕ su(15) ⊕ 2 su(12) ⊕ 2 su(4)"
+no_peer("its ideals", xxz(8), f"3 u(1) ⊕ {ideals}")
