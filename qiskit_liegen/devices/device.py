@@ -41,6 +41,7 @@ class DeviceExecutor(Executor):
                 self.target,
                 keep_layers=self.keep_layers,
                 qubits=earlier[0] if earlier else own_qubits(batch.template, self.target),
+                pieces=batch.template.pieces,
             )
             self._placements[batch.template] = placement
             if not earlier:

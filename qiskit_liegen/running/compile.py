@@ -1,13 +1,30 @@
 """The state that a circuit prepares, as a circuit of standard gates or of a device's own."""
 
-from qiskit import QuantumCircuit
-from qiskit.transpiler import Target
+import math
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
+from qiskit import QuantumCircuit, QuantumRegister
+from qiskit.circuit import AncillaRegister, ParameterVector
+from qiskit.transpiler import Layout, Target, TranspileLayout
+
+from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation
 from qiskit_liegen.circuits.parameters import Values, as_weights
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.passes.cone import narrowed
 from qiskit_liegen.circuits.states import StateLike, read_with_state
-from qiskit_liegen.circuits.synthesis.preparation import prepared_state
-from qiskit_liegen.devices.compiling.routing import routed, set_layout
+from qiskit_liegen.circuits.synthesis.pieces import pieces_of
+from qiskit_liegen.circuits.synthesis.preparation import own_angles, prepared_state
+from qiskit_liegen.circuits.synthesis.template import Template, circuit_of
+from qiskit_liegen.devices.compiling.placement import Placement, own_qubits
+from qiskit_liegen.operators.pauli.strings import mask_of
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.running.backends import BackendLike, device_of
+from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.errors import LimitError
+
+_QUARTER_TURN_ROUND_OFF = 1e-13
 
 
 def compile(
@@ -30,7 +47,8 @@ def compile(
         state: The initial state, as a label such as `"0011"`, a circuit or a vector. The result
             prepares it too.
         backend: A device, as a name such as `"fake_fez"`, a `BackendV2` or a `Target`. Only its
-            gates, couplings and errors are read, and nothing is submitted.
+            gates, couplings and errors are read, and nothing is submitted. The result is then the
+            circuit that `expectation` runs and `cost` prices, if all of it reaches the observable.
 
     Returns:
         A circuit of CX and one-qubit gates. For a device it is in that device's gates and on all
@@ -45,19 +63,83 @@ def compile(
         An exchange of two qubits takes two CX gates, and on a basis state only one:
 
         >>> exchange = lg.evolution_circuit(["XY - YX"])
-        >>> lg.compile(exchange, state="++").count_ops()["cx"]
+        >>> lg.compile(exchange, state="rr").count_ops()["cx"]
         2
         >>> lg.compile(exchange, [0.3], state="01").count_ops()["cx"]
         1
     """
     ir = read_with_state(circuit, state)
     row = None if values is None else as_weights(ir.parameters, values, "values")
-    result = prepared_state(ir, row)
-    result.name = circuit.name
-    if ir.layout is not None:
-        set_layout(result, ir.layout)
     if backend is None or isinstance(backend, Target):
         target = backend
     else:
         target = getattr(device_of(backend), "target", None)
-    return result if target is None else routed(result, target)
+    if target is not None:
+        result = _on_device(ir, row, target)
+    else:
+        result = prepared_state(ir, row)
+        if ir.layout is not None:
+            _set_layout(result, ir.layout)
+    result.name = circuit.name
+    return result
+
+
+def _on_device(ir: CircuitIR, row: Array | None, device: Target) -> QuantumCircuit:
+    """Place the circuit as a run does, with a parameter of its own for each rotation."""
+    kept = ir.layout or range(ir.num_qubits)
+    narrow, _ = narrowed(merge_shared(ir), PauliSum({(0, mask_of(kept)): 1.0}, ir.num_qubits))
+    assert narrow.origin is not None
+    if narrow.num_qubits > (device.num_qubits or math.inf):
+        raise LimitError(
+            f"The circuit has {narrow.num_qubits} qubits, but the device has {device.num_qubits}."
+        )
+    rotations = [step for step in narrow.steps if isinstance(step, Rotation)]
+    angles = dict(zip(rotations, own_angles(narrow, row), strict=True))
+    steps = [step for step in narrow.steps if isinstance(step, FixedGate) or angles[step] != 0]
+    free = [step for step in rotations if not (step.is_fixed or _is_clifford(step, angles[step]))]
+    stand_ins = dict(zip(free, ParameterVector("stand_in", len(free)), strict=True))
+    pieces = pieces_of(steps, [stand_ins.get(s, angles[s]) for s in steps if s in angles])
+    template = Template(circuit_of(pieces, narrow.num_qubits), (), narrow.origin)
+    placement = Placement(
+        template.circuit,
+        device,
+        keep_layers=False,
+        qubits=own_qubits(template, device),
+        pieces=pieces,
+        binds=row is not None or not free,
+    )
+    values = {stand_ins[step]: angles[step] for step in free}
+    if row is None and free:
+        circuit, ends = placement.example.assign_parameters(values, strict=False), placement.ends
+    else:
+        laid = placement.bound(np.array([values[own] for own in template.circuit.parameters]))
+        circuit, ends = laid.circuit, laid.ends
+    is_simulator = not any(device.qargs or ())  # It offers its gates on any qubits.
+    places = range(circuit.num_qubits) if is_simulator else placement.qubits
+    result = QuantumCircuit(len(places) if is_simulator else device.num_qubits)
+    result.compose(circuit, places, inplace=True)
+    _set_layout(result, [places[ends[narrow.origin.qubits.index(qubit)]] for qubit in kept])
+    return result
+
+
+def _is_clifford(step: Rotation, angle: Any) -> bool:
+    """Return whether each string turns by whole quarters, which takes fewer gates."""
+    if not isinstance(angle, float):
+        return False
+    quarters = np.array(list(step.generator.traceless().terms.values())) * angle / (math.pi / 4)
+    return bool(np.all(np.abs(quarters - quarters.round()) < _QUARTER_TURN_ROUND_OFF))
+
+
+def _set_layout(circuit: QuantumCircuit, ends: Sequence[int]) -> None:
+    """Record that qubit k of the original is at `ends[k]`, and that the others are ancillas.
+
+    All qubits start as |0⟩, so they may as well be said to start where they end.
+    """
+    spare = sorted(set(range(circuit.num_qubits)) - set(ends))
+    registers = [QuantumRegister(len(ends), "q"), AncillaRegister(len(spare), "ancilla")]
+    qubits = [qubit for register in registers for qubit in register]
+    initial = Layout(dict(zip(qubits, [*ends, *spare], strict=True)))
+    for register in filter(len, registers):
+        initial.add_register(register)
+    order = {qubit: k for k, qubit in enumerate(qubits)}
+    circuit._layout = TranspileLayout(initial, order, None, len(ends), circuit.qubits)

@@ -138,7 +138,10 @@ MAX_DENSITY_MATRIX_QUBITS = 9
 """The qubits of a density matrix under a device's noise. Wider circuits need trajectories."""
 
 MAX_DEVICE_MATRIX_QUBITS = 7
-"""The width of a dense gate on a device, and of a compiled circuit that is checked as a matrix."""
+"""The width of a dense gate on a device, and of a compiled circuit that is always checked."""
+
+MAX_CHECKED_AMPLITUDES = 10**8
+"""A wider compiled circuit is checked if its gates times its amplitudes are at most this."""
 
 MAX_JOB_SHOTS = 5_000_000
 """Half of IBM's limit on the executions of one job."""

@@ -81,7 +81,7 @@ def test_exchanges_take_their_known_counts_on_any_qubits(generator, count):
         placed = generator.apply_layout(rng.permutation(9)[: generator.num_qubits].tolist(), 9)
         assert cx_count(as_operator(placed[rng.permutation(len(placed))])) == count
     assert (
-        cx(lg.compile(lg.evolution_circuit([generator]), state="+" * generator.num_qubits)) == count
+        cx(lg.compile(lg.evolution_circuit([generator]), state="r" * generator.num_qubits)) == count
     )
 
 

@@ -15,6 +15,7 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 import qiskit_liegen as lg
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.synthesis.template import exact_template
+from qiskit_liegen.devices.compiling import forms
 from qiskit_liegen.devices.compiling import placement as isa
 from qiskit_liegen.devices.compiling.target import widened
 from qiskit_liegen.devices.simulators import fake as simulated
@@ -70,8 +71,8 @@ def test_both_checks_can_fail(monkeypatch):
     off_the_map.cx(0, 1)
     with pytest.raises(BackendError, match="no cx"):
         widened(off_the_map, [0, 4], FakeManilaV2().target)
-    monkeypatch.setattr(isa, "with_standard_gates", lambda circuit: circuit.inverse())
-    with pytest.raises(AccuracyError, match="changed the unitary"):
+    monkeypatch.setattr(forms, "with_standard_gates", lambda circuit: circuit.inverse())
+    with pytest.raises(AccuracyError, match="changed the state"):
         lg.cost(paper_model(), "IIZ", VALUES, backend="fake_manila", keep_layers=True)
 
 

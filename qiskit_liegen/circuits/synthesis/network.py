@@ -32,7 +32,10 @@ _ROTATIONS = {X: "rx", Y: "ry", Z: "rz"}
 _CHANGES = {(X, Z): "h", (Z, X): "h", (Y, Z): "sx", (Y, X): "sdg"}
 """The gate g with g·P·g† = Q, for the letters (P, Q)."""
 
-_UNDO = {"h": "h", "sx": "sxdg", "sdg": "s"}
+_INVERSES = {"h": "h", "s": "sdg", "sdg": "s", "sx": "sxdg", "sxdg": "sx", "t": "tdg", "tdg": "t"}
+_AXES = {"s": Z, "sdg": Z, "t": Z, "tdg": Z, "z": Z, "sx": X, "sxdg": X, "x": X, "y": Y}
+"""The letters with which fixed gates commute."""
+
 _IMAGES = {
     "": {X: (X, 1), Y: (Y, 1), Z: (Z, 1)},
     "h": {X: (Z, 1), Y: (Y, -1), Z: (X, 1)},
@@ -57,7 +60,7 @@ class Turn(NamedTuple):
 
 
 class Opaque(NamedTuple):
-    """Any other one-qubit gate, which nothing is moved past."""
+    """Any other one-qubit gate."""
 
     qubit: int
     gate: Any
@@ -93,7 +96,8 @@ class Network:
     """A circuit in which each new controlled Pauli cancels or merges with an earlier one if it can.
 
     Args:
-        from_zero: Whether it acts on |0…0⟩. A Z on a qubit that is still |0⟩ is then 1.
+        from_zero: Whether it acts on |0…0⟩. A Z on a qubit that is still |0⟩ is then 1, and so
+            is an X on one that has had only a Hadamard gate.
 
     Attributes:
         links: The number of controlled Paulis.
@@ -104,12 +108,15 @@ class Network:
         self._gates: dict[int, Gate] = {}
         self._wires: dict[int, list[tuple[int, int]]] = defaultdict(list)  # Keys and letters.
         self._keys = count()
+        self._in_plus: set[int] = set()
         # Pauli gates wait at the end, where they hide neither a |0⟩ nor a pair that cancels.
         self._paulis = IDENTITY
 
-    def is_zero(self, qubit: int) -> bool:
-        """Return whether a qubit is certain to be |0⟩, but for the Pauli gates at the end."""
-        return self.from_zero and not self._wires[qubit]
+    def _is_known(self, axis: Axis) -> bool:
+        """Return whether a letter is certain to be 1, but for the Pauli gates at the end."""
+        qubit, letter = axis
+        known = X if qubit in self._in_plus else Z
+        return self.from_zero and letter == known and not self._wires[qubit]
 
     def pauli(self, axis: Axis) -> None:
         """Append a Pauli gate."""
@@ -126,14 +133,13 @@ class Network:
             is_reversed = letter_on(self._paulis, qubit) not in (0, letter)
             self._turn(gate._replace(rate=-gate.rate) if is_reversed else gate)
         else:
-            self._release(gate.qubit)
-            self._store(gate, [(gate.qubit, 0)])
+            self._opaque(gate)
 
     def saving(self, links: Iterable[Link]) -> int:
         """Return by how many the count would fall short, if these links were appended."""
         links = list(links)
         trial = Network(from_zero=self.from_zero)
-        trial._keys = self._keys
+        trial._keys, trial._in_plus = self._keys, self._in_plus
         for qubit in {qubit for link in links for qubit, _ in link}:
             trial._wires[qubit] = self._wires[qubit][-2 * _LOOK_BACK :]
         for link in links:
@@ -159,8 +165,30 @@ class Network:
             self._wires[qubit].append((key, letter))
 
     def _turn(self, turn: Turn) -> None:
-        if not (turn.axis[1] == Z and self.is_zero(turn.axis[0])):
+        if not self._is_known(turn.axis):
             self._store(turn, [turn.axis])
+
+    def _opaque(self, gate: Opaque) -> None:
+        qubit, name = gate.qubit, gate.gate.name
+        axis = qubit, _AXES.get(name, 0)
+        if name in ("x", "y", "z"):
+            self.pauli(axis)
+            return
+        if self._is_known(axis):
+            return
+        if name != "h":
+            self._release(qubit)
+        elif letter_on(self._paulis, qubit) in (X, Z):
+            self.pauli((qubit, Y))  # H exchanges X and Z.
+        wire = self._wires[qubit]
+        last = self._gates[wire[-1][0]] if wire else None
+        if isinstance(last, Opaque) and last.gate.name == _INVERSES.get(name):
+            del self._gates[wire.pop()[0]]
+        elif name == "h" and self.from_zero and not wire:
+            self._in_plus ^= {qubit}
+            self._store(gate, [])
+        else:
+            self._store(gate, [axis])
 
     def _within_reach(self, axis: Axis) -> Iterator[tuple[int, int]]:
         """Yield the places and keys of the gates that one about this axis can be moved back to."""
@@ -172,7 +200,7 @@ class Network:
                 return
 
     def _link(self, link: Link) -> None:
-        if any(letter == Z and self.is_zero(qubit) for qubit, letter in link):
+        if any(map(self._is_known, link)):
             return
         on_first = {key: place for place, key in self._within_reach(link.first)}
         for place, key in self._within_reach(link.second):
@@ -213,7 +241,7 @@ def write_network(circuit: QuantumCircuit, gates: Iterable[Gate]) -> None:
 
     def change(qubit: int, name: str) -> None:
         if changes[qubit] != name:
-            for step in filter(None, (_UNDO.get(changes[qubit]), name)):
+            for step in filter(None, (_INVERSES.get(changes[qubit]), name)):
                 put(step, qubit)
             changes[qubit] = name
 

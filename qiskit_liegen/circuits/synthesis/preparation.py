@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from itertools import count
-from operator import or_, xor
-from typing import Any
+from operator import add, mul, or_, xor
+from typing import Any, Self
 
 from qiskit import QuantumCircuit, transpile
 
@@ -17,10 +17,10 @@ from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
 from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
-from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis, check_gate_count
-from qiskit_liegen.circuits.synthesis.gate_lists import Listed, inverted
+from qiskit_liegen.circuits.synthesis.gate_lists import Listed
 from qiskit_liegen.circuits.synthesis.multiplexer import flip_groups
 from qiskit_liegen.circuits.synthesis.network import (
+    Gate,
     Link,
     Network,
     Opaque,
@@ -28,17 +28,18 @@ from qiskit_liegen.circuits.synthesis.network import (
     X,
     Y,
     Z,
+    string_of,
     write_network,
 )
 from qiskit_liegen.circuits.synthesis.pairs import with_merged_pairs
+from qiskit_liegen.circuits.synthesis.pieces import Commuting, Piece, pieces_of, placed
 from qiskit_liegen.circuits.synthesis.rotations import append_group
 from qiskit_liegen.operators.pauli import gf2, strings
 from qiskit_liegen.operators.pauli.strings import String, bits
-from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 
 _LETTERS = {"x": X, "y": Y, "z": Z}
-_DIAGONAL = {"id", "s", "sdg", "t", "tdg"}
+_DIAGONAL = {"s", "sdg", "t", "tdg"}
 
 
 class Parities:
@@ -73,14 +74,17 @@ class Parities:
 
 def prepared_state(ir: CircuitIR, values: Array | None = None) -> QuantumCircuit:
     """Return CX and one-qubit gates that prepare a circuit's state, at some values or at any."""
+    circuit = QuantumCircuit(ir.num_qubits)
+    write_network(circuit, network_of(ir.steps, own_angles(ir, values), from_zero=True).gates())
+    return with_merged_pairs(circuit)
+
+
+def own_angles(ir: CircuitIR, values: Array | None = None) -> list[Any]:
+    """Return the angle of each rotation, at some values or in the circuit's parameters."""
     rotations = [step for step in ir.steps if isinstance(step, Rotation)]
     if values is None:
-        angles = [step.angle.in_terms_of(ir.parameters) for step in rotations]
-    else:
-        angles = AngleMap(rotations, len(values)).at(values[None])[0].tolist()
-    circuit = QuantumCircuit(ir.num_qubits)
-    write_network(circuit, network_of(ir.steps, angles, from_zero=True).gates())
-    return with_merged_pairs(circuit)
+        return [step.angle.in_terms_of(ir.parameters) for step in rotations]
+    return list(AngleMap(rotations, len(values)).at(values[None])[0].tolist())
 
 
 def network_of(steps: Sequence[Step], angles: Iterable[Any], *, from_zero: bool) -> Network:
@@ -94,69 +98,71 @@ def network_of(steps: Sequence[Step], angles: Iterable[Any], *, from_zero: bool)
     Raises:
         LimitError: If a generator is too wide to compile exactly, or takes too many gates.
     """
-    bases = {s: cheapest_eigenbasis(s.generator) for s in steps if isinstance(s, Rotation)}
-    check_gate_count(bases[step] for step in steps if isinstance(step, Rotation))
-    builder, remaining = _Builder(from_zero=from_zero), iter(angles)
-    for step in steps:
-        if isinstance(step, FixedGate):
-            builder.fixed(step)
-            continue
-        angle, basis = next(remaining), bases[step]
-        if isinstance(angle, float) and not angle:
-            continue
-        for change in basis.changes:
-            builder.fixed(change.inverse())
-        for gates, qubits in basis.runs:
-            builder.run(gates, qubits)
-        builder.commuting(basis.commuting, angle)
-        for change in basis.changes:
-            builder.fixed(change)
-        for gates, qubits in basis.runs:
-            builder.run(inverted(gates), qubits)
-    return builder.network
+    remaining = iter(angles)
+    paired = [(step, next(remaining) if isinstance(step, Rotation) else None) for step in steps]
+    acting = [(step, angle) for step, angle in paired if not isinstance(angle, float) or angle]
+    pieces = pieces_of([step for step, _ in acting], [a for _, a in acting if a is not None])
+    return NetworkBuilder(from_zero=from_zero).extend(pieces).network
 
 
-class _Builder:
+def opened(gate: FixedGate) -> list[Listed]:
+    """Return a fixed gate as one-qubit gates, CX, CY and CZ."""
+    if gate.kind is None:
+        return placed(_opened(gate.gate, ["u", "cx"]), gate.qubits)
+    if len(gate.qubits) == 1 or gate.kind in ("cx", "cy", "cz"):
+        return [Listed(gate.kind, gate.qubits)]
+    return placed(_opened_standard(gate.kind), gate.qubits)
+
+
+class NetworkBuilder:
+    """Writes pieces into a network, and follows what is known of the state."""
+
     def __init__(self, *, from_zero: bool) -> None:
         self.network, self.parities = Network(from_zero=from_zero), Parities(from_zero=from_zero)
 
-    def fixed(self, step: FixedGate) -> None:
-        if step.kind is not None and (len(step.qubits) == 1 or step.kind in ("cx", "cy", "cz")):
-            self.standard(step.kind, step.qubits)
+    def extend(self, pieces: Iterable[Piece | Gate]) -> Self:
+        """Append pieces, or the gates of another network."""
+        for piece in pieces:
+            if isinstance(piece, Commuting):
+                for group in flip_groups(piece.terms):
+                    self._group({string: piece.terms[string] for string in group})
+            elif isinstance(piece, Listed):
+                self._standard(*piece)
+            elif isinstance(piece, FixedGate):
+                self.extend(opened(piece))
+            else:
+                self._gate(piece)
+        return self
+
+    def _gate(self, gate: Gate) -> None:
+        self.network.append(gate)
+        if isinstance(gate, Opaque):
+            self.parities.flip((gate.gate.name not in _DIAGONAL) << gate.qubit)
+        elif isinstance(gate, Turn):
+            self.parities.flip(string_of(gate.axis)[0])
+        elif Z in (gate.first[1], gate.second[1]):
+            control, target = gate if gate.first[1] == Z else gate[::-1]
+            self.parities.flip(string_of(target)[0], self.parities.of(1 << control[0]))
         else:
-            self.run(
-                _opened(step.gate) if step.kind is None else _opened_standard(step.kind),
-                step.qubits,
-            )
+            for qubit, _ in gate:
+                self.parities.flip(1 << qubit)
 
-    def run(self, gates: Iterable[Listed], places: Sequence[int]) -> None:
-        for name, qubits, angles in gates:
-            self.standard(name, [places[qubit] for qubit in qubits], angles)
-
-    def standard(self, name: str, qubits: Sequence[int], angles: Sequence[float] = ()) -> None:
+    def _standard(self, name: str, qubits: Sequence[int], angles: Sequence[float]) -> None:
         """Append a one-qubit gate, or a CX, CY or CZ."""
         target = qubits[-1]
-        letter = _LETTERS.get(name[-1], 0)
-        flips = (letter & X) << target
+        axis = target, _LETTERS.get(name[-1], 0)
         if name in _LETTERS:
-            self.network.pauli((target, letter))
-            self.parities.flip(flips, 1)
+            self.network.pauli(axis)
+            self.parities.flip(string_of(axis)[0], 1)
         elif len(qubits) == 2:
-            self.network.append(Link((qubits[0], Z), (target, letter)))
-            self.parities.flip(flips, self.parities.of(1 << qubits[0]))
+            self._gate(Link((qubits[0], Z), axis))
         elif name in ("rx", "ry", "rz"):
-            self.network.append(Turn((target, letter), angles[0]))
-            self.parities.flip(flips)
-        elif name not in _DIAGONAL or not self.network.is_zero(target):
+            self._gate(Turn(axis, angles[0]))
+        elif name != "id":
             gate = STANDARD_GATES[name]
-            self.network.append(Opaque(target, gate.base_class(*angles) if angles else gate))
-            self.parities.flip((name not in _DIAGONAL) << target)
+            self._gate(Opaque(target, gate.base_class(*angles) if angles else gate))
 
-    def commuting(self, generator: PauliSum, angle: Any) -> None:
-        for group in flip_groups(generator.terms):
-            self.group({string: generator.terms[string] for string in group}, angle)
-
-    def group(self, terms: dict[String, float], angle: Any) -> None:
+    def _group(self, terms: dict[String, tuple[float, Any]]) -> None:
         """Append one multiplexed rotation, with the strings that act alike made one."""
         flips = next(iter(terms))[0]
         qubits = reduce(or_, map(strings.support, terms))
@@ -167,35 +173,39 @@ class _Builder:
         for string in terms:
             alike[self.parities.of(string[1]) >> 1].append(string)
 
-        def rate(string: String) -> float:
+        def joint_angle(string: String) -> tuple[float, Any]:
             members = alike[self.parities.of(string[1]) >> 1]
-            return 2 * sum(terms[member] * self.relative_sign(member, string) for member in members)
+            rates = [terms[member][0] * self._relative_sign(member, string) for member in members]
+            angles = [terms[member][1] for member in members]
+            if all(angle is angles[0] for angle in angles):
+                return sum(rates), angles[0]
+            return 1.0, reduce(add, map(mul, rates, angles))
 
         kept = [(flips, members[0][1] & ~classical) for members in alike.values()]
-        kept = [s for s in kept if rate(s) and (flips or self.parities.of(s[1]) > 1)]
+        kept = [s for s in kept if joint_angle(s)[0] and (flips or self.parities.of(s[1]) > 1)]
         known = self.parities.known_among(qubits & ~classical, flips) if flips else []
         for group in flip_groups(kept):
-            append_group(self.network, group, lambda string: (rate(string), angle), known)
+            append_group(self.network, group, joint_angle, known)
         if kept:
             self.parities.flip(flips)
 
-    def relative_sign(self, first: String, second: String) -> int:
+    def _relative_sign(self, first: String, second: String) -> int:
         """Return s with first·ψ = s·second·ψ, for strings that differ by a known parity."""
         (_, mask), power = strings.product(second, first)
         return (1 - power) * (1 - 2 * self.parities.of(mask))
 
 
-def _opened(gate: Any) -> list[Listed]:
-    """Return a fixed gate as U and CX gates."""
+def _opened(gate: Any, basis: list[str]) -> list[Listed]:
     alone = QuantumCircuit(gate.num_qubits)
     alone.append(gate, alone.qubits)
-    opened = transpile(with_standard_gates(alone), basis_gates=["u", "cx"], optimization_level=0)
+    circuit = transpile(with_standard_gates(alone), basis_gates=basis, optimization_level=0)
     return [
-        Listed(item.name, tuple(opened.find_bit(q).index for q in item.qubits), tuple(item.params))
-        for item in opened.data
+        Listed(item.name, tuple(circuit.find_bit(q).index for q in item.qubits), tuple(item.params))
+        for item in circuit.data
     ]
 
 
 @cache
 def _opened_standard(name: str) -> list[Listed]:
-    return _opened(STANDARD_GATES[name])
+    # Unlike U gates, these show what they commute with.
+    return _opened(STANDARD_GATES[name], ["cx", "h", "rz", "s", "sdg", "t", "tdg", "x"])

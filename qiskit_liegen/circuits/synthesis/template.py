@@ -4,6 +4,7 @@ These angles, the slots, are computed from the caller's parameters outside the c
 shared and nonlinear parameters ordinary, and lets a shift rule move any single rotation.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
@@ -15,9 +16,9 @@ from qiskit.circuit import Parameter, ParameterVector, library
 
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Origin, Rotation
-from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis, check_gate_count
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed, into_z, inverted, write
 from qiskit_liegen.circuits.synthesis.network import write_network
+from qiskit_liegen.circuits.synthesis.pieces import Commuting, Piece, pieces_of
 from qiskit_liegen.circuits.synthesis.rotations import multiplexed
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.strings import String
@@ -65,11 +66,16 @@ class Slots:
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """A circuit whose parameters are slots, and the rotations that they belong to."""
+    """A circuit whose parameters are slots, and the rotations that they belong to.
+
+    Attributes:
+        pieces: What the circuit was written from, which a device's compiler can write anew.
+    """
 
     circuit: QuantumCircuit
     slots: tuple[Slots, ...]
     origin: Origin | None = None
+    pieces: Sequence[Piece] | None = None
 
     def angles(self, rows: Array) -> Array:
         """Return the slots' values for rows of the caller's parameter values."""
@@ -81,41 +87,40 @@ class Template:
 
 
 def exact_template(ir: CircuitIR) -> Template:
-    """Compile to standard gates and dense unitaries, with no Trotter error.
-
-    With G = V·D·V† and D a sum of commuting strings, exp(−iaG) is V†, one rotation for each string
-    of D, and V.
-    """
-    bases = {
-        step: cheapest_eigenbasis(step.generator) for step in ir.steps if isinstance(step, Rotation)
-    }
-    check_gate_count(bases[step] for step in ir.steps if isinstance(step, Rotation))
-    count = sum(len(bases[step].commuting.traceless().terms) for step in ir.rotations)
-    angles = ParameterVector("slot", count)
+    """Compile to standard gates and dense unitaries, with no Trotter error."""
+    rotations = [step for step in ir.steps if isinstance(step, Rotation)]
+    pieces = pieces_of(ir.steps, [step.angle.offset for step in rotations])
+    commuting = [piece for piece in pieces if isinstance(piece, Commuting)]
+    free = [
+        (step, piece.terms)
+        for step, piece in zip(rotations, commuting, strict=True)
+        if piece.terms and not step.is_fixed
+    ]
+    angles = ParameterVector("slot", sum(len(terms) for _, terms in free))
     start = 0
-    writer = _Writer(ir.num_qubits)
     slots = []
-    for step in ir.steps:
-        if isinstance(step, FixedGate):
-            writer.fixed(step)
-            continue
-        terms = bases[step].commuting.traceless().terms
-        for change in bases[step].changes:
-            writer.fixed(change.inverse())
-        for gates, qubits in bases[step].runs:
-            writer.run(gates, qubits)
-        if step.is_fixed:
-            writer.commuting({string: 2 * c * step.angle.offset for string, c in terms.items()})
+    for step, terms in free:
+        rates = np.array([rate for rate, _ in terms.values()])
+        slots.append(Slots(step, start, rates, are_paulis=True))
+        terms.update({string: (1.0, angles[start + k]) for k, string in enumerate(terms)})
+        start += len(terms)
+    return Template(circuit_of(pieces, ir.num_qubits), tuple(slots), ir.origin, pieces)
+
+
+def circuit_of(pieces: Sequence[Piece], num_qubits: int) -> QuantumCircuit:
+    """Return the pieces as standard gates and dense unitaries that keep their unitary."""
+    writer = _Writer(num_qubits)
+    for piece in pieces:
+        if isinstance(piece, FixedGate):
+            writer.fixed(piece)
+        elif isinstance(piece, Listed):
+            writer.listed(piece)
         else:
-            writer.commuting({string: angles[start + k] for k, string in enumerate(terms)})
-        for change in bases[step].changes:
-            writer.fixed(change)
-        for gates, qubits in bases[step].runs:
-            writer.run(inverted(gates), qubits)
-        if terms and not step.is_fixed:
-            slots.append(Slots(step, start, 2 * np.array(list(terms.values())), are_paulis=True))
-            start += len(terms)
-    return Template(writer.circuit, tuple(slots), ir.origin)
+            terms = piece.terms.items()
+            writer.commuting(
+                {s: angle if rate == 1 else rate * angle for s, (rate, angle) in terms}
+            )
+    return writer.circuit
 
 
 class _Writer:
@@ -136,9 +141,9 @@ class _Writer:
         if step.kind is None:
             self.open_dense.update(dict.fromkeys(step.qubits, (position, step)))
 
-    def run(self, gates: list[Listed], qubits: tuple[int, ...]) -> None:
-        self.close(qubits)
-        write(self.circuit, gates, qubits)
+    def listed(self, gate: Listed) -> None:
+        self.close(gate.qubits)
+        getattr(self.circuit, gate.name)(*gate.angles, *gate.qubits)
 
     def close(self, qubits: tuple[int, ...]) -> None:
         for qubit in qubits:

@@ -9,9 +9,9 @@ from qiskit.transpiler import Target
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from qiskit_liegen.circuits.synthesis.counting import cx_count
-from qiskit_liegen.devices.compiling.routing import routed
 from qiskit_liegen.devices.compiling.target import restricted
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.running.compile import compile
 
 _CX_IN_A_SWAP = 3
 
@@ -35,7 +35,8 @@ def cost_on(device: Target, example: QuantumCircuit) -> Callable[[PauliSum], flo
     Each step of a shortest tree through its qubits that is no coupling counts as a swap.
     """
     couplings = restricted(device, range(device.num_qubits)).build_coupling_map()
-    layout = routed(example, device).layout
+    # The state |+i…+i⟩ lets no gate of the example be left out.
+    layout = compile(example, state="r" * example.num_qubits, backend=device).layout
     if couplings is None or layout is None:
         return cx_count
     places = layout.initial_index_layout(filter_ancillas=True)

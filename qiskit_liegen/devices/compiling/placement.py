@@ -1,41 +1,52 @@
 """A template as checked circuits in a device's own gates, on the few qubits that it needs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.circuit.library import UnitaryGate
-from qiskit.quantum_info import Operator
-from qiskit.transpiler import (
-    StagedPassManager,
-    Target,
-    TranspilerError,
-    generate_preset_pass_manager,
-)
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import Statevector
+from qiskit.transpiler import PassManager, Target, TranspilerError
+from qiskit.transpiler.passes import Optimize1qGatesDecomposition
 
-from qiskit_liegen.circuits.ir import phase_distance
-from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
+from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.synthesis.pieces import Piece, pieces_of
+from qiskit_liegen.circuits.synthesis.preparation import own_angles
 from qiskit_liegen.circuits.synthesis.template import Template
+from qiskit_liegen.devices.compiling.forms import (
+    Form,
+    Laid,
+    columns_of,
+    layered_form,
+    routed_forms,
+    state_distance,
+    state_form,
+)
 from qiskit_liegen.devices.compiling.lifting import Layered, lifted
+from qiskit_liegen.devices.compiling.routing import Router
 from qiskit_liegen.devices.compiling.target import restricted, two_qubit_gates, why_not
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, LimitError
-from qiskit_liegen.support.limits import MAX_DEVICE_MATRIX_QUBITS
+from qiskit_liegen.support.limits import MAX_CHECKED_AMPLITUDES, MAX_DEVICE_MATRIX_QUBITS
 
 MAX_MERGED_QUBITS = 5
-"""Up to this width a row is also tried as one unitary, whose gates grow fourfold with a qubit."""
+"""Up to this width a row is also tried as one state, whose gates double with each qubit."""
 
 TOLERANCE = 3e-4
-"""The largest error of a compiled unitary. Its infidelity, 1e-7, is far below one gate's."""
-
-_ROUTINGS = 4
-"""Routing is random, so the best of a few seeds is kept."""
+"""The largest error of a compiled state. Its infidelity, 1e-7, is far below one gate's."""
 
 _PROBE_ANGLES = (0.3, 2.8)
 """The range of the angles at which forms are compared: clear of 0 and π, where gates simplify."""
+
+_LEAST_SAVING = 0.02
+"""The share of the two-qubit gates that compiling each row by itself must save."""
+
+_HOPELESS_RATIO = 3
+"""A circuit is not routed if it already has this many times the gates of its state's form."""
+
+_KEPT_UNITARIES = 1 << 20
+"""Compiled rows are kept for the next measurement basis, in up to 64 MiB."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +74,24 @@ def own_qubits(template: Template, device: Target) -> Sequence[int] | None:
 
 
 class Placement:
-    """Where a template runs, and in the form that needs the fewest two-qubit gates.
+    """Where a template runs from |0…0⟩, and in the form that needs the fewest two-qubit gates.
 
-    The forms are the template with its parameters, the template bound for each row so that gates
-    can merge, and each row as one unitary.
+    The forms are the best routes with their parameters, those routes bound for each row so that
+    gates can merge, and each row as one state.
+
+    Args:
+        template: The circuit.
+        device: All the device's gates.
+        keep_layers: Whether to take the template's own gates, and no other form.
+        qubits: The device's qubits that may be used; by default all.
+        pieces: What the template was written from. Without them it is read gate by gate.
+        binds: Whether rows may be compiled one by one.
+
+    Attributes:
+        qubits: The device's qubits that are used. Circuits are on just these, numbered from 0.
+        target: The gates on them.
+        example: The circuit with its parameters, or that of a typical row.
+        ends: Where each of the template's qubits ends in the example.
     """
 
     def __init__(
@@ -76,116 +101,117 @@ class Placement:
         *,
         keep_layers: bool,
         qubits: Sequence[int] | None = None,
+        pieces: Sequence[Piece] | None = None,
+        binds: bool = True,
     ) -> None:
         _check_size(template, device)
         self.template = template
         self._probe = np.random.default_rng(0).uniform(*_PROBE_ANGLES, template.num_parameters)
-        can_lift = {"rz", "sx"} <= set(device.operation_names)
-        forms: list[Callable[[Array], QuantumCircuit]] = [lambda _: with_standard_gates(template)]
-        if can_lift and not keep_layers:
-            forms.append(template.assign_parameters)
-            if template.num_qubits <= MAX_MERGED_QUBITS:
-                forms.append(self._as_one_unitary)
-        self._level = 1 if keep_layers else 2
-        if qubits is None:
-            qubits = range(device.num_qubits or template.num_qubits)
-        allowed = list(qubits)
+        can_lift = binds and {"rz", "sx"} <= set(device.operation_names)
+        allowed = list(
+            range(device.num_qubits or template.num_qubits) if qubits is None else qubits
+        )
+        available = restricted(device, allowed)
+        try:
+            if keep_layers:
+                form = layered_form(template, available)
+            else:
+                form = _best(list(self._forms(pieces, available, can_lift)))
+        except TranspilerError as error:
+            raise LimitError(why_not(template, available, error)) from None
+        self._form = form
+        self.qubits, self.target = [allowed[k] for k in form.qubits], form.target
+        self.example, self.ends = form.example.circuit, form.example.ends
+        self._columns = columns_of(self.example, template)
+        # Aer takes several rows only for a circuit with parameters, which lifting gives it.
+        self._lifts = can_lift and not self._columns
+        self._rows: dict[bytes, tuple[Hashable, Array]] = {}
+        self._skeletons: dict[Hashable, tuple[Layered, list[int]]] = {}
+        self._checked: set[Hashable] = set()
+        bound = self.example.assign_parameters(self._probe[self._columns])
+        self._check(Laid(bound, self.ends), self._probe)
 
-        # First on all the allowed qubits, to choose the form and the qubits.
-        available = self._available = restricted(device, allowed)
-        whole = self._compiler(available, 0)
-        # Level 1 takes the device's first qubits if they fit, however noisy they are.
-        whole.layout = generate_preset_pass_manager(2, target=available, seed_transpiler=0).layout
-        placed = [self._measured(whole, form(self._probe)) for form in forms]
-        best = int(np.argmin(list(map(two_qubit_gates, placed))))
-        used = {placed[best].find_bit(q).index for item in placed[best].data for q in item.qubits}
-        self.qubits = [allowed[k] for k in sorted(used)]
-        self.target = restricted(device, self.qubits)
-        self._form = forms[best]
-        self._binds = can_lift and (best > 0 or not template.num_parameters)
+    def _forms(self, pieces: Sequence[Piece] | None, device: Target, binds: bool) -> Iterator[Form]:
+        width = self.template.num_qubits
+        if pieces is None:
+            ir = read_circuit(self.template)
+            pieces = pieces_of(ir.steps, own_angles(ir))
+        router = Router(pieces, width, device)
+        is_narrow = 1 < width <= MAX_MERGED_QUBITS and router.couplers.joins(width)
+        most = np.inf
+        if binds and is_narrow and router.unrouted.links > 2**width - width - 1:
+            yield (form := state_form(self.template, device, self._probe))
+            most = _HOPELESS_RATIO * two_qubit_gates(form.example.circuit)
+        if router.unrouted.links <= most:
+            for routed in router.best():
+                may_merge = binds and routed.circuit.num_parameters
+                probe = self._probe if may_merge else None
+                yield from routed_forms(routed, self.template, device, probe)
 
-        # Then on just those qubits, to choose the routing.
-        compilers = [self._compiler(self.target, seed) for seed in range(_ROUTINGS)]
-        circuits = [compiler.run(self._form(self._probe)) for compiler in compilers]
-        best = int(np.argmin(list(map(two_qubit_gates, circuits))))
-        self._compile = compilers[best].run
-        self.example = bound = circuits[best]
-        if not self._binds:
-            bound = self.example.assign_parameters(self._probe[self._columns])
-        self._check(bound, self.example, self._probe)
-
-    @property
-    def _columns(self) -> list[int]:
-        """The template's parameters that compiling kept."""
-        place = {parameter: k for k, parameter in enumerate(self.template.parameters)}
-        return [place[parameter] for parameter in self.example.parameters]
+    def bound(self, row: Array) -> Laid:
+        """Return the circuit of one row of slots."""
+        if self._form.for_row is not None:
+            return self._form.for_row(row)
+        circuit = self.example.assign_parameters(row[self._columns])
+        merger = PassManager(Optimize1qGatesDecomposition(target=self.target))
+        return Laid(merger.run(circuit), self.ends)
 
     def compiled(self, rows: Array) -> list[Compiled]:
         """Return circuits that together run these rows of slots."""
-        if not self._binds:
-            ends = _ends(self.example, self.template.num_qubits)
-            return [Compiled(self.example, ends, rows[:, self._columns], np.arange(len(rows)))]
+        if not self._lifts:
+            return [Compiled(self.example, self.ends, rows[:, self._columns], np.arange(len(rows)))]
+        if sum(len(unitaries) for _, unitaries in self._rows.values()) > _KEPT_UNITARIES:
+            self._rows.clear()
         distinct, source = np.unique(rows, axis=0, return_inverse=True)
-        groups = defaultdict(list)
-        models: dict[Any, QuantumCircuit] = {}
+        groups: dict[Hashable, dict[int, Array]] = defaultdict(dict)
         for index, row in enumerate(distinct):
-            circuit = self._compile(self._form(row))
-            layered = Layered.of(circuit)
-            key = layered.skeleton, tuple(_ends(circuit, self.template.num_qubits))
-            groups[key].append((index, layered))
-            models.setdefault(key, circuit)
+            key, unitaries = self._unitaries(row)
+            groups[key][index] = unitaries
         found = []
         for key, members in groups.items():
-            indices = [index for index, _ in members]
-            circuit, angles = lifted([layered for _, layered in members])
-            self._check(circuit.assign_parameters(angles[0]), models[key], distinct[indices[0]])
+            indices, (skeleton, ends) = list(members), self._skeletons[key]
+            circuit, angles = lifted([replace(skeleton, unitaries=u) for u in members.values()])
+            if (key, circuit.num_parameters) not in self._checked:
+                self._check(Laid(circuit.assign_parameters(angles[0]), ends), distinct[indices[0]])
+                self._checked.add((key, circuit.num_parameters))
             runs = np.flatnonzero(np.isin(source.ravel(), indices))
             angles = angles[np.searchsorted(indices, source.ravel()[runs])]
-            found.append(Compiled(circuit, list(key[1]), angles, runs))
+            found.append(Compiled(circuit, ends, angles, runs))
         return found
 
-    def _as_one_unitary(self, row: Array) -> QuantumCircuit:
-        circuit = QuantumCircuit(self.template.num_qubits)
-        matrix = Operator(self.template.assign_parameters(row)).data
-        circuit.append(UnitaryGate(matrix, check_input=False), circuit.qubits)
-        return circuit
+    def _unitaries(self, row: Array) -> tuple[Hashable, Array]:
+        """Return a key to a row's two-qubit gates, and its one-qubit unitaries between them."""
+        if (name := row.tobytes()) not in self._rows:
+            laid = self.bound(row)
+            layered = Layered.of(laid.circuit)
+            key = layered.skeleton, tuple(laid.ends)
+            self._skeletons.setdefault(key, (layered, laid.ends))
+            self._rows[name] = key, layered.unitaries
+        return self._rows[name]
 
-    def _compiler(self, target: Target, seed: int) -> StagedPassManager:
-        return generate_preset_pass_manager(
-            self._level, target=target, seed_transpiler=seed, qubits_initially_zero=False
-        )
-
-    def _measured(self, compiler: StagedPassManager, circuit: QuantumCircuit) -> QuantumCircuit:
-        """Compile with measurements, so that the choice of qubits weighs their readout."""
-        circuit = circuit.copy()
-        circuit.add_register(ClassicalRegister(circuit.num_qubits))
-        circuit.measure(circuit.qubits, circuit.clbits)
-        try:
-            return compiler.run(circuit)
-        except TranspilerError as error:
-            raise LimitError(why_not(circuit, self._available, error)) from None
-
-    def _check(self, bound: QuantumCircuit, with_layout: QuantumCircuit, row: Array) -> None:
-        """Compare a compiled circuit's unitary with the template's, if it is narrow enough."""
-        if len(self.qubits) > MAX_DEVICE_MATRIX_QUBITS:
+    def _check(self, laid: Laid, row: Array) -> None:
+        """Compare a compiled circuit's state with the template's, if that is quick enough."""
+        width = laid.circuit.num_qubits
+        is_costly = (laid.circuit.size() + self.template.size()) << width > MAX_CHECKED_AMPLITUDES
+        if is_costly and width > MAX_DEVICE_MATRIX_QUBITS:
             return
-        intended = QuantumCircuit(bound.num_qubits).compose(self.template.assign_parameters(row))
-        found = Operator(bound).data
-        if (layout := with_layout.layout) is not None:
-            # Undo the layout: the bit of qubit q stands at `starts[q]`, and later at `ends[q]`.
-            bits = (np.arange(len(found))[:, None] >> np.arange(bound.num_qubits)) & 1
-            starts = layout.initial_index_layout(filter_ancillas=False)
-            ends = layout.final_index_layout(filter_ancillas=False)
-            outputs = bits @ 2 ** np.array(ends)
-            inputs = bits @ 2 ** np.array(starts)
-            found = found[np.ix_(outputs, inputs)]
-        if (error := phase_distance(found, Operator(intended).data)) > TOLERANCE:
-            raise AccuracyError(f"Compiling changed the unitary by {error:.1e}; nothing was sent.")
+        intended = QuantumCircuit(width).compose(self.template.assign_parameters(row), laid.ends)
+        error = state_distance(Statevector(laid.circuit).data, Statevector(intended).data)
+        if error > TOLERANCE:
+            raise AccuracyError(f"Compiling changed the state by {error:.1e}; nothing was sent.")
 
 
-def _ends(circuit: QuantumCircuit, width: int) -> list[int]:
-    """Return where each of the original qubits is at the end of a compiled circuit."""
-    return list(range(width)) if circuit.layout is None else circuit.layout.final_index_layout()
+def _best(forms: list[Form]) -> Form:
+    """Return the best form, and one that is compiled only once unless another saves enough."""
+    best = min(forms, key=lambda form: form.rank)
+    gates = two_qubit_gates(best.example.circuit)
+    once = [
+        form
+        for form in forms
+        if form.for_row is None
+        and (1 - _LEAST_SAVING) * two_qubit_gates(form.example.circuit) <= gates
+    ]
+    return min(once, key=lambda form: form.rank, default=best)
 
 
 def _check_size(template: QuantumCircuit, device: Target) -> None:

@@ -1,92 +1,206 @@
-"""A state's circuit in a device's gates, with the best of several layouts and routings."""
+"""The routes by which a circuit can reach a device's couplers, and the best few of them."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
-from qiskit import QuantumCircuit, QuantumRegister
-from qiskit.circuit import AncillaRegister
-from qiskit.transpiler import (
-    Layout,
-    Target,
-    TranspileLayout,
-    TranspilerError,
-    generate_preset_pass_manager,
-)
+from qiskit import QuantumCircuit
+from qiskit.transpiler import Target
 
-from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
-from qiskit_liegen.circuits.synthesis.preparation import prepared_state
-from qiskit_liegen.devices.compiling.target import restricted, two_qubit_gates, why_not
-from qiskit_liegen.support.errors import LimitError
+from qiskit_liegen.circuits.ir import FixedGate
+from qiskit_liegen.circuits.synthesis.gate_lists import Listed
+from qiskit_liegen.circuits.synthesis.network import Gate, Link, Network, write_network
+from qiskit_liegen.circuits.synthesis.pieces import Commuting, Piece
+from qiskit_liegen.circuits.synthesis.preparation import NetworkBuilder, opened
+from qiskit_liegen.devices.compiling.couplers import Couplers, Pair, pair_of
+from qiskit_liegen.devices.compiling.pauli_network import Rotations, pauli_network
+from qiskit_liegen.devices.compiling.sabre import sabre_schedules
+from qiskit_liegen.devices.compiling.schedule import Route, Schedule, moved, qubits_of
+from qiskit_liegen.devices.compiling.swap_networks import by_pairs, swap_schedules
 
-_ROUTED_GATES = 3000
-_ROUTINGS = (2, 16)
-"""Routing is random, so it is repeated: for this many two-qubit gates in all, within this range."""
+_CLOSE = 1.25
+"""A route with up to this many times the fewest gates may win once its gates are merged, and its
+router may win with another seed."""
+
+_NEAR_TIE = 1.15
+"""So many times the gates do less harm than twice the time in which all the qubits decay."""
+
+_WRITTEN_GATES = 2000
+_MOST_WRITTEN = 4
+"""Of one router's schedules the best few are written out, for about this many gates in all."""
+
+_MOST_NETWORK_QUBITS = 32
+_MOST_NETWORK_ROTATIONS = 8000
+_MOST_NETWORK_QUBITS_FOR_PAIRS = 12
+"""A Pauli network runs its gates nearly one by one. Where all generators are on two qubits, the
+other routes run many at once, and on more qubits than this they also need fewer."""
+
+_SEARCH_STEPS = 400_000
+_BEAMS = 2, 32
+"""A search's beam, times its rotations and qubits, is held to so many steps within this range."""
+
+_HORIZONS = 16, 128
+"""The range in which a Pauli network's horizon is a fifth of its rotations."""
 
 
-def routed(circuit: QuantumCircuit, device: Target) -> QuantumCircuit:
-    """Return a circuit on all the device's qubits that prepares the same state, with its layout.
+@dataclass(frozen=True, eq=False)
+class Routed:
+    """CX gates on a device's couplers and one-qubit gates, on the device's `qubits`.
 
-    Only the qubits with two-qubit gates are laid out. The others take the free qubits with the
-    best readout afterwards, so they are never in the way of a swap.
+    Attributes:
+        ends: For each of the original qubits, the place in `qubits` at which it ends.
     """
-    if circuit.num_qubits > (device.num_qubits or circuit.num_qubits):
-        raise LimitError(
-            f"The circuit has {circuit.num_qubits} qubits, but the device has {device.num_qubits}."
-        )
-    is_simulator = not any(device.qargs or ())  # It offers its gates on any qubits.
-    width = circuit.num_qubits if is_simulator else device.num_qubits
-    target = restricted(device, range(width))
-    coupled = {qubit for item in circuit.data if len(item.qubits) > 1 for qubit in item.qubits}
-    core = QuantumCircuit([qubit for qubit in circuit.qubits if qubit in coupled])
-    rest, whole = circuit.copy_empty_like(), QuantumCircuit(width)
-    for item in circuit.data:
-        (core if item.qubits[0] in coupled else rest).append(item)
-    try:
-        placed, places = _best_routing(core, target) if coupled else (core, [])
-        free = iter(sorted(set(range(width)) - set(places), key=partial(_readout_error, target)))
-        laid_out = dict(zip(core.qubits, places, strict=True))
-        ends = [laid_out[qubit] if qubit in coupled else next(free) for qubit in circuit.qubits]
-        translator = generate_preset_pass_manager(
-            2, target=target, initial_layout=list(range(width)), routing_method="none"
-        )
-        result = translator.run(whole.compose(placed).compose(rest, ends))
-    except TranspilerError as error:
-        raise LimitError(why_not(core, target, error)) from None
-    earlier = circuit.layout.final_index_layout() if circuit.layout else range(len(ends))
-    set_layout(result, [ends[qubit] for qubit in earlier])
-    result.name = circuit.name
-    return result
+
+    circuit: QuantumCircuit
+    qubits: list[int]
+    ends: list[int]
 
 
-def _best_routing(circuit: QuantumCircuit, target: Target) -> tuple[QuantumCircuit, list[int]]:
-    """Return CX gates on the device's couplers, and where each qubit ends up."""
-    unrouted, found = two_qubit_gates(circuit), []
-    for seed in range(min(max(_ROUTED_GATES // unrouted, _ROUTINGS[0]), _ROUTINGS[1])):
-        router = generate_preset_pass_manager(2, target=target, seed_transpiler=seed)
-        router.init = router.translation = router.optimization = router.scheduling = None
-        placed = read_circuit(router.run(circuit))
-        # A swap merges with a CX beside it, and is cheaper where a qubit is still |0⟩.
-        found.append((prepared_state(placed), list(placed.layout or range(circuit.num_qubits))))
-        if two_qubit_gates(found[-1][0]) <= unrouted:
-            break
-    return min(found, key=lambda pair: two_qubit_gates(pair[0]))
+class Router:
+    """Finds circuits on a device's couplers that prepare the state of some pieces from |0…0⟩.
 
+    Args:
+        target: The working gates, from `restricted`.
 
-def _readout_error(target: Target, qubit: int) -> float:
-    properties = target["measure"].get((qubit,)) if "measure" in target else None
-    return getattr(properties, "error", None) or 0.0
-
-
-def set_layout(circuit: QuantumCircuit, ends: Sequence[int]) -> None:
-    """Record that qubit k of the original is at `ends[k]`, and that the others are ancillas.
-
-    All qubits start as |0⟩, so they may as well be said to start where they end.
+    Attributes:
+        unrouted: The circuit as multiplexed rotations, before any qubit has a place.
     """
-    spare = sorted(set(range(circuit.num_qubits)) - set(ends))
-    registers = [QuantumRegister(len(ends), "q"), AncillaRegister(len(spare), "ancilla")]
-    qubits = [qubit for register in registers for qubit in register]
-    initial = Layout(dict(zip(qubits, [*ends, *spare], strict=True)))
-    for register in filter(len, registers):
-        initial.add_register(register)
-    order = {qubit: k for k, qubit in enumerate(qubits)}
-    circuit._layout = TranspileLayout(initial, order, None, len(ends), circuit.qubits)
+
+    def __init__(self, pieces: Sequence[Piece], width: int, target: Target) -> None:
+        self.width, self.couplers = width, Couplers(target)
+        self.items, self.order = _without_swaps(pieces, width)
+        self.unrouted = NetworkBuilder(from_zero=True).extend(self.items).network
+
+    def best(self) -> list[Routed]:
+        """Return the routes with the fewest two-qubit gates, or nearly so, on the best qubits.
+
+        Raises:
+            TranspilerError: If the circuit does not fit the connected parts of the device.
+        """
+        gates, size = self.unrouted.gates(), self.couplers.size
+        is_by_pairs = all(len(qubits_of(item)) <= 2 for item in self.items)
+        sabre = sabre_schedules(gates, self.width, self.couplers)
+        if (places := self.couplers.embedding(_gates_on_pairs(gates))) is not None:
+            first = _route_of(gates, [places.get(q, size + q) for q in range(self.width)])
+        else:
+            first = next(sabre).route()
+        routes = [first]
+        if places is None and is_by_pairs:
+            networks = swap_schedules(self.items, self.width, self.couplers, _fewest(routes))
+            routes += self._written(self._shallow(list(networks)))
+        if places is None or not is_by_pairs:
+            widest = _MOST_NETWORK_QUBITS_FOR_PAIRS if is_by_pairs else _MOST_NETWORK_QUBITS
+            routes += self._pauli_networks(gates, widest, _fewest(routes))
+        if places is None and first.network.links <= _CLOSE * _fewest(routes):
+            routes += self._written(sabre)
+        routes.sort(key=lambda route: route.network.links)
+        close = [route for route in routes if route.network.links <= _CLOSE * _fewest(routes)]
+        return [self._placed(route) for route in close[: self._affordable(_fewest(routes)) + 1]]
+
+    def _affordable(self, links: int) -> int:
+        return min(max(_WRITTEN_GATES // max(links, 1), 1), _MOST_WRITTEN)
+
+    def _shallow(self, schedules: list[Schedule]) -> Iterator[Schedule]:
+        """Leave out a swap network that saves few gates at the price of twice the depth."""
+        for own in schedules:
+            most = _NEAR_TIE * (self.unrouted.links + own.added_gates) - self.unrouted.links
+            if not any(2 * s.depth < own.depth and s.added_gates <= most for s in schedules):
+                yield own
+
+    def _written(self, schedules: Iterable[Schedule]) -> list[Route]:
+        ranked = sorted(schedules, key=lambda schedule: schedule.added_gates)
+        return [schedule.route() for schedule in ranked[: self._affordable(self.unrouted.links)]]
+
+    def _pauli_networks(self, gates: list[Gate], widest: int, most_links: int) -> Iterator[Route]:
+        qubits = sorted({qubit for pair in _gates_on_pairs(gates) for qubit in pair})
+        if not 2 < len(qubits) <= widest or len(gates) > 10 * _MOST_NETWORK_ROTATIONS:
+            return
+        index = {qubit: k for k, qubit in enumerate(qubits)}
+        core = [moved(gate, index) for gate in gates if qubits_of(gate)[0] in index]
+        rest = [gate for gate in gates if qubits_of(gate)[0] not in index]
+        rotations = Rotations.of(core, len(qubits))
+        count = len(rotations.turns)
+        if count > _MOST_NETWORK_ROTATIONS:
+            return
+        beam = min(max(_SEARCH_STEPS // (count * len(qubits) + 1), _BEAMS[0]), _BEAMS[1])
+        horizon = min(max(count // 5, _HORIZONS[0]), _HORIZONS[1])
+        for tree in _trees(len(qubits)):
+            if (places := self.couplers.embedding(dict.fromkeys(tree, 1))) is None:
+                continue
+            found = pauli_network(
+                rotations, tree, beam=beam, horizon=horizon, most_links=most_links
+            )
+            if found is None:  # Another tree would not do much better.
+                return
+            ends = [
+                places[index[qubit]] if qubit in index else self.couplers.size + qubit
+                for qubit in range(self.width)
+            ]
+            yield _route_of([*(moved(gate, qubits) for gate in found), *rest], ends)
+
+    def _placed(self, route: Route) -> Routed:
+        """Move a route to where the errors are least, and give the qubits with no link a place.
+
+        Those take the free qubits with the best readout last of all, so they are in no swap's way.
+        """
+        couplers, gates = self.couplers, route.network.gates()
+        places = couplers.embedding(_gates_on_pairs(gates)) or {}
+        taken = {places[wire] for wire in route.ends if wire in places}
+        # A qubit that a swap has passed through ends as |0⟩, and is taken only if no other is free.
+        passed = set(places.values())
+        free = sorted(
+            set(range(couplers.size)) - taken, key=lambda q: (q in passed, couplers.readout[q], q)
+        )
+        alone = [wire for wire in route.ends if wire not in places]
+        core = [gate for gate in gates if qubits_of(gate)[0] in places]
+        rest = [gate for gate in gates if qubits_of(gate)[0] in alone]
+        places |= dict(zip(alone, free, strict=False))
+        qubits = sorted(set(places.values()))
+        index = {wire: qubits.index(place) for wire, place in places.items()}
+        circuit = QuantumCircuit(len(qubits))
+        write_network(circuit, (moved(gate, index) for gate in core + rest))
+        return Routed(circuit, qubits, [index[route.ends[wire]] for wire in self.order])
+
+
+def _without_swaps(
+    pieces: Sequence[Piece], width: int
+) -> tuple[list[Listed | Commuting], list[int]]:
+    """Return small gates, with each swap as a renaming, and the wire on which each qubit ends."""
+    items: list[Listed | Commuting] = []
+    wires = list(range(width))
+    for piece in pieces:
+        if isinstance(piece, FixedGate) and piece.kind == "swap":
+            a, b = piece.qubits
+            wires[a], wires[b] = wires[b], wires[a]
+        elif isinstance(piece, FixedGate):
+            items += [moved(gate, wires) for gate in opened(piece)]
+        elif isinstance(piece, Commuting):
+            items += by_pairs(moved(piece, wires))
+        else:
+            items.append(moved(piece, wires))
+    return items, wires
+
+
+def _trees(size: int) -> Iterator[list[Pair]]:
+    """Yield a line, and a line whose last half branches off it in the middle."""
+    line = list(pairwise(range(size)))
+    yield line
+    middle = size // 2
+    if size > 3:
+        yield [(middle - 1, b) if a == middle else (a, b) for a, b in line]
+
+
+def _route_of(gates: Iterable[Gate], ends: list[int]) -> Route:
+    network = Network(from_zero=True)
+    for gate in gates:
+        network.append(moved(gate, ends))
+    return Route(network, ends)
+
+
+def _fewest(routes: Iterable[Route]) -> int:
+    return min(route.network.links for route in routes)
+
+
+def _gates_on_pairs(gates: Iterable[Gate]) -> Counter[Pair]:
+    return Counter(pair_of(qubits_of(gate)) for gate in gates if isinstance(gate, Link))

@@ -44,6 +44,13 @@ def restricted(target: Target, qubits: Sequence[int]) -> Target:
     return result
 
 
+def has_no_couplers(target: Target) -> bool:
+    """Return whether a target offers its two-qubit gates on any qubits, as a simulator does."""
+    return not any(len(where or ()) == 2 for where in target.qargs or ()) and any(
+        None in target[name] for name in target.operation_names
+    )
+
+
 def widened(circuit: QuantumCircuit, qubits: Sequence[int], target: Target) -> QuantumCircuit:
     """Return a circuit of the restricted target on the whole device, which must support it."""
     result = QuantumCircuit(target.num_qubits or len(qubits), circuit.num_clbits)
