@@ -99,6 +99,11 @@ def test_both_ways_agree_with_dense_linear_algebra(seed, monkeypatch):
         assert sampled.lowest == pytest.approx(found.lowest)
 
 
+def test_a_deep_circuit_reaches_what_its_first_layer_does():
+    shallow, deep = (lg.reachable(w.xxz(w.chain(6), depth).circuit) for depth in (1, 40))
+    assert (deep.dimension, deep.orbit_dimension) == (shallow.dimension, shallow.orbit_dimension)
+
+
 def test_copies_of_an_ideal_are_counted_and_not_listed():
     """Each Z on a qubit in |+⟩ doubles the copies of su(2). Each has a sphere and a phase."""
     for extra in (3, 40):

@@ -6,6 +6,8 @@ Krylov basis would pass it on and grow it. Deep circuits also spread evenly, so 
 of the samples show a wide gap, which every rank here requires.
 """
 
+from collections import Counter
+
 import numpy as np
 
 from qiskit_liegen.circuits.ir import CircuitIR
@@ -44,6 +46,9 @@ _MOST_LAYERS = 1024
 """Empirical depths: to begin at, once the first samples were too few, for the samples that estimate
 the dimension, and at which to give up."""
 
+_MOST_REPEATS = 4
+"""A generator is kept so often in a layer. The deepest samples then still have weights enough."""
+
 _PASSES_TO_DEEPEN_STATES = 6
 _PASSES_TO_DEEPEN_TANGENTS = 12
 """The time budget that a round at twice the depth needs, in passes at the present depth."""
@@ -71,7 +76,7 @@ class SampledSubspace(ReachedSpace):
     """
 
     def __init__(self, preparation: CircuitIR, layer: CircuitIR, seconds: float) -> None:
-        self._layers = RandomLayers(preparation, merge_shared(layer), seconds)
+        self._layers = RandomLayers(preparation, _shortened(merge_shared(layer)), seconds)
         samples, self._basis, depth = self._span()
         self.dimension = len(self._basis)
         self.is_real = False
@@ -190,6 +195,20 @@ class SampledSubspace(ReachedSpace):
 
     def _cannot_deepen(self, count: int, depth: int, passes: int) -> bool:
         return depth >= _MOST_LAYERS or not self._layers.can_afford(count, passes * depth)
+
+
+def _shortened(layer: CircuitIR) -> CircuitIR:
+    """Drop a generator's later repeats if each gate has its own weight. The group is the same."""
+    columns = [column for step in layer.rotations for column in step.angle.derivatives]
+    if has_fixed_gates(layer) or not len(set(columns)) == len(columns) == len(layer.steps):
+        return layer
+    seen: Counter[PauliSum] = Counter()
+    kept = []
+    for step in layer.rotations:
+        seen[step.generator] += 1
+        if seen[step.generator] <= _MOST_REPEATS:
+            kept.append(step)
+    return layer.with_steps(kept)
 
 
 def _more_samples(samples: Array) -> int:
