@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -39,11 +38,10 @@ def chunks(count: int, width: int, *, least: int | None = None) -> Iterator[slic
 
 def triangular_factor(pieces: Iterable[Array]) -> Array:
     """Return R from the QR decomposition of the stacked pieces, without stacking them all."""
-    return reduce(
-        lambda r, piece: qr(np.vstack([r, piece]) if len(r) else piece, mode="economic")[1],
-        pieces,
-        np.zeros(0),
-    )
+    factor = np.zeros(0)
+    for piece in pieces:
+        factor = np.linalg.qr(np.vstack([factor, piece]) if len(factor) else piece, mode="r")
+    return factor
 
 
 class _Axis:
