@@ -10,12 +10,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 import numpy as np
 
 from qiskit_liegen.algebra.classification.splitting import Splitter
-from qiskit_liegen.algebra.classification.string_algebras import classify, holds
+from qiskit_liegen.algebra.classification.string_algebras import classify, generators_of, holds
 from qiskit_liegen.algebra.closure.bounds import (
     limits_for_bounds,
     lower_bound,
@@ -207,7 +207,7 @@ def _isolate_strings(
         if len(singles) == count or not (sums or doubtful):
             break
         parts = classify(list(singles), width, limits)
-        pieces = [piece for whole in sums for piece in _split(whole, list(singles), parts)]
+        pieces = _split(sums, list(singles), parts)
         sums = [piece for piece in pieces if _is_real(piece.norm, limits)]
         doubtful += [p for p in pieces if 1 < p.norm / limits.tolerance <= _NOISE_MARGIN]
     for piece in doubtful:
@@ -219,13 +219,25 @@ def _isolate_strings(
     return list(singles), sums
 
 
-def _split(operator: PauliSum, singles: list[String], parts: list[Part]) -> list[PauliSum]:
+def _split(sums: list[PauliSum], singles: list[String], parts: list[Part]) -> list[PauliSum]:
     """Drop the terms that `parts` hold, and group the rest by the strings they anticommute with."""
-    terms = [string for string in operator.terms if not holds(parts, string)]
-    groups = defaultdict(list)
-    for string, signature in zip(terms, strings.anticommutation_rows(terms, singles), strict=True):
-        groups[signature].append(string)
-    return [operator.subset(group) for group in groups.values()]
+    terms = list({string: None for operator in sums for string in operator.terms})
+    signatures = dict(zip(terms, strings.anticommutation_rows(terms, singles), strict=True))
+    part_of = {string: part for part in parts for string in generators_of(part)}
+
+    def is_held(string: String) -> bool:
+        if not (signature := signatures[string]):
+            return string in part_of
+        # Parts commute, so it can lie only in that of a string which it anticommutes with.
+        return holds([part_of[singles[signature.bit_length() - 1]]], string)
+
+    pieces = []
+    for operator in sums:
+        groups = defaultdict(list)
+        for string in filterfalse(is_held, operator.terms):
+            groups[signatures[string]].append(string)
+        pieces += [operator.subset(group) for group in groups.values()]
+    return pieces
 
 
 def _spanned_strings(sums: list[PauliSum], tolerance: float) -> list[String]:
