@@ -92,7 +92,7 @@ call("load_molecule", 400, "integrals", lambda n: [inputs.fcidump(n)])
 # Algebras.
 call("lie_algebra, strings", 20, "qubits", lambda n: [kitaev(n).strings], then=str)
 call("lie_algebra, sums", 4, "qubits", lambda n: [inputs.cluster(n).generators], then=str)
-call("lie_algebra, circuit", 10, "qubits", lambda n: [controlled(n, 3)], then=str)
+call("lie_algebra, circuit", 50, "qubits", lambda n: [controlled(n, 3)], then=str)
 call("deep_variance", 10, "qubits", kitaev_strings)
 call("reachable, wide", 10, "qubits", kitaev_strings, then=str)
 call("reachable, deep", 3, "layers", deep, then=str)
@@ -151,6 +151,7 @@ call("sampled_variance, deep", 2, "layers", deep, seed=0)
 call("capacity", 2, "layers", lambda n: [controlled(6, n)], seed=0)
 call("analyze, wide", 10, "qubits", wide)
 call("analyze, deep", 2, "layers", deep)
+call("analyze, all pairs", 3, "qubits", lambda n: schwinger(n).problem(1))
 call("analyze, parameters", 2, "layers", lambda n: [controlled(8, n), annni(8).hamiltonian])
 call("compare", 1, "circuits", lambda n: [inputs.rivals(n), kitaev(6).hamiltonian])
 
@@ -178,7 +179,7 @@ QUIET = {"seed": 0, "progress": False}
 call("minimize, wide", 6, "qubits", lambda n: kitaev(n).problem(1), **QUIET)
 call("minimize, deep", 2, "layers", lambda n: annni(8).problem(n), **QUIET)
 call("fit", 100, "points", lambda n: [*classifier(4, 2), *points(n)], inputs="x", **QUIET)
-call("design", 100, "points", points, seed=0)
+call("design", 500, "points", points, seed=0)
 
 
 @row("grow", 6, "gates")
