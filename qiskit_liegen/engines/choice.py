@@ -6,10 +6,12 @@ to prepare first, and each search gets a share of the best time so far.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.observables import pauli_part, projectors_of
+from qiskit_liegen.circuits.passes.ladders import without_ladders
 from qiskit_liegen.engines.algebra import algebra_engine
 from qiskit_liegen.engines.engine import GRADIENT_COST, Engine, Outputs, Task
 from qiskit_liegen.engines.marginals import by_pauli_strings
@@ -39,6 +41,9 @@ _SEARCH_SHARE = 0.1
 _SUBSPACE_SHARE = 0.3
 """The share of the caller's budget that the search for a subspace may take."""
 
+_STEPS_FOR_A_LETTER = 3
+"""The work of seeking symmetries, for each letter of the generators, in Python's steps."""
+
 _LETTERS_FOR_A_QUBIT = 10
 """The work that each qubit adds to a string that is found, in units of one letter."""
 
@@ -59,6 +64,7 @@ def exact_engine(name: str, task: Task, rows: int, budget: TimeBudget | None = N
     from qiskit_liegen.engines.statevector.engine import statevector_engine
 
     budget = budget or TimeBudget()
+    task = replace(task, ir=without_ladders(task.ir))
     if name == "auto":
         return _quickest(task, max(rows, 1), budget)
     if name == "algebra":
@@ -96,16 +102,19 @@ def _quickest(task: Task, rows: int, budget: TimeBudget) -> Engine:
         return engines[0]
     if best > _WORTH_CONTRACTING:
         planning = TimeBudget(min(best, budget.seconds))
-        best = consider("contraction", lambda: _contraction(task, planning, rows))
-    seconds_to_split = _SEARCH_SHARE * min(best, budget.seconds)
+        rival = min((engine.work(Outputs.VALUES) for engine in engines), default=math.inf)
+        best = consider("contraction", lambda: _contraction(task, planning, rows, rival))
+    # Nor may a search take longer than one row: what is slower to find is about as slow to run.
+    search_share = min(_SEARCH_SHARE, 1 / rows)
+    seconds_to_split = min(search_share * best, _SEARCH_SHARE * budget.seconds)
     if best > _WORTH_SEARCHING and _can_split_terms(task, seconds_to_split):
         best = consider("statevector", lambda: engine_by_cones(task, _FEW_STATES))
     if best > _WORTH_SEARCHING and not any(map(projectors_of, task.observables)):
-        seconds_to_close = min(_SEARCH_SHARE * best, _SUBSPACE_SHARE * budget.seconds)
+        seconds_to_close = min(search_share * best, _SUBSPACE_SHARE * budget.seconds)
         most = _affordable_dimension(task.ir, seconds_to_close)
-        consider(
-            "algebra", lambda: by_pauli_strings(task, partial(algebra_engine, max_dimension=most))
-        )
+        if most > 0 or not engines:
+            prepare = partial(algebra_engine, max_dimension=max(most, 0))
+            consider("algebra", lambda: by_pauli_strings(task, prepare))
     if not engines and not is_narrow:
         consider("statevector", lambda: joint_engine(task, most_states))
     if not engines:
@@ -117,11 +126,12 @@ def _quickest(task: Task, rows: int, budget: TimeBudget) -> Engine:
     return min(engines, key=estimate)
 
 
-def _contraction(task: Task, budget: TimeBudget, rows: int) -> Engine:
+def _contraction(task: Task, budget: TimeBudget, rows: int, rival: float = math.inf) -> Engine:
     from qiskit_liegen.engines.contraction.engine import contraction_engine
 
     passes = max(rows, 1) * (GRADIENT_COST if task.wrt else 1) / ASSUMED_CORES
-    return by_pauli_strings(task, partial(contraction_engine, budget=budget, passes=passes))
+    prepare = partial(contraction_engine, budget=budget, passes=passes, rival=rival)
+    return by_pauli_strings(task, prepare)
 
 
 def _can_split_terms(task: Task, seconds: float) -> bool:
@@ -137,7 +147,8 @@ def _affordable_dimension(ir: CircuitIR, seconds: float) -> int:
     generators = {step.generator for step in ir.rotations}
     letters = sum(support(string).bit_count() for g in generators for string in g.terms)
     for_a_string = 2 * seconds_per.ARRAY_ENTRY * (letters + _LETTERS_FOR_A_QUBIT * ir.num_qubits)
-    return int(min(MAX_SUBSPACE_DIMENSION, seconds / for_a_string))
+    for_symmetries = _STEPS_FOR_A_LETTER * seconds_per.PYTHON_STEP * letters
+    return int(min(MAX_SUBSPACE_DIMENSION, (seconds - for_symmetries) / for_a_string))
 
 
 def _within_limit(engine: Engine) -> Engine:

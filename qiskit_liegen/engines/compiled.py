@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, serialize
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,6 +31,14 @@ def inlined(function: F) -> F:
     round differently. Results would then change between the first process and later ones.
     """
     return cast(F, numba.njit(forceinline=True, **_ARITHMETIC)(function))
+
+
+def _count_bits(context: Any, number: Any) -> tuple[Any, Callable[..., Any]]:
+    return number(number), lambda context, builder, signature, given: builder.ctpop(*given)
+
+
+bit_count = cast(Callable[[int], int], intrinsic(_count_bits))
+"""Within a kernel, `int.bit_count`, which numba lacks."""
 
 
 class _CheckedEntries(caching.CompileResultCacheImpl):

@@ -115,7 +115,8 @@ def with_own_width(operator: object, name: str) -> tuple[PauliSum, bool]:
         operator = inline_sum(operator, name)
     if isinstance(operator, ParsedSum):
         return _hermitian(operator.terms, operator.width, name), operator.width_is_fixed
-    if isinstance(operator, Expandable):
+    # Testing for a protocol is slow, and a circuit may hold thousands of operators.
+    if not isinstance(operator, SparsePauliOp) and isinstance(operator, Expandable):
         return operator.expanded(), True
     if isinstance(operator, SparseObservable):
         if sum(2 ** sum(b not in "XYZ" for b in t.bit_labels()) for t in operator) > MAX_TERMS:

@@ -7,6 +7,7 @@ from qiskit.quantum_info import Pauli, Statevector
 
 import qiskit_liegen as lg
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.passes.ladders import without_ladders
 from qiskit_liegen.engines.statevector.layers import layered
 
 
@@ -38,5 +39,5 @@ def test_rotations_between_two_cx_agree_with_qiskit(circuit):
 
 
 def test_a_feature_map_takes_two_passes_a_repetition():
-    operations, _ = layered(read_circuit(zz_feature_map(6, reps=2)).steps, 6)
+    operations, _ = layered(without_ladders(read_circuit(zz_feature_map(6, reps=2))).steps, 6)
     assert len(operations) == 4

@@ -17,6 +17,7 @@ from qiskit.circuit import (
     Parameter,
     ParameterExpression,
     ParameterVector,
+    Qubit,
     Reset,
 )
 from qiskit.circuit.library import HamiltonianGate, Initialize, PauliEvolutionGate, UnitaryGate
@@ -148,9 +149,17 @@ class _Reader:
         self.count(len(circuit.data))
         if phases:
             steps += self.rotation(PauliSum({IDENTITY: -1.0}, 1), circuit.global_phase, ())
+        known: dict[tuple[str, tuple[Qubit, ...]], list[Step]] = {}
         for instruction in circuit.data:
-            targets = tuple([place[qubit] for qubit in instruction.qubits])
-            steps += self.operation(instruction.operation, targets, phases=phases)
+            # A standard gate without angles is read once for its qubits, since ladders repeat it.
+            is_plain = instruction.is_standard_gate() and not instruction.params
+            key = instruction.name, instruction.qubits
+            if not is_plain or self.measured or (own := known.get(key)) is None:
+                targets = tuple([place[qubit] for qubit in instruction.qubits])
+                own = self.operation(instruction.operation, targets, phases=phases)
+                if is_plain:
+                    known[key] = own
+            steps += own
         return steps
 
     def operation(

@@ -10,8 +10,9 @@ from qiskit_liegen.operators.pauli.sums import PauliSum
 
 Commute: TypeAlias = Callable[[PauliSum, PauliSum], bool]
 
-_History: TypeAlias = dict[Hashable, tuple[int, PauliSum | None]]
-"""On one qubit, the last position of each distinct generator, and of a fixed gate (None).
+_History: TypeAlias = dict[str | None, dict[Hashable, tuple[int, PauliSum | None]]]
+"""On one qubit, the last position of each distinct generator, and of a fixed gate (None). They are
+grouped by their only letter on that qubit, if they have just one.
 
 Keeping only the last of equal generators makes a long run of them linear work, and not quadratic.
 """
@@ -54,8 +55,12 @@ def merge_shared(ir: CircuitIR, commute: Commute = PauliSum.commutes_termwise) -
     for first, *others in commuting_blocks(ir.steps, lambda step: step.angle.direction, commute):
         if others and isinstance(first, Rotation):
             rotations = [step for step in (first, *others) if isinstance(step, Rotation)]
-            parts = [step.generator * step.angle.ratio(first.angle) for step in rotations]
-            first = Rotation(PauliSum.total(parts, ir.num_qubits), first.angle)
+            terms = (
+                (string, coefficient * step.angle.ratio(first.angle))
+                for step in rotations
+                for string, coefficient in step.generator.terms.items()
+            )
+            first = Rotation(PauliSum.collect(terms, ir.num_qubits), first.angle)
         steps.append(first)
     return ir.with_steps(steps)
 
@@ -63,14 +68,15 @@ def merge_shared(ir: CircuitIR, commute: Commute = PauliSum.commutes_termwise) -
 def _record(step: Step, position: int, history: dict[int, _History]) -> None:
     if not isinstance(step, Rotation):
         for qubit in step.qubits:  # Nothing passes it, so what lies before it no longer matters.
-            history[qubit] = {None: (position, None)}
+            history[qubit] = {None: {None: (position, None)}}
         return
     terms = step.generator.terms
     key = next(iter(terms)) if len(terms) == 1 else step.generator
-    for qubit in step.qubits:
-        earlier, _ = history[qubit].get(key, (-1, None))
+    for qubit, letter in step.generator.only_letters.items():
+        alike = history[qubit].setdefault(letter, {})
+        earlier, _ = alike.get(key, (-1, None))
         if position > earlier:
-            history[qubit][key] = position, step.generator
+            alike[key] = position, step.generator
 
 
 def _earliest_host(
@@ -88,8 +94,11 @@ def _last_obstacle(
 ) -> int:
     """Return the last position, from `start` on, with something that the step cannot pass."""
     barrier = start - 1
-    for qubit in step.qubits:
-        for position, other in reversed(history[qubit].values()):
-            if position > barrier and (other is None or not commute(step.generator, other)):
-                barrier = position
+    for qubit, letter in step.generator.only_letters.items():
+        for other_letter, alike in history[qubit].items():
+            if letter is not None and letter == other_letter:
+                continue  # If these fail to commute with the step, that shows on another qubit.
+            for position, other in reversed(alike.values()):
+                if position > barrier and (other is None or not commute(step.generator, other)):
+                    barrier = position
     return barrier

@@ -10,7 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -26,7 +26,12 @@ from qiskit_liegen.circuits.observables import (
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import cones_of_terms, reaching_steps
 from qiskit_liegen.engines.contraction.network import Network, network_of
-from qiskit_liegen.engines.contraction.order import Path, by_greedy_pairs, by_least_fill
+from qiskit_liegen.engines.contraction.order import (
+    Path,
+    by_greedy_pairs,
+    by_least_fill,
+    least_fill_order,
+)
 from qiskit_liegen.engines.contraction.program import Program, program_of
 from qiskit_liegen.engines.contraction.tensors import TensorTable, local_steps
 from qiskit_liegen.engines.engine import ExactEngine, Task
@@ -70,25 +75,32 @@ _GREEDY_COST = 2.5
 against the first's."""
 
 _TOO_SLOW_TO_PLAN = "Planning its light cones would take too long."
+_SLOWER_THAN_A_RIVAL = "Contracting its light cones takes longer than another engine does."
 
 
-def contraction_engine(task: Task, budget: TimeBudget, passes: float) -> ExactEngine:
+def contraction_engine(
+    task: Task, budget: TimeBudget, passes: float, rival: float = math.inf
+) -> ExactEngine:
     """Plan the contraction of every term. Nothing is contracted yet.
 
     Args:
         budget: The time for planning.
         passes: The forward passes that will be run, for each core. More repay a better order.
+        rival: The estimated seconds of another engine for one forward pass.
 
     Raises:
-        LimitError: If a light cone needs too much memory, or planning passes the budget.
+        LimitError: If a light cone needs too much memory, planning passes the budget, or the rival
+            is quicker.
     """
     table = TensorTable()
     observables = [observable.traceless() for observable in task.observables]
     strings = every_string(map(pauli_part, observables), task.ir.num_qubits)
+    for_a_network = _OPERATIONS_FOR_A_NETWORK * seconds_per.ARRAY_OPERATION
+    budget.spend(len(strings.terms) * for_a_network, _TOO_SLOW_TO_PLAN)
     steps = local_steps(merge_shared(task.ir).steps)
     networks: dict[Hashable, Network] = {}
     if strings.terms:
-        networks.update(_networks(steps, list(strings.terms), table, budget, passes).items())
+        networks.update(_networks(steps, list(strings.terms), table, budget, passes, rival).items())
     for term in (term for observable in observables for term in projectors_of(observable)):
         networks[term] = _projector_network(steps, term, task.ir.num_qubits, table, budget)
     angles = AngleMap(table.rotations, len(task.ir.parameters), task.wrt)
@@ -97,7 +109,13 @@ def contraction_engine(task: Task, budget: TimeBudget, passes: float) -> ExactEn
     distinct = sorted(dict.fromkeys(networks.values()), key=lambda network: -len(network.gates))
     tensors = sum(len(network.gates) for network in distinct)
     budget.spend(seconds_per.ELIMINATED_INDEX * tensors, _TOO_SLOW_TO_PLAN)
-    programs = {network: _program(network, table, wanted, budget, passes) for network in distinct}
+    programs: dict[Network, Program] = {}
+    products = 0.0
+    for network in distinct:
+        programs[network] = _program(network, table, wanted, budget, passes)
+        products += programs[network].products
+        if seconds_per.TENSOR_PRODUCT * products > rival:
+            raise LimitError(_SLOWER_THAN_A_RIVAL)
     sums: list[dict[Program, float]] = [defaultdict(float) for _ in observables]
     for weights, observable in zip(sums, observables, strict=True):
         terms = [*pauli_part(observable).terms, *projectors_of(observable)]
@@ -125,28 +143,37 @@ def _networks(
     table: TensorTable,
     budget: TimeBudget,
     passes: float,
+    rival: float,
 ) -> dict[String, Network]:
     """Return the network of each term's light cone, and add their tensors to the table."""
-    for_a_term = (
-        _OPERATIONS_FOR_A_NETWORK * seconds_per.ARRAY_OPERATION
-        + seconds_per.PYTHON_STEP / 5 * len(steps)
-    )
-    budget.spend(len(terms) * for_a_term, _TOO_SLOW_TO_PLAN)
+    budget.spend(len(terms) * seconds_per.PYTHON_STEP / 5 * len(steps), _TOO_SLOW_TO_PLAN)
     # A typical cone shows early whether all of them are too much work, or too wide.
     middle = len(terms) // 2
     typical = reaching_steps(steps, terms[middle : middle + 1])
     budget.spend(2 * seconds_per.GATE * len(terms) * len(typical), _TOO_SLOW_TO_PLAN)
     cone = [steps[index] for index, _ in typical]
-    for trial in _trials(cone, whole=len(terms) > _FEW_TERMS):
+    for trial in _trials(cone, whole=len(terms) > _FEW_TERMS or rival < math.inf):
         own = TensorTable()
         wired = [(step.qubits, own.of(step)) for step in trial]
-        _program(network_of(terms[middle], wired, own), own, set(), budget.share(1), passes)
+        network = network_of(terms[middle], wired, own)
+        if rival < math.inf:
+            _check_promise(network, own, rival)
+        else:
+            _program(network, own, set(), budget.share(1), passes)
     cones = cones_of_terms(steps, terms)
     used = sorted(set().union(*cones.values()))
     gates = {index: (steps[index].qubits, table.of(steps[index])) for index in used}
     return {
         string: network_of(string, map(gates.__getitem__, cones[string]), table) for string in terms
     }
+
+
+def _check_promise(network: Network, table: TensorTable, rival: float) -> None:
+    """Refuse a network as soon as its products alone would take longer than a rival does."""
+    most = max(rival / seconds_per.TENSOR_PRODUCT, 1)
+    order = least_fill_order([own for _, own in network.closed(table.size)], int(math.log2(most)))
+    if any(total > most for total in accumulate(2 << linked for _, linked in order)):
+        raise LimitError(_SLOWER_THAN_A_RIVAL)
 
 
 def _trials(cone: Sequence[Step], *, whole: bool) -> Iterator[Sequence[Step]]:

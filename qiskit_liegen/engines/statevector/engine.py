@@ -21,10 +21,13 @@ from qiskit_liegen.circuits.observables import (
 )
 from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone
+from qiskit_liegen.circuits.passes.ladders import without_ladders
+from qiskit_liegen.circuits.passes.tapering import tapered
 from qiskit_liegen.engines.cones import COMFORTABLE_WIDTH, check_statevector_width, split_by_cones
 from qiskit_liegen.engines.engine import ExactEngine, Task
 from qiskit_liegen.engines.statevector.layers import layered
-from qiskit_liegen.engines.statevector.operations import PauliOperator
+from qiskit_liegen.engines.statevector.operations import pauli_operator
+from qiskit_liegen.engines.statevector.products import product_operator
 from qiskit_liegen.engines.statevector.readouts import (
     Expectations,
     Hermitian,
@@ -36,7 +39,9 @@ from qiskit_liegen.engines.statevector.sector import (
     MAX_SECTOR_QUBITS,
     Sector,
     SparseOperator,
+    as_real,
     basis_states,
+    fused,
 )
 from qiskit_liegen.engines.statevector.simulation import Evolution, Loading, StateSimulation
 from qiskit_liegen.engines.statevector.sweep import Series
@@ -51,8 +56,14 @@ from qiskit_liegen.support.limits import MAX_SECTOR_STATES, MAX_STATE_BYTES, MAX
 _LEAST_SECTOR_QUBITS = 8
 """On fewer qubits, listing the reachable states takes longer than it saves."""
 
+_LEAST_TAPERED_QUBITS = 12
+"""On fewer qubits, the further passes of a tapered circuit take longer than its half saves."""
+
 _SECTOR_SHARE = 4
 """A listed state costs more, so there must be this many times fewer than in all."""
+
+_MOST_FLIPS_FOR_A_QUBIT = 4
+"""An observable that flips bits in no more ways, as a lattice's does, has a small matrix."""
 
 _SERIES_COPIES = 4
 """The further states that a Chebyshev series holds while it runs."""
@@ -147,11 +158,12 @@ def _on_light_cone(task: Task, most_states: int) -> StateSimulation:
 
 
 def _simulation(task: Task, most_states: int) -> StateSimulation:
-    """Simulate the basis states that the gates reach if those are few, and otherwise all."""
+    """Simulate the basis states that the gates reach if those are few, and otherwise all.
+
+    Unless `most_states` is 0, which asks for the whole state, conserved strings remove qubits.
+    """
     ir, width = task.ir, task.ir.num_qubits
-    gates = merge_shared(ir.with_steps(ir.gates))
-    rotations = [step for step in gates.steps if isinstance(step, Rotation)]
-    angles = AngleMap(rotations, len(ir.parameters), task.wrt)
+    gates = merge_shared(without_ladders(ir.with_steps(ir.gates)))
     most = min(most_states, 2**width // _SECTOR_SHARE)
     if width > MAX_SECTOR_QUBITS:
         most = min(most, MAX_WIDE_SECTOR_STATES)
@@ -160,42 +172,65 @@ def _simulation(task: Task, most_states: int) -> StateSimulation:
     can_list = all(term.outcome is not None or term.string == IDENTITY for term in terms)
     simulation = None
     if most and can_list and width >= _LEAST_SECTOR_QUBITS:
-        simulation = attempt(lambda: _in_sector(task, gates, angles, most), LimitError).value
+        simulation = attempt(lambda: _in_sector(task, gates, most), LimitError).value
     if simulation is None:
-        simulation = _on_all_states(task, gates, angles)
+        check_statevector_width(width)
+        can_taper = task.is_of_strings and ir.amplitudes is None and width >= _LEAST_TAPERED_QUBITS
+        if most_states and can_taper:
+            gates, observables = tapered(gates, list(map(pauli_part, task.observables)))
+            task = Task(gates, observables, task.wrt)
+        simulation = _on_all_states(task, gates)
     for operation in simulation.evolution.operations:
         if isinstance(operation, Series):
             # A series' cost grows with its angle, so estimate it for parameters of about π.
-            angle = rotations[operation.columns[0]].angle
+            angle = simulation.angles.rotations[operation.columns[0]].angle
             rate = sum(abs(derivative or 1.0) for derivative in angle.derivatives.values())
             operation.typical_angle = abs(angle.offset) + math.pi * rate
     return simulation
 
 
-def _in_sector(task: Task, gates: CircuitIR, angles: AngleMap, most_states: int) -> StateSimulation:
+def _in_sector(task: Task, gates: CircuitIR, most_states: int) -> StateSimulation:
     loading, first = None, basis_states([0], gates.num_qubits)
     if (loaded := task.ir.amplitudes) is not None:
         chosen, first = _loaded_states(loaded, gates.num_qubits)
         loading = Loading(loaded, chosen, np.arange(len(first)))
     sector = Sector(most_states, first)
     sector.follow(gates)
+    operations = fused(sector.operations)
+    has_projectors = any(map(projectors_of, task.observables))
+    real = None if loading or has_projectors else as_real(operations)
+    dtype = complex if real is None else float
     evolution = Evolution(
-        len(sector.states), sector.operations, sector.states, sector.phase, loading
+        len(sector.states), real or operations, sector.states, sector.phase, loading, dtype
     )
-    readout = _readout(task, evolution, lambda own: SparseOperator(sector.matrix(flips_of(own))))
-    return StateSimulation(angles, evolution, readout)
+    readout = _readout(task, evolution, partial(_among_listed, sector, dtype))
+    return StateSimulation(_angles(task, gates), evolution, readout)
 
 
-def _on_all_states(task: Task, gates: CircuitIR, angles: AngleMap) -> StateSimulation:
+def _among_listed(sector: Sector, dtype: type, operator: PauliSum) -> Hermitian:
+    """Return an operator in a sector. Between real states, only its real part counts."""
+    width, flips = operator.num_qubits, flips_of(operator)
+    if width <= MAX_SECTOR_QUBITS and len(flips) > _MOST_FLIPS_FOR_A_QUBIT * width:
+        product = product_operator(operator, sector.states, dtype)
+        if product is not None:
+            return product
+    matrix = sector.matrix(flips)
+    return SparseOperator(matrix.real.copy() if dtype is float else matrix)
+
+
+def _on_all_states(task: Task, gates: CircuitIR) -> StateSimulation:
     width, loaded = gates.num_qubits, task.ir.amplitudes
-    check_statevector_width(width)
     operations, phase = layered(gates.steps, width)
     _check_memory(task, any(isinstance(operation, Series) for operation in operations))
     loading = None if loaded is None else Loading(loaded, *_loaded_states(loaded, width))
     evolution = Evolution(2**width, operations, None, phase, loading)
-    return StateSimulation(
-        angles, evolution, _readout(task, evolution, lambda own: PauliOperator(own, width))
-    )
+    readout = _readout(task, evolution, lambda own: pauli_operator(own, width))
+    return StateSimulation(_angles(task, gates), evolution, readout)
+
+
+def _angles(task: Task, gates: CircuitIR) -> AngleMap:
+    rotations = [step for step in gates.steps if isinstance(step, Rotation)]
+    return AngleMap(rotations, len(gates.parameters), task.wrt)
 
 
 def _loaded_states(loaded: Amplitudes, width: int) -> tuple[Array, Array]:

@@ -7,14 +7,14 @@ without any table as long as the state.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
+from scipy.linalg import hadamard
 
 from qiskit_liegen.operators.pauli.flips import Flip, flips_of
 from qiskit_liegen.operators.pauli.strings import bits
 from qiskit_liegen.operators.pauli.sums import PauliSum
-from qiskit_liegen.operators.spectra.commuting import walsh_transform
 from qiskit_liegen.support.arguments import Array
 
 BLOCK_BITS = 10
@@ -64,10 +64,10 @@ class TabulatedFlip:
 
 def tabulated_flips(operator: PauliSum) -> list[TabulatedFlip]:
     """Split a sum into parts that each flip the same bits, and read at most `MAX_PARITIES`."""
-    return [part for flip in flips_of(operator) for part in _tabulated(flip)]
+    return [part for flip in flips_of(operator) for part in tabulated(flip)]
 
 
-def _tabulated(flip: Flip) -> Iterator[TabulatedFlip]:
+def tabulated(flip: Flip) -> Iterator[TabulatedFlip]:
     """Write each Z mask as an XOR of a few independent ones, and start anew when they run out.
 
     A term's sign is then a product of those masks' signs, so the Walsh transform of the
@@ -78,7 +78,7 @@ def _tabulated(flip: Flip) -> Iterator[TabulatedFlip]:
     coefficients = np.zeros(1 << MAX_PARITIES, complex)
     for mask, coefficient in zip(flip.masks, flip.coefficients, strict=True):
         if mask not in span and len(masks) == MAX_PARITIES:
-            yield TabulatedFlip(flip.x, masks, walsh_transform(coefficients))
+            yield TabulatedFlip(flip.x, masks, _hadamard(len(span)) @ coefficients)
             masks = []
             span = {0: 0}
             coefficients = np.zeros_like(coefficients)
@@ -87,4 +87,11 @@ def _tabulated(flip: Flip) -> Iterator[TabulatedFlip]:
             span |= {known ^ mask: subset | new_bit for known, subset in span.items()}
             masks.append(mask)
         coefficients[span[mask]] += coefficient
-    yield TabulatedFlip(flip.x, masks, walsh_transform(coefficients[: len(span)]))
+    yield TabulatedFlip(flip.x, masks, _hadamard(len(span)) @ coefficients[: len(span)])
+
+
+@cache
+def _hadamard(size: int) -> Array:
+    """Return the matrix of the Walsh transform. For so few entries, one product is quickest."""
+    matrix: Array = hadamard(size, complex)
+    return matrix

@@ -11,13 +11,17 @@ since numba checks a signed one for wrapping, and that stops the loop from being
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 from numba import uint64
 
-from qiskit_liegen.engines.compiled import compiled, inlined
+from qiskit_liegen.engines.compiled import bit_count, compiled, inlined
 from qiskit_liegen.engines.statevector.indices import BLOCK, BLOCK_BITS
 from qiskit_liegen.support.arguments import Array
+
+_Tile: TypeAlias = tuple[Array, Array]
+"""The real and the imaginary parts of some amplitudes."""
 
 
 @compiled
@@ -74,81 +78,80 @@ def turn_qubits(
     undo: bool,
     gates: Array,
     corners: Array,
-    before: Array,
-    after: Array,
+    offsets: Array,
     torques: Array,
 ) -> None:
     """Apply a one-qubit gate to each of several qubits, a tile of amplitudes at a time.
 
-    A tile is copied out, at `corner + before`, with the first target as its top bit. Each gate
-    then moves the top bit to the bottom, as in Pease's FFT, so that every loop is long and
-    contiguous. The tile goes back at `corner + after`.
+    A tile is copied out, at `corner + offsets`, with the targets as its top bits and the real and
+    imaginary parts apart. A gate then pairs up long runs of numbers, which can be vectorised.
     """
-    size = len(before)
-    tile, spare = np.empty(2 * size), np.empty(2 * size)
-    cotile, cospare = np.empty(2 * size), np.empty(2 * size)
+    size, states = len(offsets), (state, costate)
+    tiles = (np.empty(size), np.empty(size)), (np.empty(size), np.empty(size))
     for unit in range(start, stop):
         row, corner = unit // len(corners), corners[unit % len(corners)]
-        _copy_out(state[row], corner, before, tile)
-        if undo:
-            _copy_out(costate[row], corner, before, cotile)
+        for side in range(1 + undo):
+            _copy_out(states[side][row], corner, offsets, tiles[side])
         for target in range(gates.shape[1]):
-            a, b = gates[row, target, 0], gates[row, target, 1]
+            a, b, run = gates[row, target, 0], gates[row, target, 1], uint64(size >> target + 1)
             if undo:
-                _torque(tile, cotile, torques[unit, target])
+                _torque(tiles[0], tiles[1], run, torques[unit, target])
                 a, b = a.conjugate(), -b
-                _turn_top_bit(cotile, cospare, a, b)
-                cotile, cospare = cospare, cotile
-            _turn_top_bit(tile, spare, a, b)
-            tile, spare = spare, tile
-        _copy_back(tile, state[row], corner, after)
-        if undo:
-            _copy_back(cotile, costate[row], corner, after)
+            for side in range(1 + undo):
+                _turn_runs(tiles[side], run, a, b)
+        for side in range(1 + undo):
+            _copy_back(tiles[side], states[side][row], corner, offsets)
 
 
 @inlined
-def _copy_out(amplitudes: Array, corner: int, offsets: Array, tile: Array) -> None:
-    """Fill a tile with all the real parts and then all the imaginary ones."""
-    size = uint64(len(offsets))
-    for k in range(size):
+def _copy_out(amplitudes: Array, corner: int, offsets: Array, tile: _Tile) -> None:
+    real, imag = tile
+    for k in range(uint64(len(offsets))):
         amplitude = amplitudes[corner + offsets[k]]
-        tile[k], tile[size + k] = amplitude.real, amplitude.imag
+        real[k], imag[k] = amplitude.real, amplitude.imag
 
 
 @inlined
-def _copy_back(tile: Array, amplitudes: Array, corner: int, offsets: Array) -> None:
-    size = uint64(len(offsets))
-    for k in range(size):
-        amplitudes[corner + offsets[k]] = complex(tile[k], tile[size + k])
+def _copy_back(tile: _Tile, amplitudes: Array, corner: int, offsets: Array) -> None:
+    real, imag = tile
+    for k in range(uint64(len(offsets))):
+        amplitudes[corner + offsets[k]] = complex(real[k], imag[k])
 
 
 @inlined
-def _turn_top_bit(tile: Array, out: Array, a: complex, b: complex) -> None:
-    """Apply the gate (a, b) to amplitudes k and half + k, and write them at 2k and 2k + 1."""
-    one, half = uint64(1), uint64(len(tile) // 4)
-    size = half + half
-    for k in range(half):
-        up = complex(tile[k], tile[size + k])
-        down = complex(tile[half + k], tile[size + half + k])
-        new_up, new_down = a * up - b.conjugate() * down, b * up + a.conjugate() * down
-        out[k + k], out[k + k + one] = new_up.real, new_down.real
-        out[size + k + k], out[size + k + k + one] = new_up.imag, new_down.imag
+def _turn_runs(tile: _Tile, run: int, a: complex, b: complex) -> None:
+    """Apply the gate (a, b) to each run of so many amplitudes and the run after it."""
+    real, imag = tile
+    if not a.imag and not b.real:  # A rotation about X takes half the products.
+        for first in range(uint64(0), uint64(len(real)), run + run):
+            for place in range(run):
+                j, k = uint64(first) + place, uint64(first) + place + run
+                p, q, r, s = real[j], imag[j], real[k], imag[k]
+                real[j], imag[j] = a.real * p - b.imag * s, a.real * q + b.imag * r
+                real[k], imag[k] = a.real * r - b.imag * q, a.real * s + b.imag * p
+        return
+    for first in range(uint64(0), uint64(len(real)), run + run):
+        for place in range(run):
+            j, k = uint64(first) + place, uint64(first) + place + run
+            up, down = complex(real[j], imag[j]), complex(real[k], imag[k])
+            up, down = a * up - b.conjugate() * down, b * up + a.conjugate() * down
+            real[j], imag[j], real[k], imag[k] = up.real, up.imag, down.real, down.imag
 
 
 @inlined
-def _torque(tile: Array, cotile: Array, out: Array) -> None:
-    """Write Im⟨cotile|σ|tile⟩ on the top bit, for σ = X, Y and Z."""
-    half = uint64(len(tile) // 4)
-    size = half + half
+def _torque(tile: _Tile, cotile: _Tile, run: int, out: Array) -> None:
+    """Write Im⟨cotile|σ|tile⟩ on the bit that tells one run from the next, for σ = X, Y and Z."""
+    (real, imag), (co_real, co_imag) = tile, cotile
     x = y = z = 0.0
-    for k in range(half):
-        up = complex(tile[k], tile[size + k])
-        down = complex(tile[half + k], tile[size + half + k])
-        co_up = complex(cotile[k], -cotile[size + k])
-        co_down = complex(cotile[half + k], -cotile[size + half + k])
-        x += (co_up * down + co_down * up).imag
-        y += (co_down * up - co_up * down).real
-        z += (co_up * up - co_down * down).imag
+    for first in range(uint64(0), uint64(len(real)), run + run):
+        for place in range(run):
+            j, k = uint64(first) + place, uint64(first) + place + run
+            up, down = complex(real[j], imag[j]), complex(real[k], imag[k])
+            co_up = complex(co_real[j], -co_imag[j])
+            co_down = complex(co_real[k], -co_imag[k])
+            x += (co_up * down + co_down * up).imag
+            y += (co_down * up - co_up * down).real
+            z += (co_up * up - co_down * down).imag
     out[0], out[1], out[2] = x, y, z
 
 
@@ -161,86 +164,6 @@ def permute(start: int, stop: int, state: Array, out: Array, low: Array, high: A
         source, target, offset = state[row], out[row, block * size :], high[block]
         for k in range(size):
             target[k] = source[low[k] ^ offset]
-
-
-@compiled
-def turn_phases(
-    start: int,
-    stop: int,
-    state: Array,
-    costate: Array,
-    undo: bool,
-    phases: Array,
-    low: Array,
-    high: Array,
-    overlaps: Array,
-) -> None:
-    """Apply exp(−iΣ phase·Z string), for `phases` shaped (rows, groups, strings of a group).
-
-    A group's factor depends only on its strings' parities, so it is looked up. A string's overlap
-    is Σ ±Im(costate*·state), signed by its parity. Summing first by pattern of parities, into
-    `histogram`, serves all the strings of a group in one pass over the amplitudes.
-    """
-    groups, count = phases.shape[1], phases.shape[2]
-    size, blocks = low.shape[1], high.shape[1]
-    tables = np.empty((groups, 1 << count), np.complex128)
-    factors, weights = np.empty(size, np.complex128), np.empty(size)
-    histogram = np.empty(1 << count)
-    for unit in range(start, stop):
-        row, block = unit // blocks, unit % blocks
-        if block == 0 or unit == start:
-            _phase_tables(phases[row], undo, tables)
-        own, coown = state[row, block * size :], costate[row, block * size :]
-        for k in range(size):
-            factors[k] = 1
-            weights[k] = (coown[k].conjugate() * own[k]).imag
-        for group in range(groups):
-            table, parities, offset = tables[group], low[group], high[group, block]
-            for k in range(size):
-                factors[k] *= table[parities[k] ^ offset]
-            if undo:
-                for k in range(len(histogram)):
-                    histogram[k] = 0
-                for k in range(size):
-                    histogram[parities[k] ^ offset] += weights[k]
-                _signed_sums(histogram, overlaps[unit, group])
-        for k in range(size):
-            own[k] *= factors[k]
-        if undo:
-            for k in range(size):
-                coown[k] *= factors[k]
-
-
-@inlined
-def _phase_tables(phases: Array, undo: bool, tables: Array) -> None:
-    """Tabulate each group's phase factor for every pattern of its strings' parities.
-
-    Each string doubles the table: even parity gets exp(−i·phase), and odd parity its conjugate.
-    """
-    for group in range(len(phases)):
-        table = tables[group]
-        table[0] = 1
-        for bit in range(phases.shape[1]):
-            phase = phases[group, bit] if undo else -phases[group, bit]
-            even = complex(math.cos(phase), math.sin(phase))
-            for k in range(1 << bit):
-                table[k + (1 << bit)] = table[k] * even.conjugate()
-                table[k] *= even
-
-
-@inlined
-def _signed_sums(histogram: Array, out: Array) -> None:
-    """Write, for each bit of the index, the sum where it is 0 less the sum where it is 1.
-
-    The top bit comes first. Folding the upper half onto the lower then removes that bit, which
-    overwrites `histogram`.
-    """
-    for bit in range(len(out) - 1, -1, -1):
-        total, upper = 0.0, histogram[1 << bit :]
-        for k in range(1 << bit):
-            total += histogram[k] - upper[k]
-            histogram[k] += upper[k]
-        out[bit] = total
 
 
 @compiled
@@ -257,7 +180,9 @@ def turn_pairs(
     high: Array,
     overlaps: Array,
 ) -> None:
-    """Apply exp(−i·angle·G) for a G that links each b to b ⊕ x, by `elements` at b's parities.
+    """Apply exp(−i·angle·G) for a G that links each b to b ⊕ x.
+
+    `elements` has ⟨b ⊕ x|−iG|b⟩ at b's parities.
 
     Of each pair, `first` is the one with a 0 at the lowest bit of x. The mask `below` has the bits
     under that one, so moving the other bits of a pair's number up by one inserts that 0.
@@ -291,40 +216,80 @@ def turn_listed_pairs(
     costate: Array,
     undo: bool,
     angles: Array,
+    rotations: Array,
     elements: Array,
     pairs: Array,
-    overlaps: Array,
+    blocks: int,
+    derivatives: Array,
 ) -> None:
-    """Do as `turn_pairs` for rows (first, second, kind) of `pairs`."""
-    blocks = -(-len(pairs) // BLOCK)  # Rounded up.
-    tables = np.empty((len(elements), 2), np.complex128)
+    """Do as `turn_pairs` for several rotations, on rows (first, second, kind) of `pairs`.
+
+    A row of `rotations` has a column of `angles`, and where its elements and its pairs begin. A
+    last row ends them. Only a single rotation can be cut into several blocks. The state and the
+    elements may both be real. A state that is paired with itself gets the phase exp(angle·element).
+    """
+    count = len(rotations) - 1
+    tables = np.empty((len(elements), 2), elements.dtype)
     for unit in range(start, stop):
         row, block = unit // blocks, unit % blocks
-        if block == 0 or unit == start:
-            _pair_tables(-angles[row] if undo else angles[row], elements, tables)
-        own, coown, overlap = state[row], costate[row], 0.0
-        for pair in range(block * BLOCK, min((block + 1) * BLOCK, len(pairs))):
-            first, second, kind = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
-            cosine, across = tables[kind, 0].real, tables[kind, 1]
+        own, coown = state[row], costate[row]
+        for step in range(count):
+            turn = count - 1 - step if undo else step
+            column, kinds = (
+                rotations[turn, 0],
+                elements[rotations[turn, 1] : rotations[turn + 1, 1]],
+            )
+            if block == 0 or unit == start:
+                _pair_tables(-angles[row, column] if undo else angles[row, column], kinds, tables)
+            begin, size = rotations[turn, 2], rotations[turn + 1, 2] - rotations[turn, 2]
+            begin, end = begin + size * block // blocks, begin + size * (block + 1) // blocks
+            overlap = 0.0
+            for pair in range(uint64(begin), uint64(end)):
+                first, second, kind = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
+                cosine, across = tables[kind, 0].real, tables[kind, 1]
+                up, down = own[first], own[second]
+                if undo:
+                    co_up, co_down = coown[first], coown[second]
+                    overlap += _pair_overlap(up, down, co_up, co_down, kinds[kind])
+                    coown[first], coown[second] = _turned(co_up, co_down, cosine, across)
+                own[first], own[second] = _turned(up, down, cosine, across)
             if undo:
-                overlap += _pair_overlap(
-                    own[first], own[second], coown[first], coown[second], elements[kind]
-                )
-                coown[first], coown[second] = _turned(coown[first], coown[second], cosine, across)
-            own[first], own[second] = _turned(own[first], own[second], cosine, across)
-        overlaps[unit] = overlap
+                is_diagonal = pairs[begin, 0] == pairs[begin, 1]  # It has counted each state twice.
+                derivatives[unit, column if blocks == 1 else 0] += (2 - is_diagonal) * overlap
+
+
+@compiled
+def linked_places(states: Array, masks: Array, kind_of: Array, places: Array, kinds: Array) -> int:
+    """List the places of the states that have a kind, and those kinds, and return their number.
+
+    A state's kind is in `kind_of` at its parities under the masks, where −1 stands for none.
+    """
+    count, patterns = uint64(0), np.empty(BLOCK, np.uint64)
+    for begin in range(0, len(states), BLOCK):
+        own = states[begin : begin + BLOCK]
+        for k in range(len(own)):
+            patterns[k] = 0
+        for bit in range(len(masks)):
+            mask = masks[bit]
+            for k in range(len(own)):
+                patterns[k] |= uint64((bit_count(own[k] & mask) & 1) << bit)
+        for k in range(len(own)):  # Writing in any case spares a branch that is hard to predict.
+            kind = kind_of[patterns[k]]
+            places[count], kinds[count] = begin + k, kind
+            count += uint64(kind >= 0)
+    return int(count)
 
 
 @inlined
 def _pair_tables(angle: float, elements: Array, tables: Array) -> None:
-    """Tabulate the two entries of exp(−i·angle·[[0, h*], [h, 0]]) for each element h.
+    """Tabulate the two entries of exp(angle·[[0, −a*], [a, 0]]) for each element a.
 
-    That matrix squares to |h|², so they are cos(angle·|h|) and −i·h·sin(angle·|h|)/|h|.
+    That matrix squares to −|a|², so they are cos(angle·|a|) and a·sin(angle·|a|)/|a|.
     """
     for kind in range(len(elements)):
         rate = abs(elements[kind])
         tables[kind, 0] = math.cos(angle * rate)
-        tables[kind, 1] = -1j * elements[kind] * (math.sin(angle * rate) / rate if rate else 0.0)
+        tables[kind, 1] = elements[kind] * (math.sin(angle * rate) / rate if rate else 0.0)
 
 
 @inlined
@@ -339,8 +304,8 @@ def _turned(
 def _pair_overlap(
     first: complex, second: complex, co_first: complex, co_second: complex, element: complex
 ) -> float:
-    """Return a pair's share of Im⟨costate|G|state⟩. Both terms have h, as Im z* = −Im z."""
-    return (element * (co_second.conjugate() * first - co_first * second.conjugate())).imag
+    """Return a pair's share of Im⟨costate|G|state⟩. Both terms have a, as Re z* = Re z."""
+    return (element * (co_second.conjugate() * first - co_first * second.conjugate())).real
 
 
 @compiled

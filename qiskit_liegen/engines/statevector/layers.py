@@ -14,19 +14,20 @@ from typing import TypeVar, cast
 import numpy as np
 
 from qiskit_liegen.circuits.from_qiskit.standard import STANDARD_GATES
-from qiskit_liegen.circuits.ir import FixedGate, Rotation, Step
+from qiskit_liegen.circuits.ir import FixedGate, Step
 from qiskit_liegen.circuits.synthesis.eigenbasis import eigenbasis
-from qiskit_liegen.engines.statevector.indices import linear_table, tabulated_flips
+from qiskit_liegen.engines.statevector.diagonals import DiagonalLayer
+from qiskit_liegen.engines.statevector.indices import TabulatedFlip, linear_table, tabulated
 from qiskit_liegen.engines.statevector.operations import (
     CONSTANT,
     DenseGate,
-    DiagonalLayer,
     OneQubitLayer,
     PairRotation,
-    PauliOperator,
     Permutation,
+    pauli_operator,
 )
 from qiskit_liegen.engines.statevector.sweep import Operation, Series
+from qiskit_liegen.operators.pauli.flips import flips_of
 from qiskit_liegen.operators.pauli.strings import bits, mask_of
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.commuting import walsh_transform
@@ -52,32 +53,13 @@ def layered(steps: Sequence[Step], width: int) -> tuple[list[Operation], complex
     """
     schedule = _Schedule(width)
     column = 0
-    for step in _without_cx_pairs(steps):
+    for step in steps:
         if isinstance(step, FixedGate):
             schedule.fixed(step)
         else:
             schedule.rotation(step.generator.traceless(), column)
             column += 1
     return schedule.operations, schedule.phase
-
-
-def _without_cx_pairs(steps: Sequence[Step]) -> list[Step]:
-    """Turn CX·RZ·CX, as feature maps write a ZZ rotation, into that rotation."""
-    kept: list[Step] = []
-    for step in steps:
-        match [*kept[-2:], step]:
-            case [FixedGate(kind="cx") as first, Rotation() as turn, FixedGate(kind="cx")] if (
-                first.qubits == step.qubits and not any(x for x, _ in turn.generator.terms)
-            ):
-                control, target = first.qubits
-                terms = {
-                    (0, z ^ (z >> target & 1) << control): coefficient
-                    for (_, z), coefficient in turn.generator.terms.items()
-                }
-                kept[-2:] = [Rotation(PauliSum(terms, turn.generator.num_qubits), turn.angle)]
-            case _:
-                kept.append(step)
-    return kept
 
 
 class _Schedule:
@@ -131,7 +113,7 @@ class _Schedule:
                 self.diagonal(basis.commuting, column)
                 self.dense(change.matrix, change.qubits)
             else:
-                series = Series(PauliOperator(block, self.width), block.one_norm, column)
+                series = Series(pauli_operator(block, self.width), block.one_norm, column)
                 self.alone(series, block.qubits)
 
     def one_qubit_sum(self, block: PauliSum, column: int) -> None:
@@ -149,8 +131,15 @@ class _Schedule:
 
     def commuting(self, block: PauliSum, column: int) -> None:
         self.diagonal(block.subset((x, z) for x, z in block.terms if not x), column)
-        for flip in tabulated_flips(block.subset((x, z) for x, z in block.terms if x)):
-            self.alone(PairRotation(flip, column, self.width), block.qubits)
+        wider: list[TabulatedFlip] = []
+        for flip in flips_of(block.subset((x, z) for x, z in block.terms if x)):
+            part = block.subset((flip.x, z) for z in flip.masks)
+            if len(part.qubits) == 1:
+                self.one_qubit_sum(part, column)
+            else:
+                wider += tabulated(flip)
+        for own in wider:
+            self.alone(PairRotation(own, column, self.width), block.qubits)
 
     def diagonal(self, generator: PauliSum, column: int) -> None:
         if generator.terms:

@@ -1,6 +1,6 @@
 """Gates, and layers of gates, on a whole statevector.
 
-Each class is an `Operation`. The first three are layers, which grow by `add` until they are used.
+Each class is an `Operation`. The first two are layers, which grow by `add` until they are used.
 """
 
 import math
@@ -11,6 +11,7 @@ from operator import xor
 import numpy as np
 
 from qiskit_liegen.engines.statevector import kernels
+from qiskit_liegen.engines.statevector.diagonals import DiagonalOperator
 from qiskit_liegen.engines.statevector.indices import (
     BLOCK_BITS,
     MAX_PARITIES,
@@ -20,6 +21,7 @@ from qiskit_liegen.engines.statevector.indices import (
     parity_tables,
     tabulated_flips,
 )
+from qiskit_liegen.engines.statevector.readouts import Hermitian, OperatorSum
 from qiskit_liegen.engines.statevector.sweep import Sweep, both_states, moved_states, run_kernel
 from qiskit_liegen.operators.pauli.strings import bits
 from qiskit_liegen.operators.pauli.sums import PauliSum
@@ -28,15 +30,23 @@ from qiskit_liegen.support.arguments import Array
 CONSTANT = -1
 """The column of `Sweep.angles` that is always 1."""
 
-_TARGETS_AT_ONCE = BLOCK_BITS - 2
-"""This leaves a tile the two lowest qubits, so that it reads whole cache lines."""
+_RUN_BITS = 3
+"""A tile has so many qubits that are no targets, so that even its shortest runs fill a vector."""
+
+_FEW_QUBITS = 6
+"""On so few, a second pass costs more than short runs do."""
+
+_MOST_LOOKED_UP_STRINGS = 3 * MAX_PARITIES
+"""For more Z strings than this, a transform is quicker than tables."""
+
+_UPDATES_FOR_A_VECTORISED_GATE = 0.5
+"""Rough, empirical work for each amplitude of a gate on long runs, copying included."""
 
 UPDATES_FOR_A_SINE = 20
 _UPDATES_FOR_A_PAIRED_AMPLITUDE = 1.5
-_UPDATES_FOR_A_PHASE = 2
 _UPDATES_FOR_A_TORQUE = 1.5
 """Rough, empirical work in plain updates of an amplitude: of a sine with its cosine, and for each
-amplitude of turning it with a partner, of its phase, and of the costate on the way back."""
+amplitude of turning it with a partner, and of the costate on the way back."""
 
 
 class OneQubitLayer:
@@ -59,7 +69,9 @@ class OneQubitLayer:
     @property
     def updates(self) -> float:
         """The estimated cost of one row."""
-        return (1 + len(self.qubits)) * 2.0**self.width + UPDATES_FOR_A_SINE * len(self.columns)
+        for_a_gate = _UPDATES_FOR_A_VECTORISED_GATE if self.width > _FEW_QUBITS else 1
+        for_an_amplitude = 1 + for_a_gate * len(self.qubits)
+        return for_an_amplitude * 2.0**self.width + UPDATES_FOR_A_SINE * len(self.columns)
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or add its derivatives and undo it on state and costate."""
@@ -68,11 +80,11 @@ class OneQubitLayer:
         gates[..., 0] = 1
         kernels.multiply_runs(sweep.angles, *self._runs, gates)
         torques = np.empty((count, len(self.qubits), 3))
-        for places, corners, before, after in self._passes:
+        for places, corners, offsets in self._passes:
             units = count * len(corners)
             found = np.empty((units if undo else 0, len(places), 3))
             updates = len(places) * sweep.state.size * (1 + _UPDATES_FOR_A_TORQUE * undo)
-            arguments = gates.take(places, axis=1), corners, before, after, found
+            arguments = gates.take(places, axis=1), corners, offsets, found
             run_kernel(kernels.turn_qubits, units, updates, *both_states(sweep, undo), *arguments)
             if undo:
                 torques[:, places] = found.reshape(count, -1, len(places), 3).sum(axis=1)
@@ -84,13 +96,13 @@ class OneQubitLayer:
         return np.array(self._places), np.array(self.columns), np.array(self._axes)
 
     @cached_property
-    def _passes(self) -> list[tuple[Array, Array, Array, Array]]:
+    def _passes(self) -> list[tuple[Array, Array, Array]]:
         """For each pass over the state, its gates and the tables of `kernels.turn_qubits`."""
         ascending = sorted(self.qubits)
         passes = []
-        step = self.width if self.width <= BLOCK_BITS else _TARGETS_AT_ONCE
-        for start in range(0, len(ascending), step):
-            targets = ascending[start : start + step]
+        most = min(self.width, BLOCK_BITS) - _RUN_BITS if self.width > _FEW_QUBITS else self.width
+        for piece in np.array_split(ascending, math.ceil(len(ascending) / most)):
+            targets = piece.tolist()
             others = [1 << qubit for qubit in range(self.width) if qubit not in targets]
             turned = [1 << qubit for qubit in targets]
             # The lowest other qubits fill up a tile, and the rest number the tiles.
@@ -98,9 +110,7 @@ class OneQubitLayer:
             inside, outside = others[:room], others[room:]
             places = np.array([self.qubits[qubit] for qubit in reversed(targets)])
             corners = linear_table(tuple(outside))
-            before = linear_table(tuple(inside + turned))
-            after = linear_table(tuple(turned + inside))
-            passes.append((places, corners, before, after))
+            passes.append((places, corners, linear_table(tuple(inside + turned))))
         return passes
 
 
@@ -151,62 +161,6 @@ def _permuted(states: Array, low: Array, high: Array) -> Array:
     return out
 
 
-class DiagonalLayer:
-    """Rotations by Z strings, as one phase for each amplitude."""
-
-    def __init__(self, width: int) -> None:
-        self.width = width
-        self.columns: list[int] = []
-        self._masks: list[int] = []
-        self._coefficients: list[float] = []
-
-    def add(self, mask: int, column: int, coefficient: float) -> None:
-        """Append exp(−i·angle·coefficient·Z_mask)."""
-        self._masks.append(mask)
-        self.columns.append(column)
-        self._coefficients.append(coefficient)
-
-    @property
-    def updates(self) -> float:
-        """The estimated cost of one row."""
-        groups = len(self._masks) / MAX_PARITIES
-        amplitudes_and_table = 2.0**self.width + 2.0**MAX_PARITIES
-        return (_UPDATES_FOR_A_PHASE + groups) * amplitudes_and_table
-
-    def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply it to the state, or add its derivatives and undo it on state and costate."""
-        columns, coefficients, low, high = self._groups
-        count = len(sweep.state)
-        phases = sweep.angles.take(columns, axis=1) * coefficients
-        units = count * high.shape[1]
-        overlaps = np.empty((units if undo else 0, *columns.shape))
-        run_kernel(
-            kernels.turn_phases,
-            units,
-            count * self.updates * (1 + undo),
-            *both_states(sweep, undo),
-            phases,
-            low,
-            high,
-            overlaps,
-        )
-        if undo:
-            totals = overlaps.reshape(count, -1, *columns.shape).sum(axis=1)
-            np.add.at(sweep.derivatives.T, columns.T, (2 * coefficients * totals).T)
-
-    @cached_property
-    def _groups(self) -> tuple[Array, Array, Array, Array]:
-        """The strings in equal groups, of which the last is filled up with zeros."""
-        groups = math.ceil(len(self._masks) / MAX_PARITIES)
-        size = math.ceil(len(self._masks) / groups)
-        padding = [0] * (groups * size - len(self._masks))
-        columns, coefficients, masks = (
-            np.reshape([*own, *padding], (groups, size))
-            for own in (self.columns, self._coefficients, self._masks)
-        )
-        return columns, coefficients, *parity_tables(masks.tolist(), self.width)
-
-
 class PairRotation:
     """A rotation whose generator links each basis state to one other, as RXX or an excitation."""
 
@@ -222,7 +176,7 @@ class PairRotation:
         (low,), (high,) = self._tables
         angles = sweep.angles[:, self.columns[0]].copy()
         overlaps = np.empty(len(angles) * len(high))
-        arguments = angles, self.flip.elements, self.flip.x, low, high, overlaps
+        arguments = angles, -1j * self.flip.elements, self.flip.x, low, high, overlaps
         run_kernel(
             kernels.turn_pairs,
             len(overlaps),
@@ -281,8 +235,18 @@ class DenseGate:
         return offsets, linear_table(others[:inner]), linear_table(others[inner:])
 
 
-class PauliOperator:
-    """A Pauli sum, which acts on a whole statevector without a matrix."""
+def pauli_operator(operator: PauliSum, width: int) -> Hermitian:
+    """Return a Pauli sum that acts on a whole statevector without a matrix."""
+    diagonal = operator.subset((x, z) for x, z in operator.terms if not x)
+    rest = operator.subset((x, z) for x, z in operator.terms if x)
+    if operator.terms and len(diagonal.terms) <= _MOST_LOOKED_UP_STRINGS:
+        return _FlipOperator(operator, width)
+    transformed = DiagonalOperator(diagonal, width)
+    return OperatorSum([transformed, _FlipOperator(rest, width)]) if rest.terms else transformed
+
+
+class _FlipOperator:
+    """A Pauli sum whose matrix elements are looked up by a few parities."""
 
     def __init__(self, operator: PauliSum, width: int) -> None:
         self.parts = tabulated_flips(operator)

@@ -6,7 +6,10 @@ so far into themselves, so the adjoint method needs the costate on no others.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import groupby
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +20,7 @@ from qiskit_liegen.algebra.closure.exponential import norm_bound
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation, Step
 from qiskit_liegen.circuits.states import ProductState
 from qiskit_liegen.engines.statevector import kernels
-from qiskit_liegen.engines.statevector.indices import BLOCK
+from qiskit_liegen.engines.statevector.indices import TabulatedFlip, tabulated
 from qiskit_liegen.engines.statevector.operations import CONSTANT, UPDATES_FOR_A_SINE
 from qiskit_liegen.engines.statevector.readouts import bits_on
 from qiskit_liegen.engines.statevector.sweep import (
@@ -41,6 +44,23 @@ MAX_SECTOR_QUBITS = 63
 
 _UPDATES_FOR_A_LISTED_ENTRY = 3.0
 """Going through a list of places takes roughly so many plain updates of an amplitude."""
+
+_COMPLEX_BYTES = 16
+
+_PAIRS_IN_AN_ENTRY = 3
+"""A listed pair takes at most a third of the memory that building a matrix's entry does."""
+
+_PAIRS_IN_A_BLOCK = 4096
+_MOST_FUSED_PAIRS = 1 << 14
+_MOST_FUSED = 256
+"""Rotations of so few pairs are not worth a thread. So many of them end soon enough for Ctrl-C."""
+
+_LEAST_COMPILED_STATES = 128
+"""Fewer states are not worth compiling a kernel for."""
+
+_MOST_SLOTS_FOR_A_STATE = 512
+_MOST_SLOTS = 1 << 26
+"""States are looked up by their value, and not by a search, in a table of up to so many slots."""
 
 _MOST_DIAGONALISED = 32
 """A generator that links at most so many states, as a sum of two excitations, is diagonalised."""
@@ -70,9 +90,11 @@ class Sector:
 
     def __init__(self, most_states: int, first: Array | None = None) -> None:
         self.most_states = most_states
-        self.entries = 0
+        self.entries = 0.0
         self.phase = complex(1)
         self.operations: list[Operation] = []
+        self._known: dict[PauliSum, list[ListedPairs]] = {}
+        """The rotations that were listed on the states as they are now. Layers repeat them."""
         self._relabel(np.zeros(1, np.int64) if first is None else first)
 
     def check(self, states: int) -> None:
@@ -103,6 +125,14 @@ class Sector:
 
     def rotation(self, generator: PauliSum, column: int) -> None:
         """Add a rotation, whose angle has this place among the rotations."""
+        if generator in self._known:
+            self.operations += [known.by_angle(column) for known in self._known[generator]]
+            self.entries += (
+                sum(len(own.pairs) for own in self._known[generator]) / _PAIRS_IN_AN_ENTRY
+            )
+            self.check(len(self.states))
+            return
+        count, done = len(self.states), len(self.operations)
         for block in generator.blocks() if not generator.terms_commute else [generator]:
             flips = flips_of(block)
             if len(flips) > 1 and not block.terms_commute:
@@ -110,12 +140,10 @@ class Sector:
                 self.operations += self._exponential(self.matrix(flips), column)
                 continue
             for flip in flips:
-                if flip.x:
-                    self._pairs(flip, column)
-                else:
-                    self.entries += len(self.states)
-                    self.operations.append(Phases(flip.elements(self.states).real, column))
+                self.operations += self._pairs(flip, column)
         self.check(len(self.states))
+        if len(self.states) == count and generator.terms_commute:
+            self._known[generator] = cast(list[ListedPairs], self.operations[done:])
 
     def fixed(self, gate: FixedGate) -> None:
         """Add a constant gate."""
@@ -138,7 +166,7 @@ class Sector:
             _, renamed, values = images(self.states)
             self._relabel(renamed)
             if (values != values[0]).any():
-                self.operations.append(Phases(-np.angle(values), CONSTANT))
+                self.operations.append(_phases(-np.angle(values), CONSTANT))
             else:
                 self.phase *= values[0]
             return
@@ -151,16 +179,13 @@ class Sector:
         """Return an operator's matrix among the states so far."""
         rows, columns, values = [], [], []
         for flip in flips:
-            targets = self.find(self.states ^ flip.x)
-            sources = np.flatnonzero(targets >= 0)
-            if not len(sources):
-                continue
-            elements = flip.elements(self.states[sources])
-            sources, elements = sources[elements != 0], elements[elements != 0]
-            rows.append(targets[sources])
-            columns.append(sources)
-            values.append(elements)
-            self.entries += len(sources)
+            sources, kinds, elements = self._transitions(flip)
+            targets = self.find(self.states[sources] ^ flip.x)
+            is_inside = targets >= 0
+            rows.append(targets[is_inside])
+            columns.append(sources[is_inside])
+            values.append(elements[kinds[is_inside]])
+            self.entries += len(rows[-1])
             self.check(len(self.states))
         shape = (len(self.states),) * 2
         if not values:
@@ -186,24 +211,40 @@ class Sector:
             places = members.repeat(size), members.repeat(size, axis=0).ravel()
             eigenvalues[members], vectors = np.linalg.eigh(matrix[places].reshape(-1, size, size))
             basis += csr_array((vectors.ravel(), places), matrix.shape)
-        return [SparseGate(basis.conj().T.tocsr()), Phases(eigenvalues, column), SparseGate(basis)]
+        return [SparseGate(basis.conj().T.tocsr()), _phases(eigenvalues, column), SparseGate(basis)]
 
-    def _pairs(self, flip: Flip, column: int) -> None:
-        """Add a rotation that links b to b ⊕ x, and list the partners that are new."""
-        elements = flip.elements(self.states)
-        first = np.flatnonzero(elements)
-        partners = self.states[first] ^ flip.x
+    def _pairs(self, flip: Flip, column: int) -> list[Operation]:
+        """Return a rotation that links b to b ⊕ x, and list the partners that are new."""
+        first, kinds, elements = self._transitions(flip)
+        partners = self.states.take(first) ^ flip.x
         second = self.find(partners)
-        is_new = second < 0
-        second[is_new] = len(self.states) + np.arange(np.count_nonzero(is_new))
-        self._extend(partners[is_new])
-        in_order = first < second  # A pair of two known states was found from both ends.
-        first, second = first[in_order], second[in_order]
-        if len(first):
-            distinct, kinds = np.unique(elements[first], return_inverse=True)
-            pairs = np.column_stack([first, second, kinds]).astype(np.uint32)
-            self.entries += len(pairs)
-            self.operations.append(ListedPairs(pairs, distinct, column))
+        (new,) = (second < 0).nonzero()
+        if len(new):
+            second[new] = len(self.states) + np.arange(len(new))
+            self._extend(partners[new])
+        (kept,) = (first <= second).nonzero()  # A pair of two known states was found twice.
+        self.entries += len(kept) / _PAIRS_IN_AN_ENTRY
+        pairs = [own.take(kept) for own in (first, second, kinds)]
+        return [ListedPairs.of(column, elements, *pairs)] if len(kept) else []
+
+    def _transitions(self, flip: Flip) -> tuple[Array, Array, Array]:
+        """Return the places where ⟨b ⊕ x|F|b⟩ ≠ 0, their kinds, and the kinds' values."""
+        if self.states.dtype != np.int64 or len(self.states) < _LEAST_COMPILED_STATES:
+            elements = flip.elements(self.states)
+        elif len(parts := list(tabulated(flip))) == 1:
+            return _tabulated_transitions(parts[0], flip.round_off, self.states)
+        else:
+            elements = np.zeros(len(self.states), complex)
+            for part in parts:  # With a round-off below zero, no state is left out.
+                _, kinds, values = _tabulated_transitions(part, -1.0, self.states)
+                elements += values.take(kinds)
+            elements[np.abs(elements) <= flip.round_off] = 0
+        places = np.flatnonzero(elements)
+        is_real = not elements.imag.any()  # Real numbers are far quicker to sort.
+        distinct, kinds = np.unique(
+            elements.real[places] if is_real else elements[places], return_inverse=True
+        )
+        return places, kinds, distinct.astype(complex)
 
     def _close(self, neighbours: Callable[[Array], Array]) -> None:
         """Add every state that repeated steps to a neighbour lead to."""
@@ -221,18 +262,56 @@ class Sector:
 
     def find(self, states: Array) -> Array:
         """Return the place of each state in the list, or −1."""
+        if self._slots is not None:
+            return self._slots.take(states.astype(np.int64, copy=False), mode="clip")
         nearest = np.searchsorted(self._sorted, states).clip(max=len(self._sorted) - 1)
         return np.where(self._sorted[nearest] == states, self._order[nearest], -1)
 
     def _extend(self, fresh: Array) -> None:
-        if len(fresh):
-            self.check(len(self.states) + len(fresh))
-            self._relabel(np.concatenate([self.states, fresh]))
+        if not len(fresh):
+            return
+        self.check(len(self.states) + len(fresh))
+        states = np.concatenate([self.states, fresh])
+        if self._slots is None or fresh.max() >= len(self._slots) - 1:
+            self._relabel(states)
+            return
+        self._slots[fresh] = np.arange(len(self.states), len(states))
+        self.states = states
+        self._known.clear()
 
     def _relabel(self, states: Array) -> None:
         self.states = states
-        self._order = np.argsort(states, kind="stable")
-        self._sorted = states[self._order]
+        self._known.clear()
+        self._slots: Array | None = None
+        size = 1 << int(states.max(initial=0)).bit_length()
+        most_slots = min(_MOST_SLOTS, _MOST_SLOTS_FOR_A_STATE * len(states))
+        if states.dtype != object and size <= most_slots:
+            self._slots = np.full(size + 1, -1, np.int32)  # The last slot is for all larger states.
+            self._slots[states] = np.arange(len(states))
+        else:
+            self._order = np.argsort(states, kind="stable")
+            self._sorted = states[self._order]
+
+
+def _tabulated_transitions(
+    table: TabulatedFlip, round_off: float, states: Array
+) -> tuple[Array, Array, Array]:
+    distinct: dict[complex, int] = {}
+    kind_of = [
+        distinct.setdefault(element, len(distinct)) if abs(element) > round_off else -1
+        for element in table.elements.tolist()
+    ]
+    places, kinds = np.empty(len(states), np.int64), np.empty(len(states), np.uint8)
+    masks = np.array(table.masks, np.int64)
+    count = kernels.linked_places(states, masks, np.array(kind_of), places, kinds)
+    return places[:count], kinds[:count], np.array(list(distinct), complex)
+
+
+def _phases(eigenvalues: Array, column: int) -> "ListedPairs":
+    """Return a rotation by a diagonal generator with these eigenvalues on the first states."""
+    levels, kinds = np.unique(eigenvalues, return_inverse=True)
+    places = np.arange(len(eigenvalues))
+    return ListedPairs.of(column, levels, places, places, kinds)
 
 
 def _linked(flips: Sequence[Flip], states: Array) -> Array:
@@ -240,55 +319,92 @@ def _linked(flips: Sequence[Flip], states: Array) -> Array:
     return np.concatenate([states[flip.elements(states) != 0] ^ flip.x for flip in flips])
 
 
+@dataclass(frozen=True, eq=False)
 class ListedPairs:
-    """A rotation within pairs of states, given as rows (first, second, index into `elements`)."""
+    """Rotations exp(angle·A) within pairs of states, in the arrays of `kernels.turn_listed_pairs`.
 
-    def __init__(self, pairs: Array, elements: Array, column: int) -> None:
-        self.pairs = pairs
-        self.elements = elements
-        self.columns = [column]
-        self.updates = _UPDATES_FOR_A_LISTED_ENTRY * len(pairs) + UPDATES_FOR_A_SINE * len(elements)
+    Attributes:
+        elements: The distinct ⟨second|A|first⟩ of each rotation, where A = −iG.
+    """
+
+    rotations: Array
+    elements: Array
+    pairs: Array
+
+    @classmethod
+    def of(cls, column: int, elements: Array, *pairs: Array) -> "ListedPairs":
+        """Return one rotation, from G's elements and each pair's first, second and kind."""
+        table = np.empty((len(pairs[0]), 3), np.uint32)
+        table[:, 0], table[:, 1], table[:, 2] = pairs
+        return cls(
+            np.array([[column, 0, 0], [0, len(elements), len(table)]]), -1j * elements, table
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["ListedPairs"]) -> "ListedPairs":
+        """Return some single rotations as one operation."""
+        if len(parts) == 1:
+            return parts[0]
+        rotations = np.cumsum([[0, 0, 0], *(part.rotations[1] for part in parts)], axis=0)
+        rotations[:-1, 0] = [part.rotations[0, 0] for part in parts]
+        elements = np.concatenate([part.elements for part in parts])
+        return cls(rotations, elements, np.concatenate([part.pairs for part in parts]))
+
+    @property
+    def columns(self) -> list[int]:
+        """The angles that it uses."""
+        return list(self.rotations[:-1, 0].tolist())
+
+    @property
+    def updates(self) -> float:
+        """The estimated cost of one row."""
+        for_a_pair = _UPDATES_FOR_A_LISTED_ENTRY * self.elements.itemsize / _COMPLEX_BYTES
+        return for_a_pair * len(self.pairs) + UPDATES_FOR_A_SINE * len(self.elements)
+
+    def by_angle(self, column: int) -> "ListedPairs":
+        """Return a single rotation with another angle."""
+        return replace(self, rotations=np.array([[column, 0, 0], self.rotations[1]]))
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply it to the state, or add its derivative and undo it on state and costate."""
-        angles = sweep.angles[:, self.columns[0]].copy()
-        overlaps = np.empty(len(angles) * math.ceil(len(self.pairs) / BLOCK))
-        arguments = angles, self.elements, self.pairs, overlaps
+        """Apply it to the state, or add its derivatives and undo it on state and costate."""
+        count = len(sweep.state)
+        blocks = math.ceil(len(self.pairs) / _PAIRS_IN_A_BLOCK) if len(self.rotations) == 2 else 1
+        found = sweep.derivatives if blocks == 1 else np.zeros((count * blocks, 1))
+        arguments = sweep.angles, self.rotations, self.elements, self.pairs, blocks, found
+        updates = count * self.updates * (1 + undo)
         run_kernel(
             kernels.turn_listed_pairs,
-            len(overlaps),
-            len(angles) * self.updates * (1 + undo),
+            count * blocks,
+            updates,
             *both_states(sweep, undo),
             *arguments,
         )
-        if undo:
-            sweep.derivatives[:, self.columns[0]] += 2 * overlaps.reshape(len(angles), -1).sum(
-                axis=1
-            )
+        if undo and blocks > 1:
+            sweep.derivatives[:, self.rotations[0, 0]] += found.reshape(count, blocks).sum(axis=1)
 
 
-class Phases:
-    """A rotation by a diagonal generator, which has these eigenvalues on the first states."""
+def fused(operations: Sequence[Operation]) -> list[Operation]:
+    """Join runs of small rotations, so that each run is one compiled call."""
 
-    def __init__(self, eigenvalues: Array, column: int) -> None:
-        self.levels, self.level_of = np.unique(eigenvalues, return_inverse=True)
-        self.columns = [column]
-        sines = UPDATES_FOR_A_SINE * len(self.levels)
-        self.updates = _UPDATES_FOR_A_LISTED_ENTRY * len(eigenvalues) + sines
+    def is_small(operation: Operation) -> bool:
+        return isinstance(operation, ListedPairs) and len(operation.pairs) <= _MOST_FUSED_PAIRS
 
-    def apply(self, sweep: Sweep, *, undo: bool) -> None:
-        """Apply it to the state, or add its derivative and undo it on state and costate."""
-        check_interrupt()
-        size = len(self.level_of)
-        phases = np.outer(sweep.angles[:, self.columns[0]], self.levels)
-        factors = np.exp(1j * phases if undo else -1j * phases).take(self.level_of, axis=1)
-        state = sweep.state[:, :size]
-        if undo:
-            costate = sweep.costate[:, :size]
-            overlaps = (costate.conj() * state * self.levels[self.level_of]).sum(axis=1)
-            sweep.derivatives[:, self.columns[0]] += 2 * overlaps.imag
-            costate *= factors
-        state *= factors
+    found: list[Operation] = []
+    for are_small, group in groupby(operations, is_small):
+        run = cast(list[ListedPairs], list(group))
+        pieces = (run[start : start + _MOST_FUSED] for start in range(0, len(run), _MOST_FUSED))
+        found += map(ListedPairs.joined, pieces) if are_small else run
+    return found
+
+
+def as_real(operations: Sequence[Operation]) -> list[Operation] | None:
+    """Return the operations for real amplitudes, or None unless each is exactly a real rotation."""
+    real: list[Operation] = []
+    for operation in operations:
+        if not isinstance(operation, ListedPairs) or operation.elements.imag.any():
+            return None
+        real.append(replace(operation, elements=operation.elements.real.copy()))
+    return real
 
 
 class SparseGate:

@@ -49,6 +49,7 @@ class Evolution:
         basis: The basis state of each amplitude at the end, or None if those are 0, 1, 2, ….
         phase: What the operations leave out of the fixed gates' global phase.
         loading: The initial state, unless that is the first basis state.
+        dtype: The type of the amplitudes, which is `float` if every gate is real.
     """
 
     size: int
@@ -56,6 +57,7 @@ class Evolution:
     basis: Array | None
     phase: complex
     loading: Loading | None
+    dtype: type = complex
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +159,7 @@ class StateSimulation:
         """Return the rows at the end of the circuit."""
         # Only the sweep holds the state, so an operation can free the one that it replaces.
         sweep = Sweep.forwards(
-            self.angles.at(rows), np.zeros((len(rows), self.evolution.size), complex)
+            self.angles.at(rows), np.zeros((len(rows), self.evolution.size), self.evolution.dtype)
         )
         if (loading := self.evolution.loading) is None:
             sweep.state[:, 0] = 1

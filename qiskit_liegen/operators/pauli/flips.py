@@ -22,6 +22,11 @@ class Flip:
     masks: list[int]
     coefficients: list[complex]
 
+    @property
+    def round_off(self) -> float:
+        """An element of at most this size is what is left of terms that cancel."""
+        return ROUND_OFF * max(map(abs, self.coefficients))
+
     def elements(self, states: Array) -> Array:
         """Return ⟨b ⊕ x|F|b⟩ for basis states b, exactly 0 where terms cancel."""
         masks, coefficients = np.array(self.masks, states.dtype), np.array(self.coefficients)
@@ -34,7 +39,7 @@ class Flip:
                 coefficients[start : start + step],
             )
             elements += signs @ own.real + 1j * (signs @ own.imag)
-        elements[np.abs(elements) <= ROUND_OFF * np.abs(coefficients).max()] = 0
+        elements[np.abs(elements) <= self.round_off] = 0
         return elements
 
 

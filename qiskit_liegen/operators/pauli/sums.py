@@ -125,6 +125,18 @@ class PauliSum:
         return tuple(strings.bits(self.support))
 
     @cached_property
+    def only_letters(self) -> dict[int, str | None]:
+        """For each of `qubits`, the letter that the terms have there, or None if they differ."""
+        x = y = z = 0
+        for own_x, own_z in self.terms:
+            x, y, z = x | own_x & ~own_z, y | own_x & own_z, z | own_z & ~own_x
+        mixed = x & y | y & z | z & x
+        return {
+            qubit: None if mixed >> qubit & 1 else strings.letter((x | y, y | z), qubit)
+            for qubit in self.qubits
+        }
+
+    @cached_property
     def terms_commute(self) -> bool:
         """Whether all the terms commute with each other."""
         if len(self.terms) <= _FEW_TERMS:
@@ -192,7 +204,7 @@ class PauliSum:
     def placed(self, places: Sequence[int] | dict[int, int], num_qubits: int) -> "PauliSum":
         """Return the sum with each qubit q moved to `places[q]`, among `num_qubits`."""
         if all(places[qubit] == qubit for qubit in self.qubits):
-            return PauliSum(self.terms, num_qubits)
+            return self if num_qubits == self.num_qubits else PauliSum(self.terms, num_qubits)
         return PauliSum({strings.moved(s, places): c for s, c in self.terms.items()}, num_qubits)
 
     def restricted(self, qubits: Sequence[int] | None = None) -> "PauliSum":
