@@ -60,11 +60,16 @@ def exact_engine(name: str, task: Task, rows: int, budget: TimeBudget | None = N
     Raises:
         LimitError: Before anything is run, if the task is past the limits.
     """
+    shorter = replace(task, ir=without_ladders(task.ir))
+    engine = _named_engine(name, shorter, rows, budget or TimeBudget())
+    engine.task = replace(engine.task, ir=task.ir)  # Callers read their own circuit from it.
+    return engine
+
+
+def _named_engine(name: str, task: Task, rows: int, budget: TimeBudget) -> Engine:
     # It loads numba, which takes a moment.
     from qiskit_liegen.engines.statevector.engine import statevector_engine
 
-    budget = budget or TimeBudget()
-    task = replace(task, ir=without_ladders(task.ir))
     if name == "auto":
         return _quickest(task, max(rows, 1), budget)
     if name == "algebra":

@@ -119,7 +119,7 @@ def _copy_back(tile: _Tile, amplitudes: Array, corner: int, offsets: Array) -> N
 
 
 @inlined
-def _turn_runs(tile: _Tile, run: int, a: complex, b: complex) -> None:
+def _turn_runs(tile: _Tile, run: np.uint64, a: complex, b: complex) -> None:
     """Apply the gate (a, b) to each run of so many amplitudes and the run after it."""
     real, imag = tile
     if not a.imag and not b.real:  # A rotation about X takes half the products.
@@ -139,7 +139,7 @@ def _turn_runs(tile: _Tile, run: int, a: complex, b: complex) -> None:
 
 
 @inlined
-def _torque(tile: _Tile, cotile: _Tile, run: int, out: Array) -> None:
+def _torque(tile: _Tile, cotile: _Tile, run: np.uint64, out: Array) -> None:
     """Write Im⟨cotile|σ|tile⟩ on the bit that tells one run from the next, for σ = X, Y and Z."""
     (real, imag), (co_real, co_imag) = tile, cotile
     x = y = z = 0.0

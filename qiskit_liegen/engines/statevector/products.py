@@ -86,7 +86,8 @@ class _Half:
         distinct, place = np.unique(x & self.mask, return_inverse=True)
         flipped = distinct[:, None] ^ self.states
         nearest = self.states.searchsorted(flipped).clip(max=len(self.states) - 1)
-        return np.where(self.states[nearest] == flipped, nearest, -1).astype(np.int32)[place]
+        found: Array = np.where(self.states[nearest] == flipped, nearest, -1).astype(np.int32)
+        return found.take(place, axis=0)
 
     def signs(self, z: Array) -> Array:
         """Return (−1)^|b ∧ z|, with a row for each z and a column for each state b."""

@@ -90,6 +90,7 @@ class Sector:
 
     def __init__(self, most_states: int, first: Array | None = None) -> None:
         self.most_states = most_states
+        self.states: Array
         self.entries = 0.0
         self.phase = complex(1)
         self.operations: list[Operation] = []
