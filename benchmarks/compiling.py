@@ -104,34 +104,35 @@ def level_3(circuit, **how):
     return transpile(circuit, optimization_level=3, seed_transpiler=0, **how)
 
 
-def by_swap_strategy(circuit):
-    """Route each layer of ZZ terms through Qiskit's swap network on a line."""
-    line = Couplers(working).line(circuit.num_qubits, 1)
-    if line is None:
-        return None
-    layers = circuit.copy_empty_like()
-    for item in circuit.data:
-        # The router takes only evolutions whose terms are all on two qubits.
-        is_mixer = item.name == "PauliEvolution" and item.operation.operator.paulis.x.any()
-        layers.compose(
-            item.operation.definition if is_mixer else item.operation, item.qubits, inplace=True
-        )
+def by_swap_strategy(cost, values):
+    """Route QAOA's ZZ terms through Qiskit's swap network, every other layer backwards."""
+    line = Couplers(working).line(cost.num_qubits, 1)
     strategy = commuting.SwapStrategy.from_line(list(range(len(line))))
     colours = {(k, k + 1): k % 2 for k in range(len(line) - 1)}
-    passes = [
-        commuting.FindCommutingPauliEvolutions(),
-        commuting.Commuting2qGateRouter(strategy, colours),
-    ]
-    routed = PassManager(passes).run(layers)
+    router = PassManager(
+        [
+            commuting.FindCommutingPauliEvolutions(),
+            commuting.Commuting2qGateRouter(strategy, colours),
+        ]
+    )
+    routed = QuantumCircuit(cost.num_qubits)
+    routed.h(routed.qubits)
+    for index, (beta, gamma) in enumerate(values.reshape(2, -1).T):
+        layer = QuantumCircuit(cost.num_qubits)
+        layer.append(library.PauliEvolutionGate(cost, gamma), layer.qubits)
+        layer = router.run(layer)
+        routed.compose(layer.reverse_ops() if index % 2 else layer, inplace=True)
+        routed.rx(2 * beta, routed.qubits)
     return level_3(routed, target=working, initial_layout=line, routing_method="none")
 
 
-def qiskits_routes(name, circuit, values):
+def qiskits_routes(name, workload, values):
+    circuit = workload.circuit
     for form in (circuit.assign_parameters(values), circuit):
         yield "level 3", level_3(form, target=working)
         yield "CX and U first", level_3(level_3(form, basis_gates=["cx", "u"]), target=working)
     if name.startswith("QAOA") and circuit.num_qubits <= 50:
-        yield "swap strategy", by_swap_strategy(circuit.assign_parameters(values))
+        yield "swap strategy", by_swap_strategy(workload.observable, values)
 
 
 def row(name):
@@ -146,7 +147,7 @@ def row(name):
         return
     seconds = time.process_time() - start
     gates, depth = two_qubit_gates(ours), two_qubit_depth(ours)
-    route, theirs = min(qiskits_routes(name, circuit, values), key=lambda r: two_qubit_gates(r[1]))
+    route, theirs = min(qiskits_routes(name, workload, values), key=lambda r: two_qubit_gates(r[1]))
     most_gates, most_depth = GOALS.get(name, (np.inf, None))
     is_met = gates <= min(most_gates, two_qubit_gates(theirs)) and depth <= (most_depth or np.inf)
     if name in GOALS:
