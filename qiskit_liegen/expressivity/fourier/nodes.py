@@ -40,7 +40,8 @@ def triangular_factor(pieces: Iterable[Array]) -> Array:
     """Return R from the QR decomposition of the stacked pieces, without stacking them all."""
     factor = np.zeros(0)
     for piece in pieces:
-        factor = np.linalg.qr(np.vstack([factor, piece]) if len(factor) else piece, mode="r")
+        stacked = np.vstack([factor, piece]) if len(factor) else piece
+        _, factor = qr(stacked, mode="raw")  # It leaves Q as reflections, which is quicker.
     return factor
 
 
