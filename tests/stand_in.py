@@ -7,6 +7,7 @@ It bills and limits as IBM's documentation says, and knows nothing of this packa
   while it runs is billed for what it used.
 - Each instance has its own plan, devices and jobs, and its quota in resource units.
 - At most five submissions are taken in a window, which is a minute at IBM.
+- A batch has a time to live. After that it takes no job, and those still queued in it fail.
 - A finished job's result can be a 204, and a private one can be read once.
 
 It shows what the client does, not what IBM accepts. The client's internal names are kept here.
@@ -56,7 +57,8 @@ def executions(job):
 def simulate(job, seed, readout_error=0.0):
     program = decode_program(job)
     for item in program.items:
-        item.samplex.finalize()
+        if hasattr(item, "samplex"):
+            item.samplex.finalize()
     method = "matrix_product_state" if job["backend"] == "ibm_large" else "statevector"
     result = run_quantum_program(
         AerSimulator(method=method), program, SimulatorOptions(seed_simulator=seed)
@@ -95,6 +97,7 @@ class StandIn(ThreadingHTTPServer):
         unlisted: The jobs that a search does not find yet.
         readout_error: The chance that a measured bit is flipped.
         window: The seconds in which five submissions are taken.
+        batch_life: How long a batch lives, counted in submissions so that no clock decides.
     """
 
     daemon_threads = True
@@ -110,6 +113,7 @@ class StandIn(ThreadingHTTPServer):
         self.instances, self.paid_only, self.unlisted = [CRN], set(), set()
         self.sub_jobs, self.slowdown, self.window = 1, 1, 0.0
         self.submissions, self.sessions = [], []
+        self.batch_life, self.batch_ends, self.closed = math.inf, {}, set()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def environment(self):
@@ -191,8 +195,13 @@ class StandIn(ThreadingHTTPServer):
         now = time.time()
         if sum(now - earlier < self.window for earlier in self.submissions) >= 5:
             return 429
-        self.submissions.append(now)
         name, job = f"job{len(self.jobs)}", json.loads(body)
+        for batch, end in list(self.batch_ends.items()):
+            if len(self.submissions) >= end:
+                self.expire(batch)
+        if job.get("session_id") in self.closed:
+            return 400
+        self.submissions.append(now)
         for_a_shot = 1e-6 * (REP_DELAYS.get(job["backend"], 250) + 20) * self.slowdown
         needs = math.ceil(2 * self.sub_jobs + for_a_shot * executions(job))
         job |= {"id": name, "crn": crn, "needs": needs, "used": 0, "reads": 0}
@@ -239,10 +248,19 @@ class StandIn(ThreadingHTTPServer):
 
     def open_session(self, body, **_):
         self.sessions.append(json.loads(body)["mode"])
-        return {"id": f"batch{len(self.sessions) - 1}"}
+        name = f"batch{len(self.sessions) - 1}"
+        self.batch_ends[name] = len(self.submissions) + self.batch_life
+        return {"id": name}
 
-    def session(self, **_):
+    def close_session(self, name, **_):
+        self.closed.add(name)
         return {}
+
+    def expire(self, batch):
+        self.closed.add(batch)
+        for job in self.jobs.values():
+            if job.get("session_id") == batch and job["state"]["status"] == "Queued":
+                job["state"] = {"status": "Failed", "reason": "The batch has expired."}
 
 
 ROUTES = {
@@ -259,7 +277,7 @@ ROUTES = {
     r"POST /jobs/(?P<name>\w+)/cancel": "cancel",
     r"GET /jobs/(?P<name>\w+)/metrics": "metrics",
     "POST /sessions": "open_session",
-    "PATCH /sessions.*": "session",
+    r"PATCH /sessions/(?P<name>\w+)": "close_session",
 }
 HANG_UP = object()
 

@@ -1,18 +1,21 @@
 """What every device has in common: compiling for its target, and pricing its jobs."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
-from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qiskit_liegen.circuits.synthesis.template import Template
-from qiskit_liegen.devices.compiling.placement import Placement, own_qubits
+from qiskit_liegen.devices.compiling.placement import Compiled, Placement, own_qubits
 from qiskit_liegen.devices.compiling.target import two_qubit_depth, two_qubit_gates
 from qiskit_liegen.devices.ibm.options import Mitigation
+from qiskit_liegen.devices.mitigation import WORST_READOUT
 from qiskit_liegen.devices.prices.packing import Load, Packer
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.shifts.executor import Batch, Executor, Readout
+from qiskit_liegen.shifts.batch import Batch
+from qiskit_liegen.shifts.executor import Executor, ExpectedNoise
+from qiskit_liegen.shifts.readout import Readout
 from qiskit_liegen.support.errors import BackendError
 
 DEFAULT_SHOTS = 1024
@@ -24,13 +27,16 @@ _SAMPLED_ROWS = 8
 class DeviceExecutor(Executor):
     """Compiles and prices for a target. Subclasses say how compiled circuits are run."""
 
+    gives_outcomes = True
+    has_one_precision = True
+
     def __init__(self, target: Target, mitigation: Mitigation, *, keep_layers: bool) -> None:
         self.target, self.mitigation, self.keep_layers = target, mitigation, keep_layers
         self.default_shots = mitigation.default_shots or DEFAULT_SHOTS
-        self.shot_multiple = mitigation.shot_multiple
+        self.shot_multiple, self.must_mitigate = mitigation.shot_multiple, mitigation.is_asked_for
         self.layouts: list[list[int]] = []
         self._placements: dict[Template, Placement] = {}
-        self._largest: dict[Template, QuantumCircuit] = {}
+        self._largest: dict[Template, tuple[Compiled, Load]] = {}
 
     def placement(self, batch: Batch) -> Placement:
         """Place a batch's template once, on the qubits in `layouts` if an earlier try chose any."""
@@ -56,19 +62,43 @@ class DeviceExecutor(Executor):
         """Return the price, from the largest of a few rows' compiled circuits."""
         total, loads = Cost(), []
         for batch in batches:
-            placement = self.placement(batch)
-            if batch.template not in self._largest:
-                sample = np.linspace(0, len(batch) - 1, _SAMPLED_ROWS).astype(int)
-                circuits = [
-                    compiled.circuit for compiled in placement.compiled(batch.angles(sample))
-                ]
-                self._largest[batch.template] = max(circuits, key=two_qubit_gates)
-            circuit = self._largest[batch.template]
-            load = Load.of(circuit, placement.target, len(batch), batch.shots or 0)
-            loads += [load] * batch.bases
+            compiled, load = self._largest_of(batch)
+            rows = len(batch) * int(batch.split.repeats.sum())
+            loads.append(load.for_batch(batch, rows, batch.split.unit))
             total += Cost(
                 circuits=batch.circuits,
-                two_qubit_gates=two_qubit_gates(circuit),
-                two_qubit_depth=two_qubit_depth(circuit),
+                two_qubit_gates=two_qubit_gates(compiled.circuit),
+                two_qubit_depth=two_qubit_depth(compiled.circuit),
             )
         return total + Packer(self.mitigation).price(loads)
+
+    def expected_noise(self, batch: Batch) -> ExpectedNoise:
+        """Return the noise that the device's calibration data predicts."""
+        compiled, target = self._largest_of(batch)[0], self.placement(batch).target
+        place = {qubit: k for k, qubit in enumerate(compiled.circuit.qubits)}
+        survival = math.prod(
+            1 - _error(target, item.name, tuple(place[qubit] for qubit in item.qubits))
+            for item in compiled.circuit.data
+        )
+        flips = np.array([_error(target, "measure", (end,)) for end in compiled.ends])
+        return ExpectedNoise(
+            survival,
+            flips.clip(max=WORST_READOUT),
+            is_corrected=self.mitigation.calibration(1, None) > 0,
+            amplification=float(np.linalg.norm(self.mitigation.extrapolation.weights)),
+        )
+
+    def _largest_of(self, batch: Batch) -> tuple[Compiled, Load]:
+        if batch.template not in self._largest:
+            placement = self.placement(batch)
+            sample = np.linspace(0, len(batch) - 1, _SAMPLED_ROWS).astype(int)
+            found = placement.compiled(batch.angles(sample))
+            compiled = max(found, key=lambda own: two_qubit_gates(own.circuit))
+            load = Load.of(compiled.circuit, placement.target, self.mitigation)
+            self._largest[batch.template] = compiled, load
+        return self._largest[batch.template]
+
+
+def _error(target: Target, name: str, qubits: tuple[int, ...]) -> float:
+    properties = target[name].get(qubits) if name in target else None
+    return getattr(properties, "error", None) or 0.0

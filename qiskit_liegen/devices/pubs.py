@@ -1,5 +1,7 @@
 """Pubs for an Estimator that is not ours."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives.containers.bindings_array import BindingsArray
@@ -20,11 +22,20 @@ def precision_for(shots: int) -> float:
 
 
 def make_pub(
-    circuit: QuantumCircuit, observable: PauliSum, angles: Array, precision: float | None
+    circuit: QuantumCircuit, observables: Sequence[PauliSum], angles: Array, precision: float | None
 ) -> EstimatorPub:
-    """Return a pub, without Qiskit's validation, which drops coefficients below 1e-8."""
-    array = np.empty((), object)
-    array[()] = SparseObservable.from_sparse_pauli_op(observable.to_qiskit())
+    """Return a pub with one observable, or one for each row of angles.
+
+    Qiskit's validation is left out, since it drops coefficients below 1e-8.
+    """
+    known = {
+        own: SparseObservable.from_sparse_pauli_op(own.to_qiskit()) for own in set(observables)
+    }
+    array: Array = np.empty(len(observables), object)
+    for index, observable in enumerate(observables):
+        array[index] = known[observable]
+    if len(observables) == 1:
+        array = array.reshape(())
     values = BindingsArray({tuple(circuit.parameters): angles} if angles.size else {}, len(angles))
     return EstimatorPub(
         circuit, ObservablesArray(array, copy=False, validate=False), values, precision

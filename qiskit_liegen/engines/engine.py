@@ -134,11 +134,15 @@ class Engine(ABC):
         """Refuse a plan of so many steps if a budget does not cover it. Only a real device does."""
 
     def remembered(self, choose: Callable[[], list[Any]]) -> list[Any]:
-        """Return a call's initial parameters, as JSON holds them. A journal keeps them."""
+        """Return what a call chooses before it runs, as JSON holds it. A journal keeps that."""
         return choose()
 
     def with_more_shots(self, factor: int) -> "Engine":
         """Return the engine with a multiple of its shots, if it samples."""
+        return self
+
+    def with_precision(self, precision: float, rows: Array, outputs: Outputs) -> "Engine":
+        """Return the engine with the shots for a standard error, if it samples."""
         return self
 
     def constants(self, num_rows: int, outputs: Outputs) -> Array:

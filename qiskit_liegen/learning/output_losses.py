@@ -143,8 +143,8 @@ class CircuitLoss(Objective):
         (loss,), (by_output,) = self.criterion.of_outputs(found.value[None])
         if found.is_exact.all():
             return Estimate.exact(loss, found.method, found.circuits)
-        if self.engine.task.qubits is None:
-            error = np.linalg.norm(by_output * found.std_error)
+        if self.engine.task.qubits is None:  # Outputs may share shots, so their errors may add up.
+            error = np.abs(by_output) @ found.std_error
         else:  # The frequencies of outcomes are multinomial, and so not independent.
             deviations = np.where(found.value > 0, by_output - by_output @ found.value, 0)
             error = np.sqrt(found.value @ deviations**2 / found.shots)

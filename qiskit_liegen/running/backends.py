@@ -10,22 +10,23 @@ from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from qiskit.primitives import BackendEstimatorV2, BaseEstimatorV2
+from qiskit.primitives import BackendEstimatorV2, BaseEstimatorV2, BaseSamplerV2
 from qiskit.providers import BackendV2
 
 from qiskit_liegen.devices.ibm.connection import IBMConnection, Share
+from qiskit_liegen.devices.ibm.options import of_sampler
 from qiskit_liegen.devices.settings import DeviceOptions, Settings
 from qiskit_liegen.devices.simulators.aer import AerExecutor
 from qiskit_liegen.devices.simulators.aer_options import aer_options, is_noisy
 from qiskit_liegen.devices.simulators.callers import EstimatorExecutor, NoisySimulatorExecutor
+from qiskit_liegen.devices.simulators.exact import StatevectorExecutor
 from qiskit_liegen.devices.simulators.fake import SimulatedExecutor
 from qiskit_liegen.engines.choice import EXACT_ENGINES, exact_engine
 from qiskit_liegen.engines.engine import Engine, Request, Task
 from qiskit_liegen.engines.marginals import by_pauli_strings
 from qiskit_liegen.running.lie_estimator import LieEstimator
-from qiskit_liegen.shifts.engine import ShiftEngine
 from qiskit_liegen.shifts.executor import Executor
-from qiskit_liegen.shifts.outcomes import in_pauli_strings, shift_engine
+from qiskit_liegen.shifts.outcomes import shift_engine
 from qiskit_liegen.support.errors import InputError
 
 _LOCAL_SIMULATORS = ("qiskit.", "qiskit_aer.", "qiskit_ibm_runtime.fake_provider.")
@@ -144,13 +145,12 @@ class RemoteBackend(Backend):
 
     def engine(self, task: Task, rows: int, shots: int | None, rng: np.random.Generator) -> Engine:
         """Return an engine that can price, and cannot submit."""
-        return ShiftEngine(in_pauli_strings(task, "IBM's Estimator"), self.executor(), shots)
+        return shift_engine(task, self.executor(), shots)
 
     def open(
         self, request: Request, prepared: Callable[[], Engine], rng: np.random.Generator
     ) -> Opened:
         """Give an engine that sends jobs within the budget, or replays them from the journal."""
-        request = replace(request, task=in_pauli_strings(request.task, "IBM's Estimator"))
         return self.connection.call(request, rng, self.share)
 
     def executor(self) -> Executor:
@@ -169,9 +169,7 @@ class RemoteBackend(Backend):
         """Return None, since circuits are compiled for the device."""
 
 
-BackendLike: TypeAlias = str | BackendV2 | BaseEstimatorV2 | Backend
-
-_AER = ExecutorBackend(AerExecutor)
+BackendLike: TypeAlias = str | BackendV2 | BaseEstimatorV2 | BaseSamplerV2 | Backend
 
 
 def connect(backend: BackendLike, device: DeviceOptions | None = None) -> Backend:
@@ -185,6 +183,8 @@ def connect(backend: BackendLike, device: DeviceOptions | None = None) -> Backen
         return backend
     if isinstance(backend, BaseEstimatorV2):
         return _of_estimator(backend, settings)
+    if isinstance(backend, BaseSamplerV2) and _is_ibms(backend):
+        return _of_ibm_primitive(backend, settings)
     if isinstance(backend, BackendV2):
         return _of_device(backend, settings)
     if isinstance(backend, str) and backend.strip():
@@ -205,9 +205,11 @@ def device_of(backend: BackendLike) -> BackendV2 | None:
 
 def _of_name(name: str, settings: Settings) -> Backend:
     if name == "aer":
-        return _AER
+        return ExecutorBackend(AerExecutor)
     if name == "auto":
-        return ExactBackend(partial(exact_engine, name), with_shots=_AER)
+        return ExactBackend(
+            partial(exact_engine, name), with_shots=ExecutorBackend(StatevectorExecutor)
+        )
     if name in EXACT_ENGINES:
         return ExactBackend(partial(exact_engine, name))
     if name.startswith("fake"):
@@ -235,8 +237,8 @@ def _of_device(backend: BackendV2 | str, settings: Settings, own_mode: Any = Non
 
 
 def _of_estimator(estimator: Any, settings: Settings) -> Backend:
-    if any(kind.__module__.startswith("qiskit_ibm_runtime") for kind in type(estimator).__mro__):
-        return _of_ibm_estimator(estimator, settings)
+    if _is_ibms(estimator):
+        return _of_ibm_primitive(estimator, settings)
     if isinstance(estimator, BackendEstimatorV2):
         return _of_device(_with_its_noise(estimator.backend), settings)
     if isinstance(estimator, LieEstimator):
@@ -272,18 +274,25 @@ def _on_estimator(estimator: BaseEstimatorV2, rng: np.random.Generator) -> Execu
     return EstimatorExecutor(estimator)
 
 
-def _of_ibm_estimator(estimator: Any, settings: Settings) -> Backend:
-    from qiskit_ibm_runtime import Estimator
+def _is_ibms(primitive: object) -> bool:
+    return any(kind.__module__.startswith("qiskit_ibm_runtime") for kind in type(primitive).__mro__)
 
-    if not isinstance(estimator, Estimator):
+
+def _of_ibm_primitive(primitive: Any, settings: Settings) -> Backend:
+    from qiskit_ibm_runtime import Estimator, Sampler
+
+    if not isinstance(primitive, Estimator | Sampler):
         raise InputError(
-            "IBM's server-side Estimator is deprecated; use qiskit_ibm_runtime.Estimator."
+            "IBM's server-side primitives are deprecated; use qiskit_ibm_runtime.Estimator or "
+            "Sampler."
         )
     if settings.options is not None:
-        raise InputError("Give options on the Estimator or as options=, but not both.")
-    return _of_device(
-        estimator.backend(), replace(settings, options=estimator.options), estimator.mode
-    )
+        name = type(primitive).__name__
+        raise InputError(f"Give options on the {name} or as options=, but not both.")
+    options = primitive.options
+    if isinstance(primitive, Sampler):
+        options = of_sampler(options) | {"resilience_level": 0}
+    return _of_device(primitive.backend(), replace(settings, options=options), primitive.mode)
 
 
 @cache

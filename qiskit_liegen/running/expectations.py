@@ -26,6 +26,7 @@ def expectation(
     state: StateLike = None,
     backend: BackendLike = "auto",
     shots: int | None = None,
+    precision: float | None = None,
     seed: Seed = None,
     **device: Unpack[DeviceOptions],
 ) -> Estimate:
@@ -37,11 +38,13 @@ def expectation(
         values: An array whose last axis is `circuit.parameters`, or a mapping from parameters,
             vectors or their names.
         state: The initial state, as a label such as `"++0"`, a circuit or a vector.
-        backend: `"auto"` for the cheapest exact engine, or with shots for sampling on Aer;
+        backend: `"auto"` for the cheapest exact engine, or to draw shots from its probabilities;
             `"statevector"`, `"contraction"` or `"algebra"` for one of those engines; `"aer"`; a
             fake or IBM device's name, or `"least_busy"`; a `BackendV2` or a `BaseEstimatorV2`.
-        shots: The shots for one number in one measurement basis. None is exact on a simulator,
-            and 1,024 on a device.
+        shots: The shots for one number in the average measurement basis. A basis gets more of them
+            the larger its variance is. None is exact on a simulator, and 1,024 on a device.
+        precision: In the place of `shots`, the wanted standard error. The shots for it are worked
+            out beforehand, and the error that is returned is the measured one.
         seed: Seeds simulated sampling.
         **device: `max_qpu_seconds`, `instance`, `run`, `options`, `mode` and `keep_layers`.
 
@@ -62,7 +65,9 @@ def expectation(
         array([1. , 0.5])
     """
     task = task_of(circuit, _given(observable), None, None, state)
-    prepared, array = prepared_for(task, values, connect(backend, device), shots, seed, observable)
+    prepared, array = prepared_for(
+        task, values, connect(backend, device), shots, seed, observable, precision
+    )
     return prepared(array)
 
 
@@ -75,6 +80,7 @@ def gradient(
     state: StateLike = None,
     backend: BackendLike = "auto",
     shots: int | None = None,
+    precision: float | None = None,
     seed: Seed = None,
     **device: Unpack[DeviceOptions],
 ) -> Estimate:
@@ -94,8 +100,9 @@ def gradient(
             them. By default it is `circuit.parameters`.
         state: The initial state, as for `expectation`.
         backend: Where to run, as for `expectation`.
-        shots: The shots for one derivative in one measurement basis, which its shifted circuits
-            share. None is exact on a simulator, and 1,024 on a device.
+        shots: The shots for one derivative in the average measurement basis, which its shifted
+            circuits share. None is exact on a simulator, and 1,024 on a device.
+        precision: In the place of `shots`, the wanted standard error of each derivative.
         seed: Seeds simulated sampling.
         **device: `max_qpu_seconds`, `instance`, `run`, `options`, `mode` and `keep_layers`.
 
@@ -117,13 +124,15 @@ def gradient(
     """
     by = getattr(circuit, "parameters", ()) if wrt is None else wrt
     task = task_of(circuit, _given(observable), None, by, state)
-    prepared, array = prepared_for(task, values, connect(backend, device), shots, seed, observable)
+    prepared, array = prepared_for(
+        task, values, connect(backend, device), shots, seed, observable, precision
+    )
     return prepared.gradient(array)
 
 
 def cost(
     circuit: QuantumCircuit,
-    observable: Generators,
+    observable: Generators | None,
     values: Values | None = None,
     *,
     gradient: bool = False,
@@ -131,20 +140,23 @@ def cost(
     state: StateLike = None,
     backend: BackendLike = "aer",
     shots: int | None = None,
+    precision: float | None = None,
     **device: Unpack[DeviceOptions],
 ) -> Cost:
     """Return the price of `expectation`, or of `gradient`, with these arguments. Nothing is run.
 
     Args:
         circuit: Any unitary circuit.
-        observable: What is measured, or a list of observables.
+        observable: What is measured, or a list of observables. None prices `sample` and
+            `probabilities`.
         values: The parameter values, as for `expectation`.
         gradient: Whether to price `gradient`, and not `expectation`.
         wrt: What a gradient is taken with respect to. By default it is `circuit.parameters`.
         state: The initial state, as for `expectation`.
         backend: Where it would run, as for `expectation`. An exact engine counts one circuit for
             each row of values, and nothing else.
-        shots: The shots for one number in one measurement basis.
+        shots: The shots for one number in the average measurement basis.
+        precision: In the place of `shots`, the wanted standard error of each number.
         **device: `max_qpu_seconds`, `instance`, `run`, `options`, `mode` and `keep_layers`.
 
     Returns:
@@ -165,8 +177,10 @@ def cost(
         raise InputError("wrt belongs to a gradient; add gradient=True, or leave wrt out.")
     if gradient and wrt is None:
         wrt = getattr(circuit, "parameters", ())
-    task = task_of(circuit, _given(observable), None, wrt, state)
-    prepared, array = prepared_for(task, values, connect(backend, device), shots, None, observable)
+    task = task_of(circuit, observable, None, wrt, state)
+    prepared, array = prepared_for(
+        task, values, connect(backend, device), shots, None, observable, precision
+    )
     return prepared.cost(array, gradient=gradient)
 
 
@@ -183,9 +197,13 @@ def prepared_for(
     shots: int | None,
     seed: Seed,
     observable: Generators | None = None,
+    precision: float | None = None,
 ) -> tuple[Prepared, Array]:
     """Return a task prepared for just these values, and the values as an array."""
     array = as_values(task.ir.parameters, values)
     is_one_output = observable is not None and is_one_operator(observable)
     rows = math.prod(array.shape[:-1])
-    return Prepared(task, backend, shots, seed, rows=rows, is_one_output=is_one_output), array
+    prepared = Prepared(
+        task, backend, shots, seed, rows=rows, is_one_output=is_one_output, precision=precision
+    )
+    return prepared, array

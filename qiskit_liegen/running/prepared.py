@@ -13,6 +13,7 @@ from qiskit import QuantumCircuit
 from qiskit_liegen.circuits.observables import read_observables
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values, as_values, columns_of
 from qiskit_liegen.circuits.states import StateLike, read_with_state
+from qiskit_liegen.devices.device import DEFAULT_SHOTS
 from qiskit_liegen.devices.settings import DeviceOptions
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Engine, Evaluations, ExactEngine, Outputs, Request, Task
@@ -22,6 +23,7 @@ from qiskit_liegen.support.arguments import (
     Array,
     Seed,
     check_size,
+    positive_number,
     random_generator,
     real_array,
     whole_number,
@@ -67,7 +69,14 @@ class Prepared:
         *,
         rows: int = MANY_ROWS,
         is_one_output: bool = False,
+        precision: float | None = None,
     ) -> None:
+        if precision is not None:
+            if shots is not None:
+                raise InputError("precision takes the place of shots; give only one of them.")
+            # Any shots make the backend sample. Each call then works out its own.
+            shots, precision = DEFAULT_SHOTS, positive_number("precision", precision)
+        self._precision = precision
         self.parameters = task.ir.parameters
         self.wrt = tuple(self.parameters[column] for column in task.wrt)
         self._task, self._backend, self._shots, self._rows = task, backend, as_shots(shots), rows
@@ -172,7 +181,8 @@ class Prepared:
             InputError: If the values do not match the parameters.
         """
         rows, _ = self._rows_of(values)
-        return self.engine.price(rows, Outputs.GRADIENTS if gradient else Outputs.VALUES)
+        outputs = Outputs.GRADIENTS if gradient else Outputs.VALUES
+        return self._for_precision(self.engine, rows, outputs).price(rows, outputs)
 
     def __repr__(self) -> str:
         sizes = self._task.ir.num_qubits, len(self.parameters), self._task.num_outputs
@@ -228,7 +238,7 @@ class Prepared:
     def _running(self, name: str, rows: Array, outputs: Outputs) -> Iterator[Engine]:
         """Yield the engine for one evaluation, with a progress bar if that may be slow."""
         with (
-            self.call(name, rows=rows, outputs=outputs) as (engine, _),
+            self.call(name, rows=rows, outputs=outputs, precision=self._precision) as (engine, _),
             np.errstate(over="ignore", invalid="ignore"),
         ):
             seconds = len(rows) * engine.work(outputs) if isinstance(engine, ExactEngine) else None
@@ -237,8 +247,14 @@ class Prepared:
                 return
             with work_bar(name.capitalize()) as work:
                 work.total = seconds
+                engine = self._for_precision(engine, rows, outputs)
                 engine.authorise([Evaluations(rows, outputs)])
                 yield engine
+
+    def _for_precision(self, engine: Engine, rows: Array, outputs: Outputs) -> Engine:
+        if self._precision is None:
+            return engine
+        return engine.with_precision(self._precision, rows, outputs)
 
     def _rows_of(self, values: Values | None) -> tuple[Array, tuple[int, ...]]:
         """Return the values as rows, and their leading axes."""
@@ -285,7 +301,7 @@ def prepare(
             them. By default it is `circuit.parameters`.
         state: The initial state, as a label such as `"++0"`, a circuit or a vector.
         backend: Where to run, as for `expectation`.
-        shots: The shots for one number in one measurement basis.
+        shots: The shots for one number in the average measurement basis.
         seed: Seeds simulated sampling. Each call draws new shots.
         **device: As for `expectation`. Each call has the budget to itself.
 

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -17,10 +18,11 @@ from qiskit_liegen.circuits.observables import projector, read_observable
 from qiskit_liegen.circuits.parameters import Values, as_values
 from qiskit_liegen.circuits.states import StateLike, read_with_state
 from qiskit_liegen.devices.settings import DeviceOptions
-from qiskit_liegen.engines.engine import Task
+from qiskit_liegen.engines.engine import Evaluations, Outputs, Request, Task
 from qiskit_liegen.running.backends import BackendLike, connect
 from qiskit_liegen.running.expectations import prepared_for
 from qiskit_liegen.running.prepared import Prepared, task_of
+from qiskit_liegen.shifts.allocation import LEAST_SHOTS
 from qiskit_liegen.support.arguments import Array, Seed, check_size, random_generator, whole_number
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import LimitError
@@ -99,7 +101,7 @@ def probabilities(
             they are those that the circuit measures, in the order of their bits, or else all. For a
             transpiled circuit they count as in the original.
         state: The initial state, as a label such as `"++0"`, a circuit or a vector.
-        backend: Where to run, as for `expectation`, apart from IBM's devices.
+        backend: Where to run, as for `expectation`. An IBM device is asked through its Sampler.
         shots: The shots for each row of values. None is exact on a simulator.
         seed: Seeds simulated sampling.
         **device: As for `expectation`.
@@ -144,7 +146,7 @@ def sample(
         shots: The bitstrings for each row of values; by default 1,024.
         qubits: The qubits to measure, as for `probabilities`.
         state: The initial state, as a label such as `"++0"`, a circuit or a vector.
-        backend: An exact engine, `"aer"`, a fake device, or a `BackendV2` of your own.
+        backend: An exact engine, `"aer"`, a fake or IBM device, or a `BackendV2` of your own.
         seed: Seeds the draws.
         **device: As for `expectation`.
 
@@ -155,6 +157,7 @@ def sample(
     Raises:
         InputError: If an argument is malformed, or the backend gives no bitstrings.
         LimitError: If the circuit or the result is too large.
+        BudgetError: If an IBM device would need more QPU time than the budget allows.
 
     Examples:
         >>> circuit = lg.evolution_circuit(["X0 / 2", "Z1"])
@@ -166,8 +169,13 @@ def sample(
     shape = (*array.shape[:-1], whole_number("shots", shots), len(task.qubits or ()))
     check_size("The result", shape)
     rows, rng = _as_rows(array), random_generator(seed)
-    engine = connect(backend, device).sampler(task, len(rows), shape[-2], rng)
-    return BitArray.from_bool_array(engine.sample(rows, shape[-2], rng).reshape(shape), "little")
+    place, planned = connect(backend, device), max(shape[-2], LEAST_SHOTS)
+    request = Request("sample", task, planned, {"rows": rows})
+    prepared = partial(place.sampler, task, len(rows), planned, rng)
+    with place.open(request, prepared, rng) as (engine, own_rng):
+        engine.authorise([Evaluations(rows, Outputs.VALUES)])
+        bits = engine.sample(rows, shape[-2], own_rng)
+    return BitArray.from_bool_array(bits.reshape(shape), "little")
 
 
 def fidelity(

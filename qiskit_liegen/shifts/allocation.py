@@ -1,4 +1,4 @@
-"""Spreading shots over shifts when every row of a job gets the same number.
+"""Spreading shots over shifts and bases when every row of a job gets the same number.
 
 A shift with a large coefficient gets more shots by repeating its row. If a shift of weight c is run
 r times, with n shots each, the sum's variance is at most ‖O‖²·Σ c²/(r·n). By Cauchy–Schwarz that
@@ -6,6 +6,7 @@ is least for r in proportion to |c|. More rows let whole numbers come closer to 
 each row is one more circuit, so the fewest rows that come close enough are taken.
 """
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -29,6 +30,27 @@ _MAX_ROWS_FOR_A_SHIFT = 8
 _FEW_ROWS = 64
 _GEOMETRIC_TRIES = 40
 """Up to `_FEW_ROWS` every second count is tried, as shifts come in pairs. These span the rest."""
+
+_ROWS_FOR_A_BASIS = 8
+"""The average basis is cut into up to so many rows. The least important takes one of them, so at
+most an eighth of the shots are spent in the wrong place."""
+
+_ACCEPTED_ROUNDING = 1.03
+"""How many more shots a backend's rounding up may run, so that the rows add up to the total."""
+
+
+def unit_of_shots(shots: int, shot_multiple: int) -> int:
+    """Return the shots of one row, for bases that have `shots` on average and can be repeated."""
+    cuts = range(min(_ROWS_FOR_A_BASIS, shots // max(shot_multiple, LEAST_SHOTS)), 0, -1)
+
+    def executed(cut: int) -> int:
+        return cut * shot_multiple * math.ceil(shots / cut / shot_multiple)
+
+    for cut in cuts:
+        is_fine_enough = 2 * cut >= cuts[0]
+        if is_fine_enough and not shots % cut and executed(cut) <= _ACCEPTED_ROUNDING * executed(1):
+            return shots // cut
+    return shots // cuts[0] // shot_multiple * shot_multiple if cuts else shots
 
 
 def repeats_for(weights: Array, rows: int) -> Array:

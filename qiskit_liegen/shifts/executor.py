@@ -1,13 +1,11 @@
-"""What is sent to a backend, what comes back, and what every executor must do."""
+"""What every executor must do: compile for one backend, price batches, and run them."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.blocks import merge_shared
@@ -15,98 +13,34 @@ from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
 from qiskit_liegen.circuits.synthesis.template import Template, exact_template
 from qiskit_liegen.engines.cones import split_by_cones
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.operators.pauli.bases import measurement_bases
 from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.shifts.batch import Batch
+from qiskit_liegen.shifts.readout import Readout, Tally
 from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 
-_RUNS_AT_ONCE = 20_000
-_SLOTS_AT_ONCE = 1 << 22
-"""Runs are made in chunks, which bounds the memory of their results, and their angles to 32 MiB."""
-
-# Aer's time on one core, from measurements.
 _OVERHEAD_IN_GATES = 5
+"""What Aer spends on a circuit apart from its gates, as measured on one core."""
 
 _HOPELESS_WIDTH = 99
 """Wider circuits are taken to be this wide, so that 2^width cannot overflow."""
 
 
-Tally: TypeAlias = tuple[Array, Array, Array]
-"""The indices of some runs, the results that a shot can have, and their counts in each run."""
-
-
 @dataclass(frozen=True, eq=False)
-class Batch:
-    """Runs of one template: run k has the slots `base[row[k]] + shifts[shift[k]]`.
+class ExpectedNoise:
+    """A backend's noise on one template, as far as planning shots needs it.
 
     Attributes:
-        observable: Traceless, with a largest coefficient of 1.
-        shots: The shots of each run in each measurement basis, or None for exact values.
+        survival: The chance that no gate errs in a shot.
+        flips: The readout error of each of the template's qubits.
+        is_corrected: Whether readout errors are divided out, with a calibration's own error.
+        amplification: The factor by which extrapolating to zero noise enlarges errors.
     """
 
-    template: Template
-    observable: PauliSum
-    base: Array
-    shifts: csr_array
-    row: Array
-    shift: Array
-    shots: int | None
-
-    def __len__(self) -> int:
-        return len(self.row)
-
-    def angles(self, runs: slice | Array = slice(None)) -> Array:
-        """Return the slots of some runs. They are made on demand, since they can be many."""
-        slots: Array = self.base[self.row[runs]] + self.shifts[self.shift[runs]].toarray()
-        return slots
-
-    def chunks(self, most: int = _RUNS_AT_ONCE) -> list[slice]:
-        """Cut the runs into slices of at most `most`, whose slots fit in memory."""
-        size = max(1, min(most, _RUNS_AT_ONCE, _SLOTS_AT_ONCE // max(self.base.shape[1], 1)))
-        return [slice(start, start + size) for start in range(0, len(self), size)]
-
-    @cached_property
-    def bases(self) -> int:
-        """The number of measurement bases."""
-        return len(measurement_bases(self.observable))
-
-    @property
-    def circuits(self) -> int:
-        """The circuits that are run. With shots, each run is one in each measurement basis."""
-        return len(self) * (1 if self.shots is None else self.bases)
-
-
-@dataclass(frozen=True, eq=False)
-class Readout:
-    """The value and standard error of each run of a batch, and the shots taken in all.
-
-    Attributes:
-        reach: For each run, how far from its basis's mean one outcome could lie.
-        scale_error: The relative error of a factor that all the values share.
-    """
-
-    values: Array
-    errors: Array
-    reach: Array
-    shots: int = 0
-    scale_error: float = 0.0
-
-    @classmethod
-    def exact(cls, values: Array) -> "Readout":
-        """Return the readout of values that were not sampled."""
-        return cls(values, np.zeros(len(values)), np.zeros(len(values)))
-
-    @classmethod
-    def gathered(cls, size: int, parts: Sequence[tuple[Array | slice, "Readout"]]) -> "Readout":
-        """Add up independent readouts, each of some runs and some of the observable's terms."""
-        values, variances, reach = np.zeros((3, size))
-        for runs, part in parts:
-            values[runs] += part.values
-            variances[runs] += part.errors**2
-            reach[runs] = np.maximum(reach[runs], part.reach)
-        shots = sum(part.shots for _, part in parts)
-        scale_error = max(part.scale_error for _, part in parts)
-        return cls(values, np.sqrt(variances), reach, shots, scale_error)
+    survival: float
+    flips: Array
+    is_corrected: bool = False
+    amplification: float = 1.0
 
 
 class Executor(ABC):
@@ -115,14 +49,21 @@ class Executor(ABC):
     Attributes:
         default_shots: What `shots=None` means; None takes no shots.
         shot_multiple: The backend rounds a run's shots up to a multiple of this.
+        has_one_precision: Whether all runs must have equal shots, so that more means a repeat.
+        shared_width: The widest circuit that it is worth measuring several observables on.
         is_exact: Whether its values without shots are known to be exact.
-        gives_outcomes: Whether it has `outcomes`. An Estimator gives only expectation values.
+        gives_outcomes: Whether it measures bitstrings in the bases that it is given. A caller's
+            Estimator chooses its own, and gives only expectation values.
+        must_mitigate: Whether the caller asked for error mitigation, which bitstrings cannot have.
     """
 
     default_shots: int | None = None
     shot_multiple: int = 1
+    has_one_precision: bool = False
+    shared_width: float = math.inf
     is_exact: bool = True
     gives_outcomes: bool = False
+    must_mitigate: bool = False
 
     @property
     def keeps_gates(self) -> bool:
@@ -142,8 +83,14 @@ class Executor(ABC):
         total = Cost()
         for batch in batches:
             gates = with_standard_gates(batch.template.circuit).num_nonlocal_gates()
-            total += Cost(batch.circuits, batch.circuits * (batch.shots or 0), gates)
+            total += Cost(batch.circuits, batch.total_shots, gates)
         return total
+
+    def expected_noise(self, batch: Batch) -> ExpectedNoise:
+        """Return the noise to plan for. That of a caller's own model may leave no signal."""
+        return ExpectedNoise(
+            float(not self.keeps_gates), np.zeros(batch.template.circuit.num_qubits)
+        )
 
     def seconds_for_a_run(self, template: Template) -> float:
         """Return the estimated cost of simulating one run."""
@@ -152,8 +99,8 @@ class Executor(ABC):
     def authorise(self, price_at: Callable[[int], Cost], shots: int | None, steps: int) -> None:  # noqa: B027
         """Refuse work, of so many equal steps, if it costs too much. Only a real device does."""
 
-    def outcomes(self, batch: Batch) -> Iterator[Tally]:
-        """Measure the qubits of a batch's one string of Z. Without shots, counts are chances."""
+    def outcomes(self, batches: Sequence[Batch]) -> list[Iterable[Tally]]:
+        """Return the bitstrings of batches without outputs. A run may be in several tallies."""
         raise NotImplementedError
 
     @abstractmethod

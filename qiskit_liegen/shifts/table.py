@@ -1,6 +1,6 @@
 """Which shifted circuits to run for a value and its derivatives, and how to combine them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from qiskit_liegen.circuits.synthesis.template import Template
 from qiskit_liegen.shifts.allocation import choose_rows, repeats_for
 from qiskit_liegen.shifts.directions import Direction, Expansion, Expansions
-from qiskit_liegen.shifts.executor import Readout
+from qiskit_liegen.shifts.readout import Readout, SharedError
 from qiskit_liegen.support.arguments import Array
 
 VALUE = -1
@@ -39,35 +39,51 @@ class ShiftTable:
         return np.divmod(cells, max(self.repeats.shape[1], 1))
 
     def combine(self, readout: Readout, count: int) -> tuple[Array, Array]:
-        """Return `count` numbers for each row, and their errors, from the readout of `runs`.
+        """Return numbers shaped (rows, outputs, count), and their errors, from that of `runs`.
 
-        Runs are independent, so their variances add, each times the square of its weight. The
-        readout's scale error is common to all runs, so it is in proportion to the sum itself.
+        Runs are independent, so their variances add, each times the square of its weight. A shared
+        error moves all the runs at once, so it is combined as the values are, and then squared.
         """
-        repeats = self.repeats.clip(1)
-        cells = np.ravel_multi_index(self.runs(), repeats.shape)
-
-        def mean_by_entry(by_run: Array) -> Array:
-            totals = np.bincount(cells, by_run, repeats.size).reshape(repeats.shape)
-            means: Array = totals / repeats
-            return means[:, self.shift]
-
-        values, variances, least_errors = np.zeros((3, count, len(repeats)))
-        # Each number has its own unit, so that the squares of its weights fit a float.
-        scale = np.full(values.shape, np.finfo(float).tiny)
-        np.maximum.at(scale, self.output, np.abs(self.weights).T)
-        weights = self.weights / scale[self.output].T
-        weight_of_a_run = weights / repeats[:, self.shift]
-        np.add.at(values, self.output, (weights * mean_by_entry(readout.values)).T)
-        spreads = weights * weight_of_a_run * mean_by_entry(readout.errors**2)
-        np.add.at(variances, self.output, spreads.T)
+        weights, scales = self._weights_of_runs(count)
+        values = readout.values @ weights
+        variances = readout.variances @ weights.power(2)
+        least_errors = np.zeros(values.shape)
         if self.shots:
-            # The spread of the outcomes that were drawn says nothing of those that were not. So
-            # an error is at least the change that one outcome at the end of the range would make.
-            change = np.abs(weight_of_a_run) * mean_by_entry(readout.reach) / self.shots
-            np.maximum.at(least_errors, self.output, change.T)
-        variances = np.maximum(variances, least_errors**2) + (readout.scale_error * values) ** 2
-        return (scale * values).T, (scale * np.sqrt(variances)).T
+            entries = weights.tocoo()
+            changes = readout.least_errors[:, entries.row] * np.abs(entries.data)
+            np.maximum.at(least_errors.T, entries.col, changes.T)
+        variances = np.maximum(variances, least_errors**2)
+        if readout.shared:
+            outputs, shifts = _by_source(readout.shared, weights.shape[0])
+            squares = (shifts @ weights).power(2).tocoo()
+            np.add.at(variances, (np.array(outputs)[squares.row], squares.col), squares.data)
+        shape = len(values), len(self.repeats), count
+        values, errors = (scales * own for own in (values, np.sqrt(variances)))
+        return values.reshape(shape).swapaxes(0, 1), errors.reshape(shape).swapaxes(0, 1)
+
+    def _weights_of_runs(self, count: int) -> tuple[csr_array, Array]:
+        """Return weights shaped (runs, rows × count), and the unit of each of their columns.
+
+        Each number has its own unit, so that the squares of its weights fit a float.
+        """
+        num_rows, num_shifts = self.repeats.shape
+        row = np.arange(num_rows)[:, None]
+        cells, numbers = row * num_shifts + self.shift, row * count + self.output
+        scales = np.full(num_rows * count, np.finfo(float).tiny)
+        np.maximum.at(scales, numbers, np.abs(self.weights))
+        shares = self.weights / scales[numbers] / self.repeats[:, self.shift].clip(1)
+        entries = shares.ravel(), (cells.ravel(), numbers.ravel())
+        by_cell = csr_array(entries, shape=(self.repeats.size, len(scales)))
+        return by_cell[np.repeat(np.arange(self.repeats.size), self.repeats.ravel())], scales
+
+
+def _by_source(errors: Sequence[SharedError], num_runs: int) -> tuple[list[int], csr_array]:
+    """Return how each source moves each output in each run, and the output of each such row."""
+    rows: dict[tuple[Hashable, int], int] = {}
+    places = [rows.setdefault((own.source, own.output), len(rows)) for own in errors]
+    row = np.repeat(places, [len(own.runs) for own in errors])
+    runs, shifts = (np.concatenate(part) for part in zip(*(own[2:] for own in errors), strict=True))
+    return [output for _, output in rows], csr_array((shifts, (row, runs)), (len(rows), num_runs))
 
 
 def shift_table(

@@ -12,14 +12,16 @@ from qiskit_liegen.support.copying import with_same_attributes
 from qiskit_liegen.support.errors import BackendError
 
 _NAMES = {
-    "EstimatorOptions": "options_models.estimator",
-    "DEFAULT_NOISE_FACTORS": "options_models.zne",
-    "finalize_estimator_options": "executor_estimator.finalize_options",
-    "calculate_twirling_shots": "executor.calculate_twirling_shots",
-    "get_cm_session": "utils.default_session",
-    "ExecutorResultDecoder": "decoders.executor.decoder",
-    "load_tasks_from_result": "decoders.executor_estimator.post_processor_v0_1",
-    "rename_databin_fields": "decoders.executor_estimator.post_processor_v0_1",
+    "EstimatorOptions": "qiskit_ibm_runtime.options_models.estimator",
+    "DEFAULT_NOISE_FACTORS": "qiskit_ibm_runtime.options_models.zne",
+    "finalize_estimator_options": "qiskit_ibm_runtime.executor_estimator.finalize_options",
+    "prepare": "qiskit_ibm_runtime.executor_estimator.prepare",
+    "QUANTUM_PROGRAM_PARAMS_CONVERTERS": "qiskit_ibm_runtime.quantum_program.params_converters",
+    "calculate_twirling_shots": "qiskit_ibm_runtime.executor.calculate_twirling_shots",
+    "get_cm_session": "qiskit_ibm_runtime.utils.default_session",
+    "AVAILABLE_DECODERS": "qiskit_ibm_runtime.decoders.executor.decoder",
+    "CompressedTensorModel": "ibm_quantum_schemas.common",
+    "_process_extrapolated_expectation_values": "qiskit_mitigation.zne.extrapolation",
 }
 _REQUESTS = (
     "list_backends",
@@ -36,12 +38,17 @@ _REQUESTS = (
 def internals() -> SimpleNamespace:
     """Return the client's internal names, or refuse a version in which one has moved."""
     try:
-        modules = {
-            name: import_module(f"qiskit_ibm_runtime.{path}") for name, path in _NAMES.items()
-        }
-        return SimpleNamespace(**{name: getattr(module, name) for name, module in modules.items()})
+        found = {name: getattr(import_module(path), name) for name, path in _NAMES.items()}
+        return SimpleNamespace(**found)
     except (ImportError, AttributeError) as error:
         raise _other_version(error) from None
+
+
+def encoded_bytes(pub: Any, options: Any) -> int:
+    """Return the size of the request that the client's Estimator makes of one pub."""
+    converters = internals().QUANTUM_PROGRAM_PARAMS_CONVERTERS
+    request = converters[max(converters)].encoder(*internals().prepare([pub], options))
+    return len(request.model_dump_json())
 
 
 def api_of(service: Any, instance: str) -> Any:

@@ -1,9 +1,9 @@
 """An IBM device, opened for calls that are journalled and held to a budget."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class Share:
     """A call's place in a larger piece of work, such as one part of an experiment.
 
     Attributes:
-        sender: Has the one budget and the one batch of all the calls. Without it, each has its own.
+        sender: Has the one budget of all the calls. Without it, each has its own.
         scope: Text that tells equal requests of one run apart.
         wait: Whether a call waits for its jobs, or raises `Detached` once they are sent.
         pool: If given, a call leaves its pubs here and raises `Detached`, so that many share a job.
@@ -90,11 +90,8 @@ class IBMConnection:
     @contextmanager
     def whole_run(self) -> Iterator[Sender]:
         """Yield one sender for all the calls of the named run, and keep other processes out."""
-        with (
-            self.journal.lock(f"run {self.settings.run}"),
-            self._sender(self.device(), self.calls_of_the_run) as sender,
-        ):
-            yield sender
+        with self.journal.lock(f"run {self.settings.run}"):
+            yield self._sender(self.device(), self.calls_of_the_run)
 
     @contextmanager
     def call(
@@ -107,10 +104,8 @@ class IBMConnection:
         new = Call(key, settings.run, summary_of(request), self.name, seed)
         keys = [key, *earlier_keys(request, place)]
         self._check_can_replay(new, keys, request.task.ir)
-        with self.journal.owning(new, keys) as call, ExitStack() as stack:
-            sender = share.sender
-            if sender is None:
-                sender = stack.enter_context(self._sender(self._backend(call), lambda: [call]))
+        with self.journal.owning(new, keys) as call:
+            sender = share.sender or self._sender(self._backend(call), lambda: [call])
             executor = IBMExecutor(
                 sender, call, keep_layers=settings.keep_layers, wait=share.wait, pool=share.pool
             )
@@ -129,8 +124,7 @@ class IBMConnection:
         elif ir.digest() not in self._known_circuits:
             check_not_paid_for(self.journal, new, ir)
 
-    @contextmanager
-    def _sender(self, backend: Any, calls: Callable[[], list[Call]]) -> Iterator[Sender]:
+    def _sender(self, backend: Any, calls: Callable[[], list[Call]]) -> Sender:
         jobs = Jobs(self.service, self.journal)
         instance = self.service.instance(instance_of(backend))
         self.service.api(instance.crn)  # From here on, the client does not repeat a submission.
@@ -145,9 +139,9 @@ class IBMConnection:
         seconds = self.settings.max_qpu_seconds
         unasked = None if seconds or instance.is_free else str(instance)
         budget = Budget(seconds or FREE_BUDGET, spent, unasked)
-        with ExitStack() as stack:
-            mode = cache(lambda: self._mode(backend, stack))
-            yield Sender(backend, self.mitigation.on(backend), jobs, budget, mode)
+        return Sender(
+            backend, self.mitigation.on(backend), jobs, budget, partial(self._mode, backend)
+        )
 
     def _backend(self, call: Call | None) -> Any:
         """Return the device of a call's earlier try, or of its run, on an instance it may use."""
@@ -177,16 +171,17 @@ class IBMConnection:
                 ) from None
         return self._backends[place]
 
-    def _mode(self, backend: Any, stack: ExitStack) -> Any:
+    @contextmanager
+    def _mode(self, backend: Any) -> Iterator[Any]:
+        """Yield what some jobs are submitted to. A batch expires, so each is closed at once."""
         from qiskit_ibm_runtime import Batch
 
         if self.own_mode is not None or self.settings.mode == "job":
-            return self.own_mode or held_to_its_instance(backend)
+            yield self.own_mode or held_to_its_instance(backend)
+            return
         batch = self.service.ask("open a batch", lambda: Batch(backend))
-
-        def close() -> None:
-            with suppress(RequestError):  # An idle batch costs nothing and closes by itself.
+        try:
+            yield batch
+        finally:  # Its jobs still run. If this fails, it costs nothing and closes by itself.
+            with suppress(RequestError):
                 self.service.once("close the batch", batch.close)
-
-        stack.callback(close)
-        return batch

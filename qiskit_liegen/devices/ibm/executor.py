@@ -1,12 +1,14 @@
 """One call on an IBM device: its steps are replayed from the journal, or else sent as jobs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from qiskit_liegen.devices.compiling.target import widened
 from qiskit_liegen.devices.device import DeviceExecutor
+from qiskit_liegen.devices.ibm.held import Held, missing_shots, readout_of, tallies_of
 from qiskit_liegen.devices.ibm.jobs import KEPT, TIMED_OUT, logger
 from qiskit_liegen.devices.ibm.journal import (
     CANCELLED,
@@ -17,13 +19,12 @@ from qiskit_liegen.devices.ibm.journal import (
     Call,
     CallStep,
     Job,
-    PubRecord,
 )
 from qiskit_liegen.devices.ibm.sending import Pub, Sender
 from qiskit_liegen.devices.prices.packing import Load, Packer
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.operators.pauli.bases import measurement_bases
-from qiskit_liegen.shifts.executor import Batch, Readout
+from qiskit_liegen.shifts.batch import Batch
+from qiskit_liegen.shifts.readout import Readout, Tally
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import BackendError, LiegenError
 
@@ -70,6 +71,16 @@ class IBMExecutor(DeviceExecutor):
             self.jobs.service.check_quota(self.sender.instance, cost.qpu_seconds)
 
     def run(self, batches: Sequence[Batch]) -> list[Readout]:
+        """Run the batches on the Estimator."""
+        jobs = self._finished_jobs(batches)
+        return [readout_of(batch, self._held(jobs, k)) for k, batch in enumerate(batches)]
+
+    def outcomes(self, batches: Sequence[Batch]) -> list[Iterable[Tally]]:
+        """Run the batches on the Sampler."""
+        jobs = self._finished_jobs(batches)
+        return [tallies_of(batch, self._held(jobs, k)) for k, batch in enumerate(batches)]
+
+    def _finished_jobs(self, batches: Sequence[Batch]) -> list[Job]:
         """Attach to this step's jobs, send what they do not cover, and wait for all."""
         step = CallStep(self.call.id, self.step, _checksum(batches))
         self.step += 1
@@ -95,7 +106,7 @@ class IBMExecutor(DeviceExecutor):
         self._check_results(jobs)
         if any(job.is_open for job in jobs):
             raise Detached
-        return [self._readout(index, batch, jobs) for index, batch in enumerate(batches)]
+        return jobs
 
     def _check_results(self, jobs: Sequence[Job]) -> None:
         """Raise if a job has ended without a result."""
@@ -131,12 +142,14 @@ class IBMExecutor(DeviceExecutor):
             verb = "Attaching to" if job.is_open else "Replaying from"
             logger.warning("%s job %s on %s, of %s.", verb, job.job_id, job.device, job.created)
 
-    def _held(self, jobs: Sequence[Job], batch: int) -> Iterator[tuple[Job, int, PubRecord]]:
-        """Yield this call's pubs for a batch, each with its job and its place there."""
-        for job in jobs:
-            for place, pub in enumerate(job.pubs):
-                if pub["batch"] == batch and pub.get("call", job.call) == self.call.id:
-                    yield job, place, pub
+    def _held(self, jobs: Sequence[Job], batch: int) -> list[Held]:
+        """Return this call's records for a batch."""
+        return [
+            Held(job, place)
+            for job in jobs
+            for place, pub in enumerate(job.pubs)
+            if pub["batch"] == batch and pub.get("call", job.call) == self.call.id
+        ]
 
     def _missing(
         self, step: CallStep, batches: Sequence[Batch], jobs: Sequence[Job], packer: Packer
@@ -144,57 +157,21 @@ class IBMExecutor(DeviceExecutor):
         """Compile the runs, or the part of their shots, that no job holds."""
         pubs = []
         for index, batch in enumerate(batches):
-            bases, shots = measurement_bases(batch.observable), batch.shots or 0
-            needed = np.full((len(bases), len(batch)), shots)
-            for _, _, held in self._held(jobs, index):
-                needed[held["basis"], held["runs"]] -= round(shots * held.get("share", 1))
-            runs = np.flatnonzero((needed > 0).any(axis=0))
-            if not len(runs):
+            needed = missing_shots(batch, self._held(jobs, index))
+            if not len(runs := np.flatnonzero(needed.any(axis=0))):
                 continue
             placement = self.placement(batch)
             for compiled in placement.compiled(batch.angles(runs)):
                 circuit = widened(compiled.circuit, placement.qubits, self.target)
-                ends = [placement.qubits[q] for q in compiled.ends]
-                own_runs = runs[compiled.runs]
-                whole = Load.of(compiled.circuit, placement.target, len(own_runs), shots)
-                for basis, part in enumerate(bases):
-                    observable = part.placed(ends, circuit.num_qubits)
-                    for kept, load in _loads(whole, needed[basis, own_runs], packer):
-                        pub = Pub(
-                            step=step,
-                            batch=index,
-                            basis=basis,
-                            circuit=circuit,
-                            observable=observable,
-                            angles=compiled.angles[kept],
-                            runs=own_runs[kept],
-                            load=load,
-                            share=load.shots / shots,
-                        )
-                        pubs.append(pub)
+                ends, own_runs = [placement.qubits[q] for q in compiled.ends], runs[compiled.runs]
+                pub = partial(Pub, step, index, circuit, batch.measured.bases, ends, own_runs)
+                measured = Load.of(compiled.circuit, placement.target, self.mitigation)
+                for rows, shots in _rows(needed[:, own_runs], batch.split.unit):
+                    load = measured.for_batch(batch, len(rows), shots)
+                    for part in packer.shot_parts(load):
+                        share = part / (batch.shots or 1)
+                        pubs.append(pub(compiled.angles, rows, replace(load, shots=part), share))
         return pubs
-
-    def _readout(self, index: int, batch: Batch, jobs: Sequence[Job]) -> Readout:
-        """Add up the bases. Within one, a run is the mean of its pubs, by their shares."""
-        held = list(self._held(jobs, index))
-        totals = np.zeros((batch.bases, len(batch)))
-        for _, _, pub in held:
-            totals[pub["basis"], pub["runs"]] += pub.get("share", 1)
-        parts = []
-        for job, place, pub in held:
-            result = (job.result or [])[place]
-            values, errors = np.array(result["values"]), np.array(result["errors"])
-            if not np.isfinite([values, errors]).all():
-                raise BackendError(
-                    f"Job {job.job_id} gave NaN or infinity, as a failed extrapolation does; "
-                    "`liegen jobs show` has its values, and resilience_level=1 avoids it."
-                )
-            weights = pub.get("share", 1) / totals[pub["basis"], pub["runs"]]
-            reach = sum(abs(c) for _, c in pub["terms"]) + np.abs(values)
-            shots = pub["shots"] * len(values)
-            readout = Readout(weights * values, weights * errors, reach, shots, pub["scale_error"])
-            parts.append((np.array(pub["runs"]), readout))
-        return Readout.gathered(len(batch), parts)
 
 
 def _timed_out_slowdowns(jobs: Sequence[Job]) -> set[int]:
@@ -202,12 +179,13 @@ def _timed_out_slowdowns(jobs: Sequence[Job]) -> set[int]:
     return {pub.get("slowdown", 1) for job in timed_out for pub in job.pubs}
 
 
-def _loads(whole: Load, needed: Array, packer: Packer) -> Iterator[tuple[Array, Load]]:
-    """Yield the rows that need the same shots, with a load for each part of those."""
-    for shots in np.unique(needed[needed > 0]).tolist():
-        load = replace(whole, rows=int(np.sum(needed == shots)), shots=shots)
-        for part in packer.shot_parts(load):
-            yield needed == shots, replace(load, shots=part)
+def _rows(needed: Array, unit: int) -> Iterator[tuple[Array, int]]:
+    """Yield rows of a basis and a run, and their shots, that add up to what each pair needs."""
+    repeats, rests = np.divmod(needed, unit)
+    if repeats.any():
+        yield np.argwhere(repeats).repeat(repeats[repeats > 0], axis=0), unit
+    for rest in np.unique(rests[rests > 0]).tolist():
+        yield np.argwhere(rests == rest), rest
 
 
 def check_same_plan(stored: float, wanted: float, jobs: Sequence[Job]) -> None:

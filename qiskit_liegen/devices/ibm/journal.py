@@ -112,7 +112,7 @@ class Result:
     Attributes:
         number: Its place among the call's evaluations.
         checksum: Of its rows and shots.
-        next_step: The step that follows those whose jobs it took, one for each observable.
+        next_step: The step that follows those whose jobs it took.
         numbers: The values, their standard errors, and whether each is exact.
     """
 
@@ -126,45 +126,59 @@ class Result:
 
 
 class PubRecord(TypedDict):
-    """Which runs a pub holds, and all that reading its result takes. It is stored as JSON.
+    """Some rows of a job, in one basis, and all that reading one output from them takes.
 
-    Records of version 1 lack `call`, `share` and `slowdown`, which then are the job's call, 1
-    and 1.
+    It is stored as JSON. Records of version 1 lack `call`, `share` and `slowdown`, which then are
+    the job's call, 1 and 1. Up to version 2 each record is a whole pub for the only output, with a
+    row for each run, and its bases may be grouped in another way than today's.
 
     Attributes:
         call: The ID of the call that the runs belong to. Several calls can share a job.
         batch: The index of the batch in the call's step.
-        basis: The index of the measured basis among those of the batch's observable.
-        runs: The index in the batch of each of the pub's rows.
-        share: The pub's part of those runs' shots.
+        basis: The index of the measured basis among those of the batch.
+        output: The index of the output among those of the batch.
+        pub: The index of the pub in the job.
+        start: The first of the pub's rows that it holds.
+        runs: The index in the batch of each run.
+        repeats: The consecutive rows that each run has.
+        share: One row's shots, over those of a run in the average basis.
         terms: Each term's qubits on the device, and its coefficient. JSON makes each pair a list.
-        scale: What the observable was divided by before it was sent.
+            Bitstrings from the Sampler have none.
         shots: The shots of one row, at all the noise factors.
-        randomizations: The number of twirled versions of the circuit.
         extrapolation: The weight of each noise factor in the value at zero noise.
-        scale_error: The relative error that learning the readout errors gives all values alike.
+        scale_error: Up to version 2, the relative error that the readout calibration gives.
         slowdown: How many times longer than the estimate the job was taken to be.
     """
 
     call: NotRequired[str]
     batch: int
     basis: int
+    output: NotRequired[int]
+    pub: NotRequired[int]
+    start: NotRequired[int]
     runs: list[int]
+    repeats: NotRequired[list[int]]
     share: NotRequired[float]
     terms: list[tuple[list[int], float]]
-    scale: float
     shots: int
-    randomizations: int
     extrapolation: list[float]
-    scale_error: float
+    scale_error: NotRequired[float]
     slowdown: NotRequired[int]
 
 
-class PubValues(TypedDict):
-    """The result of a pub: for each of its rows, the value and its standard error."""
+class PubValues(TypedDict, total=False):
+    """The result of a `PubRecord`, for each of its runs.
+
+    Attributes:
+        errors: The values' standard errors from their own shots.
+        calibration: By qubit, how far one standard deviation of its calibration moves the values.
+        counts: From the Sampler, how often each bitstring came up.
+    """
 
     values: list[float]
     errors: list[float]
+    calibration: dict[str, list[float]]
+    counts: list[dict[str, int]]
 
 
 @dataclass

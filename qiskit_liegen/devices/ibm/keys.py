@@ -16,7 +16,8 @@ from qiskit_liegen.support.errors import BackendError
 def summary_of(request: Request) -> str:
     """Return one line about a call, for people."""
     task = request.task
-    return f"{request.name} of {task.observables[0]}, {len(task.ir.parameters)} parameters"
+    what = task.observables[0] if task.qubits is None else f"{len(task.qubits)} qubits' outcomes"
+    return f"{request.name} of {what}, {len(task.ir.parameters)} parameters"
 
 
 def key_of(request: Request, settings: Sequence[Any]) -> str:
@@ -29,7 +30,7 @@ def key_of(request: Request, settings: Sequence[Any]) -> str:
 
 def _digest(request: Request, details: Sequence[Any], settings: Sequence[Any]) -> str:
     task = request.task
-    measured: list[Any] = []
+    measured: list[Any] = [] if task.qubits is None else [task.qubits]
     for observable in task.observables:
         measured.append(pauli_part(observable))
         for term in projectors_of(observable):
@@ -48,8 +49,9 @@ def earlier_keys(request: Request, settings: Sequence[Any]) -> list[str]:
     def named(*names: str) -> list[Any]:
         return [given[name] for name in names]
 
-    if given.get("bounds") is not None or given.get("scaling") is not None:
-        return []  # Those versions took neither.
+    is_newer = any(given.get(name) is not None for name in ("bounds", "scaling", "precision"))
+    if is_newer or request.task.qubits is not None:
+        return []  # Those versions took none of these.
     if request.name == "minimize":
         names = "initial", "seed", "optimizer", "steps", "learning_rate", "restarts"
         choices = [[*named(*names), shots]] if given["loss"] is None else []

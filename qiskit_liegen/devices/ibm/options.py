@@ -1,15 +1,16 @@
-"""The IBM Estimator's options, and the shots that they make it run."""
+"""The options of IBM's primitives, and the shots that they make a job run."""
 
 import copy
 import json
-import re
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
 from qiskit_liegen.devices.ibm.client import internals
+from qiskit_liegen.devices.mitigation import Extrapolation
 from qiskit_liegen.devices.prices.budget import SECONDS_FOR_A_SHOT
 from qiskit_liegen.support.errors import InputError
 
@@ -27,13 +28,11 @@ class Executions:
         randomizations: The twirled versions of the circuit.
         shots: The shots of all of them, at each noise factor.
         factors: The noise factors.
-        calibration: The shots that a job spends on learning the readout errors.
     """
 
     randomizations: int
     shots: int
     factors: tuple[float, ...]
-    calibration: int
 
     @property
     def for_a_row(self) -> int:
@@ -90,9 +89,50 @@ class Mitigation:
     def on(self, backend: Any) -> "Mitigation":
         """Return the same options for a device, whose pause can be 16 times the usual one."""
         own = copy.copy(self)
+        vars(own).pop("for_bitstrings", None)
         configuration = getattr(backend, "configuration", lambda: None)()
         own.device_delay = getattr(configuration, "default_rep_delay", None) or _USUAL_DELAY
         return own
+
+    @cached_property
+    def for_bitstrings(self) -> "Mitigation":
+        """The options without mitigation, and with only the twirling that the caller set."""
+        options = self.options.model_dump(exclude={"resilience"}, exclude_defaults=True)
+        plain = Mitigation(options | {"resilience_level": 0})
+        plain.device_delay = self.device_delay
+        return plain
+
+    @property
+    def is_asked_for(self) -> bool:
+        """Whether there is mitigation that the caller chose, and not just IBM's default."""
+        given, final = self.options.resilience, self._final.resilience
+        is_chosen = "resilience_level" in self.options.model_fields_set
+        is_chosen = is_chosen or given.measure_mitigation or given.zne_mitigation
+        return bool(is_chosen and (final.measure_mitigation or final.zne_mitigation))
+
+    @property
+    def twirling(self) -> Any:
+        """The twirling options, with what the resilience level decides filled in."""
+        return self._final.twirling
+
+    @property
+    def twirls(self) -> bool:
+        """Whether gates or measurements are twirled."""
+        return bool(self.twirling.enable_gates or self.twirling.enable_measure)
+
+    @property
+    def not_simulated(self) -> str | None:
+        """An option that would change a device's result, and that a rehearsal cannot follow."""
+        final = self._final
+        unknown = {
+            "Dynamical decoupling": final.dynamical_decoupling.enable,
+            "init_qubits=False": not final.execution.init_qubits,
+            "An experimental option": final.experimental,
+            "A noise factor other than 1, 3, 5, …": any(
+                f % 2 != 1 for f in self.executions(1).factors
+            ),
+        }
+        return next((name for name, is_set in unknown.items() if is_set), None)
 
     @property
     def default_shots(self) -> int | None:
@@ -128,31 +168,31 @@ class Mitigation:
     def _count_executions(self, shots: int) -> Executions:
         twirling, resilience = self._final.twirling, self._final.resilience
         count, each = 1, shots
-        if twirling.enable_gates or twirling.enable_measure:
+        if self.twirls:
             count, each = internals().calculate_twirling_shots(
                 shots, twirling.num_randomizations, twirling.shots_per_randomization
             )
         factors = resilience.zne.noise_factors if resilience.zne_mitigation else (1,)
-        learning = resilience.measure_noise_learning.num_randomizations
-        calibration = (
-            each * (count if learning == "auto" else learning) * resilience.measure_mitigation
-        )
         return Executions(
             count,
             count * each,
             tuple(internals().DEFAULT_NOISE_FACTORS if factors == "auto" else factors),
-            calibration,
         )
 
-    def extrapolation(self) -> list[float]:
-        """Return the weight of each noise factor in the value at zero noise, to first order."""
-        factors = self.executions(1).factors
-        named = re.findall(r"degree_(\d)", str(self._final.resilience.zne.extrapolator))
-        terms = min(len(factors), 1 + max(map(int, named), default=1))
-        # The first row of the pseudo-inverse gives the constant term of a least-squares polynomial.
-        powers = np.vander(factors, terms, increasing=True)
-        weights: list[float] = np.linalg.pinv(powers)[0].tolist()
-        return weights
+    def calibration(self, shots: int, wanted: int | None) -> int:
+        """Return the shots of the readout calibration in a job whose rows have so many."""
+        run, resilience = self.executions(shots), self._final.resilience
+        each, circuits = run.shots // run.randomizations, resilience.measure_noise_learning
+        count = circuits.num_randomizations
+        if count == "auto":
+            count = math.ceil((wanted or run.shots) / each)
+        return int(each * count * resilience.measure_mitigation)
+
+    @property
+    def extrapolation(self) -> Extrapolation:
+        """The noise factors, and how values are extrapolated from them."""
+        fits = self._final.resilience.zne.extrapolator
+        return Extrapolation(self.executions(1).factors, [fits] if isinstance(fits, str) else fits)
 
     def seconds_for_a_shot(self, duration: float) -> float:
         """Return IBM's rule of thumb, with the device's own pause and a longer circuit's time."""
@@ -160,10 +200,22 @@ class Mitigation:
         seconds: float = delay + max(duration, SECONDS_FOR_A_SHOT - _USUAL_DELAY)
         return seconds
 
-    def for_job(self, tag: str, seconds: int) -> Any:
-        """Return the options with a job's tag and time limit."""
+    def for_job(self, tag: str, seconds: int, shots: int, calibration: int) -> Any:
+        """Return the Estimator's options with a job's tag, time limit and calibration."""
         options = self.options.model_copy(deep=True)
         tags = [*options.environment.job_tags, tag, "qiskit-liegen"]
         options.environment.job_tags = tags[:_MOST_TAGS]
         options.max_execution_time = seconds
+        if calibration:
+            run = self.executions(shots)
+            count = calibration * run.randomizations // run.shots
+            options.resilience.measure_noise_learning.num_randomizations = count
         return options
+
+
+def of_sampler(options: Any) -> dict[str, Any]:
+    """Return those of an Estimator's or a Sampler's options that both take."""
+    shared = {"twirling", "dynamical_decoupling", "environment", "max_execution_time"}
+    shared |= {"execution", "experimental", "default_shots"}
+    found: dict[str, Any] = options.model_dump(include=shared, exclude_defaults=True)
+    return found

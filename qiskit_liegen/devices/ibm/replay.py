@@ -12,12 +12,14 @@ import numpy as np
 from qiskit_liegen.devices.ibm.executor import IBMExecutor, check_same_plan, rows_checksum
 from qiskit_liegen.devices.ibm.journal import DONE, Result
 from qiskit_liegen.engines.engine import Evaluations, Outputs, Task
-from qiskit_liegen.shifts.engine import ShiftEngine
+from qiskit_liegen.shifts.outcomes import OutcomeEngine
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, Estimate
 
-_INITIAL_PARAMETERS = -1
-"""The number under which they are stored, before those of the evaluations."""
+_CHOICE = -1
+"""The number under which a call's initial parameters or shots are stored, before its results."""
+
+_FIRST_WITH_SHARED_SHOTS = 3
 
 
 @dataclass
@@ -32,7 +34,7 @@ class _Progress:
     unauthorised: tuple["JournalledEngine", Sequence[Evaluations], int] | None = None
 
 
-class JournalledEngine(ShiftEngine):
+class JournalledEngine(OutcomeEngine):
     """Parameter shifts on a device, for the evaluations that the journal does not hold yet."""
 
     executor: IBMExecutor
@@ -41,6 +43,8 @@ class JournalledEngine(ShiftEngine):
         super().__init__(task, executor, shots)
         self._journal, self._call = executor.jobs.journal, executor.call
         self._progress = _Progress()
+        # The steps of an earlier version's call are numbered with one for each observable.
+        self.shares_shots = self._call.version >= _FIRST_WITH_SHARED_SHOTS
 
     def authorise(self, plan: Sequence[Evaluations], steps: int = 1) -> None:
         """Note the plan. The budget is asked before anything is sent, so a replay costs nothing."""
@@ -54,21 +58,29 @@ class JournalledEngine(ShiftEngine):
         checksum = (self.shots or 0) + outputs.value + rows_checksum(rows)
         for stored in self._journal.results(call=self._call.id, number=number):
             return self._replayed(stored, checksum, self.task.shape(len(rows), outputs))
-        if progress.unauthorised is not None:
-            ShiftEngine.authorise(*progress.unauthorised)
-            progress.unauthorised = None
+        self._ask_the_budget()
         found = super().evaluate(rows, outputs)
         numbers = [part.ravel().tolist() for part in (found.value, found.std_error, found.is_exact)]
         totals = found.shots, found.circuits
         self._journal.save(Result(self._call.id, number, checksum, executor.step, numbers, *totals))
         return found
 
+    def sample(self, rows: Array, shots: int, rng: np.random.Generator) -> Array:
+        """Return bitstrings. They are stored with their jobs, and replay from those."""
+        self._ask_the_budget()
+        return super().sample(rows, shots, rng)
+
+    def _ask_the_budget(self) -> None:
+        if self._progress.unauthorised is not None:
+            OutcomeEngine.authorise(*self._progress.unauthorised)
+            self._progress.unauthorised = None
+
     def remembered(self, choose: Callable[[], list[Any]]) -> list[Any]:
-        """Return the stored initial parameters, since another search could end elsewhere."""
-        for stored in self._journal.results(call=self._call.id, number=_INITIAL_PARAMETERS):
+        """Return the stored choice, since choosing again could end elsewhere."""
+        for stored in self._journal.results(call=self._call.id, number=_CHOICE):
             return stored.numbers
         chosen = choose()
-        self._journal.save(Result(self._call.id, _INITIAL_PARAMETERS, 0.0, 0, chosen, 0, 0))
+        self._journal.save(Result(self._call.id, _CHOICE, 0.0, 0, chosen, 0, 0))
         return chosen
 
     def _replayed(self, stored: Result, checksum: float, shape: tuple[int, ...]) -> Estimate:

@@ -1,76 +1,127 @@
-"""From a finished job to values with true standard errors.
+"""From IBM's reply to the values, with true standard errors, or the bitstrings of each record.
 
-The client adds up the variances of an observable's terms as if they were independent, though terms
-of one basis share their shots. Their covariance is measured here, from the job's own bits.
-
-It also takes a qubit's readout error p for a Lindblad rate, and so divides by e^(−2p) where 1 − 2p
-is right. It is given the rates −ln(1 − 2p)/2 here, from the job's own calibration.
+The client's own post-processing is not used. It takes terms that share shots for independent, its
+readout correction is biased, and it unpacks the bits of all the device's qubits.
 """
 
+import base64
+import json
+import math
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-from qiskit.quantum_info import PauliLindbladMap
+from scipy.sparse import csr_array
 
 from qiskit_liegen.devices.ibm.client import internals
 from qiskit_liegen.devices.ibm.journal import PubRecord, PubValues
+from qiskit_liegen.devices.mitigation import Calibration, Extrapolation, mitigated
+from qiskit_liegen.operators.pauli.strings import pack
+from qiskit_liegen.shifts.readout import Parities, Tally
 from qiskit_liegen.support.arguments import Array
 
-_ENOUGH_RANDOMIZATIONS = 16
-"""From so many twirled circuits on, their scatter is trusted as an error. A rule of thumb."""
+_FLIPS = "measurement_flips."
 
-WORST_READOUT = 0.499
-"""A qubit that reads at random cannot be corrected. Its values then get errors 500 times larger."""
+_SHOTS_AT_ONCE = 1 << 14
+"""So many shots are unpacked at a time. It is a multiple of 8, so that they begin at a byte."""
 
 
-def read_result(reply: str, pubs: list[PubRecord]) -> list[PubValues]:
-    """Return each pub's values and errors, from IBM's reply."""
-    bits = internals().ExecutorResultDecoder.decode(reply)
-    items = sum(len(pub["extrapolation"]) for pub in pubs)
-    readout = _readout_noise(bits[items]) if len(bits) > items else None
-    found: list[PubValues] = []
-    tasks = internals().load_tasks_from_result(bits)
-    for index, (pub, task) in enumerate(zip(pubs, tasks, strict=True)):
-        if isinstance(task.param_shape, list):  # JSON has made a list of it, which cannot be a key.
-            task.param_shape = tuple(task.param_shape)
-        result = internals().rename_databin_fields(task.postprocess(bits, readout), task)
-        data, errors = result.data, result.data.stds
-        if "ensemble_standard_error" in data:
-            # `stds` is the scatter of the twirled circuits, which says little when they are few.
-            few = pub["randomizations"] < _ENOUGH_RANDOMIZATIONS
-            errors = np.maximum(data.ensemble_standard_error, 0 if few else errors)
-        if "ensemble_stds_noise_factors" in data:
-            # Here `stds` comes from the residuals of a fit to three points, which can be near 0.
-            least = np.linalg.norm(data.ensemble_stds_noise_factors * pub["extrapolation"], axis=-1)
-            errors = np.maximum(least, np.nan_to_num(errors, posinf=0))
-        if len(pub["terms"]) > 1:
-            errors = errors * _covariance_factor(
-                bits[index * len(pub["extrapolation"])], pub["terms"]
-            )
-        values, errors = (pub["scale"] * np.ravel(array) for array in (data.evs, errors))
-        found.append({"values": values.tolist(), "errors": errors.tolist()})
+def read_result(reply: str, records: list[PubRecord]) -> list[PubValues]:
+    """Return the result of each record."""
+    decode, model = internals().AVAILABLE_DECODERS[json.loads(reply)["schema_version"]]
+    result = model.model_validate_json(reply)
+    items = [item.results for item in result.data]
+    if not records[0]["terms"]:
+        return [_counts(_bits(items[record["pub"]]), record) for record in records]
+    extrapolation = Extrapolation()
+    if (copies := len(records[0]["extrapolation"])) > 1:
+        echoed = decode(result.model_copy(update={"data": []})).passthrough_data
+        task = echoed["qiskit_mitigation"][0]
+        extrapolation = Extrapolation(task["noise_factors"], task["extrapolator"])
+    pubs = [record.get("pub", place) for place, record in enumerate(records)]
+    qubits = sorted({qubit for record in records for own, _ in record["terms"] for qubit in own})
+    calibration = None
+    if len(items) > copies * (pubs[-1] + 1):  # The last item prepares 0…0.
+        flips = _bits(items[-1], qubits).reshape(-1, len(qubits))
+        calibration = Calibration(flips.mean(axis=0), len(flips))
+    found = []
+    for pub, members in groupby(zip(pubs, records, strict=True), lambda pair: pair[0]):
+        by_factor = [_bits(item, qubits) for item in items[copies * pub : copies * (pub + 1)]]
+        for _, record in members:
+            found.append(_values(by_factor, qubits, record, calibration, extrapolation))
     return found
 
 
-def _readout_noise(calibration: Any) -> PauliLindbladMap:
-    """Return the flips that the job's calibration circuit, which prepares 0…0, has seen."""
-    flips = calibration["_meas"] ^ calibration["measurement_flips._meas"]
-    chances = flips.reshape(-1, flips.shape[-1]).mean(axis=0).clip(max=WORST_READOUT)
-    rates = (-np.log1p(-2 * chances) / 2).tolist()
-    terms = [("X", [qubit], rate) for qubit, rate in enumerate(rates)]
-    return PauliLindbladMap.from_sparse_list(terms, len(rates))
+def _values(
+    by_factor: Sequence[Array],
+    qubits: list[int],
+    record: PubRecord,
+    calibration: Calibration | None,
+    extrapolation: Extrapolation,
+) -> PubValues:
+    own = sorted({qubit for acted_on, _ in record["terms"] for qubit in acted_on})
+    columns = np.searchsorted(qubits, own)
+    acts_on = np.array([np.isin(own, acted_on) for acted_on, _ in record["terms"]])
+    parities = Parities(acts_on, np.array([coefficient for _, coefficient in record["terms"]]))
+    tallies = [_tally(bits, record, columns) for bits in by_factor]
+    calibration = calibration and calibration._replace(flips=calibration.flips[columns])
+    values, variances, shared = mitigated(parities, tallies, calibration, extrapolation)
+    return {
+        "values": values.tolist(),
+        "errors": np.sqrt(variances).tolist(),
+        "calibration": dict(zip(map(str, own), shared.T.tolist(), strict=False)),
+    }
 
 
-def _covariance_factor(item: Any, terms: list[tuple[list[int], float]]) -> Array:
-    """Return, for each row, the deviation of the sum over that of independent terms."""
-    outcomes = item["_meas"]  # Randomization, row, shot, qubit.
-    if "measurement_flips._meas" in item:
-        outcomes = outcomes ^ item["measurement_flips._meas"]
-    total, apart = np.zeros(outcomes.shape[:-1]), np.zeros(outcomes.shape[1])
-    for qubits, coefficient in terms:
-        values = coefficient * (1.0 - 2.0 * np.logical_xor.reduce(outcomes[..., qubits], axis=-1))
-        total += values
-        apart += values.var(axis=(0, 2))
-    together = total.var(axis=(0, 2))
-    factor: Array = np.sqrt(np.divide(together, apart, out=np.ones_like(apart), where=apart > 0))
-    return factor
+def _counts(bits: Array, record: PubRecord) -> PubValues:
+    width, rows = bits.shape[-1], _rows(bits, record)
+    runs = np.split(rows, np.cumsum(record["repeats"])[:-1])
+    counted = [Counter(pack(run.reshape(-1, width))) for run in runs]
+    return {"counts": [{f"{key:0{width}b}": n for key, n in own.items()} for own in counted]}
+
+
+def _rows(bits: Array, record: PubRecord) -> Array:
+    start, count = record.get("start", 0), sum(record.get("repeats", [])) or len(record["runs"])
+    if start + count > len(bits):
+        raise ValueError(f"It has {len(bits)} rows where {start + count} were sent.")
+    return bits[start : start + count]
+
+
+def _tally(bits: Array, record: PubRecord, columns: Array) -> Tally:
+    """Return a tally with each shot as an outcome of its own."""
+    _, twirls, shots, _ = bits.shape
+    outcomes = _rows(bits, record)[..., columns].reshape(-1, len(columns))
+    places = np.arange(len(outcomes) + 1, dtype=np.int32)
+    counts = csr_array((np.ones(len(outcomes), np.int8), places[:-1], places[::shots]))
+    runs = np.array(record["runs"])
+    owners = np.arange(len(runs)).repeat(record.get("repeats", 1)).repeat(twirls)
+    return Tally(runs, outcomes, counts, owners)
+
+
+def _bits(item: Mapping[str, Any], columns: list[int] | slice = slice(None)) -> Array:
+    """Return an item's untwirled bits, shaped (rows, twirled circuits, shots, columns)."""
+    (register,) = (name for name in item if not name.startswith((_FLIPS, "pauli_signs")))
+    bits = _unpacked(item[register], columns)
+    if _FLIPS + register in item:
+        bits ^= _unpacked(item[_FLIPS + register], columns)
+    # Without twirling the Sampler has no axis for it, and a calibration has none for rows.
+    return bits.reshape(-1, *bits.shape[-3:]).swapaxes(0, 1)
+
+
+def _unpacked(tensor: Any, columns: list[int] | slice) -> Array:
+    """Return some columns of a tensor of bits, which is packed in C order, lowest bit first."""
+    data = base64.b64decode(tensor.data)
+    if isinstance(tensor, internals().CompressedTensorModel):
+        data = zlib.decompress(data)
+    packed, (*axes, width) = np.frombuffer(data, np.uint8), tensor.shape
+    parts, shots = [], math.prod(axes)
+    for start in range(0, shots, _SHOTS_AT_ONCE):
+        count = width * min(_SHOTS_AT_ONCE, shots - start)
+        chunk = packed[start * width // 8 :][: math.ceil(count / 8)]
+        parts.append(
+            np.unpackbits(chunk, count=count, bitorder="little").reshape(-1, width)[:, columns]
+        )
+    return np.concatenate(parts).view(bool).reshape(*axes, -1)

@@ -2,24 +2,35 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 from qiskit.transpiler import Target
 
-from qiskit_liegen.devices.ibm.options import Mitigation
+from qiskit_liegen.devices.ibm.client import encoded_bytes
+from qiskit_liegen.devices.ibm.options import Executions, Mitigation
 from qiskit_liegen.devices.prices.budget import MARGIN, SECONDS_FOR_A_JOB, reservation
+from qiskit_liegen.devices.pubs import make_pub
 from qiskit_liegen.engines.cost import Cost
+from qiskit_liegen.operators.pauli.sums import PauliSum
+from qiskit_liegen.shifts.batch import Batch
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_JOB_BYTES, MAX_JOB_SECONDS, MAX_JOB_SHOTS, MAX_JOBS
 
-# Generous, empirical sizes in a job's request. Those of a circuit include its twirling.
+# Upper bounds on the sizes in a job's request. Those of a circuit include its twirling.
 _BYTES_FOR_A_CIRCUIT = 100_000
-_BYTES_FOR_A_GATE = 1000
-_BYTES_FOR_A_ROW = 400
-_BYTES_FOR_AN_ANGLE = 16
+_MOST_BYTES_FOR_A_GATE = 1000
+_BYTES_FOR_A_ROW = 600
+_BYTES_FOR_AN_ANGLE = 11
+
+_WORTH_ENCODING = MAX_JOB_BYTES // 4
+"""Encoding a circuit takes seconds, so a bound below this, which decides little, is kept."""
+
+_MOST_CALIBRATION = 0.2
+"""The share of a job that its calibration may take. Work that needs more has many jobs."""
 
 _ROUND_OFF_SECONDS = 1e-9
 """Keeps the longest job's time, with its margin, from rounding to above the caller's limit."""
@@ -27,22 +38,48 @@ _ROUND_OFF_SECONDS = 1e-9
 
 @dataclass(frozen=True)
 class Load:
-    """Rows of one circuit in one basis, as far as price and job limits care."""
+    """Rows of one circuit, as far as price and job limits care.
+
+    Attributes:
+        size: The bytes of the circuit in a request, at all the noise factors.
+        calibration: The shots that are wanted for a readout calibration; by default one row's.
+        is_sampled: Whether it is for the Sampler, and not the Estimator.
+    """
 
     rows: int
     shots: int
     gates: int
     parameters: int
     duration: float
+    size: int
+    calibration: int | None = None
+    is_sampled: bool = False
 
     @classmethod
-    def of(cls, circuit: QuantumCircuit, target: Target, rows: int, shots: int) -> "Load":
-        """Measure a compiled circuit."""
+    def of(cls, circuit: QuantumCircuit, target: Target, mitigation: Mitigation) -> "Load":
+        """Measure a compiled circuit. The load has no rows yet."""
         try:
             duration = circuit.estimate_duration(target)
         except QiskitError:  # A target need not state durations.
             duration = 0.0
-        return cls(rows, shots, circuit.size(), circuit.num_parameters, duration)
+        gates, factors = circuit.size(), mitigation.executions(1).factors
+        size = sum(_BYTES_FOR_A_CIRCUIT + _MOST_BYTES_FOR_A_GATE * gates * f for f in factors)
+        if size > _WORTH_ENCODING:
+            size = len(factors) * _BYTES_FOR_A_CIRCUIT + _encoded_size(circuit, mitigation)
+        return cls(0, 0, gates, circuit.num_parameters, duration, int(size))
+
+    def for_batch(self, batch: Batch, rows: int, shots: int) -> "Load":
+        """Return the load of some of a batch's rows."""
+        wanted, is_sampled = batch.split.calibration, not batch.measured.outputs
+        return replace(self, rows=rows, shots=shots, calibration=wanted, is_sampled=is_sampled)
+
+
+def _encoded_size(circuit: QuantumCircuit, mitigation: Mitigation) -> int:
+    options = mitigation.options.model_copy(deep=True)
+    # The pulses need a device. They are fewer than the gates, and have no parameters.
+    copies, options.dynamical_decoupling.enable = 1 + options.dynamical_decoupling.enable, False
+    parity, row = PauliSum({(0, 1): 1.0}, circuit.num_qubits), np.ones((1, circuit.num_parameters))
+    return int(copies * encoded_bytes(make_pub(circuit, [parity], row, 1.0), options))
 
 
 @dataclass
@@ -51,12 +88,14 @@ class JobPlan:
 
     Attributes:
         most_seconds: The caller's own limit on a job's time.
+        calibration: The shots of its readout calibration, which are among `shots`.
     """
 
     pieces: list[tuple[int, slice]]
     shots: int
     seconds: float
     most_seconds: float
+    calibration: int
     size: int = 0
 
     @property
@@ -102,19 +141,21 @@ class Packer:
 
     def jobs(self, loads: Sequence[Load]) -> list[JobPlan]:
         """Pack loads, whose rows each fit a job, into few. A job's rows share one precision."""
-        jobs: dict[int, list[JobPlan]] = defaultdict(list)
+        calibrations = {load.shots: 0 for load in loads}
+        for load in loads:
+            calibrations[load.shots] = max(calibrations[load.shots], load.calibration or 0)
+        jobs: dict[Hashable, list[JobPlan]] = defaultdict(list)
         for index, load in enumerate(loads):
-            own, start = jobs[load.shots], 0
+            own, start = jobs[load.shots, load.is_sampled], 0
             while start < load.rows:
                 if not own or self._room(own[-1], load) < 1:
-                    own.append(self._new_job(load))
+                    own.append(self._new_job(replace(load, calibration=calibrations[load.shots])))
                 job = own[-1]
-                for_the_circuit, for_a_row = self._sizes(load)
                 rows = min(self._room(job, load), load.rows - start)
                 job.pieces.append((index, slice(start, start + rows)))
-                job.shots += rows * self.mitigation.executions(load.shots).for_a_row
+                job.shots += rows * self._executions(load).for_a_row
                 job.seconds += rows * self._seconds_for_a_row(load)
-                job.size += for_the_circuit + rows * for_a_row
+                job.size += load.size + rows * self._bytes_for_a_row(load)
                 start += rows
         return [job for group in jobs.values() for job in group]
 
@@ -127,32 +168,37 @@ class Packer:
         return min(MAX_JOB_SECONDS, self._most_seconds / MARGIN - _ROUND_OFF_SECONDS)
 
     def _new_job(self, load: Load) -> JobPlan:
-        calibration = self.mitigation.executions(load.shots).calibration
-        seconds = self.slowdown * calibration * self.mitigation.seconds_for_a_shot(0)
+        for_a_shot = self.slowdown * self.mitigation.seconds_for_a_shot(0)
         # The overhead may be what was too low, unless the caller's limit leaves no room for more.
         overhead = min(self.slowdown * SECONDS_FOR_A_JOB, max(SECONDS_FOR_A_JOB, self._longest / 2))
-        return JobPlan([], calibration, overhead + seconds, self._most_seconds)
+        room = _MOST_CALIBRATION * min(MAX_JOB_SHOTS, (self._longest - overhead) / for_a_shot)
+        wanted = load.calibration and max(min(load.calibration, int(room)), load.shots)
+        shots = self.options_for(load).calibration(load.shots, wanted)
+        return JobPlan([], shots, overhead + shots * for_a_shot, self._most_seconds, shots)
+
+    def options_for(self, load: Load) -> Mitigation:
+        """Return the options that a load is run with."""
+        return self.mitigation.for_bitstrings if load.is_sampled else self.mitigation
+
+    def _executions(self, load: Load) -> Executions:
+        return self.options_for(load).executions(load.shots)
 
     def _room(self, job: JobPlan, load: Load) -> int:
         """Return how many rows of a load still fit a job."""
-        for_the_circuit, for_a_row = self._sizes(load)
         return min(
-            (MAX_JOB_SHOTS - job.shots) // self.mitigation.executions(load.shots).for_a_row,
+            (MAX_JOB_SHOTS - job.shots) // self._executions(load).for_a_row,
             math.floor((self._longest - job.seconds) / self._seconds_for_a_row(load)),
-            (MAX_JOB_BYTES - job.size - for_the_circuit) // for_a_row,
+            (MAX_JOB_BYTES - job.size - load.size) // self._bytes_for_a_row(load),
         )
 
     def _seconds_for_a_row(self, load: Load) -> float:
-        run = self.mitigation.executions(load.shots)
+        run = self._executions(load)
         each = sum(self.mitigation.seconds_for_a_shot(f * load.duration) for f in run.factors)
         return self.slowdown * run.shots * each
 
-    def _sizes(self, load: Load) -> tuple[int, int]:
-        """Return generous bytes for the encoded circuit with its twirling, and for a row."""
-        copies = len(self.mitigation.executions(load.shots).factors)
-        for_the_circuit = _BYTES_FOR_A_CIRCUIT + _BYTES_FOR_A_GATE * load.gates
-        for_a_row = _BYTES_FOR_A_ROW + _BYTES_FOR_AN_ANGLE * load.parameters
-        return copies * for_the_circuit, copies * for_a_row
+    def _bytes_for_a_row(self, load: Load) -> int:
+        copies = len(self._executions(load).factors)
+        return copies * (_BYTES_FOR_A_ROW + _BYTES_FOR_AN_ANGLE * load.parameters)
 
 
 def _share(load: Load, count: int) -> Load:

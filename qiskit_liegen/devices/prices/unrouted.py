@@ -7,7 +7,9 @@ from qiskit_liegen.circuits.synthesis.dense import with_standard_gates
 from qiskit_liegen.devices.device import DEFAULT_SHOTS
 from qiskit_liegen.devices.prices.budget import SECONDS_FOR_A_JOB, SECONDS_FOR_A_SHOT
 from qiskit_liegen.engines.cost import Cost
-from qiskit_liegen.shifts.executor import Batch, Executor, Readout
+from qiskit_liegen.shifts.batch import Batch
+from qiskit_liegen.shifts.executor import Executor
+from qiskit_liegen.shifts.readout import Readout
 from qiskit_liegen.support.errors import BackendError
 
 _MOST_SYNTHESISED_QUBITS = 4
@@ -38,7 +40,6 @@ class UnroutedExecutor(Executor):
                 self.has_wide_gates = True
             else:
                 circuit = with_standard_gates(circuit)
-            shots = batch.circuits * (batch.shots or 0)
-            total += Cost(batch.circuits, shots, circuit.num_nonlocal_gates())
+            total += Cost(batch.circuits, batch.total_shots, circuit.num_nonlocal_gates())
         seconds = SECONDS_FOR_A_JOB * bool(batches) + SECONDS_FOR_A_SHOT * total.shots
         return replace(total, qpu_seconds=seconds)

@@ -1,13 +1,13 @@
 """A caller's own Estimator, and a caller's own noisy `AerSimulator`."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from qiskit import transpile
+from qiskit import QuantumCircuit, transpile
 from qiskit.exceptions import QiskitError
 from qiskit.primitives import BaseEstimatorV2, StatevectorEstimator
 
@@ -31,26 +31,20 @@ from qiskit_liegen.devices.simulators.interrupts import (
     used_width,
 )
 from qiskit_liegen.devices.simulators.sampling import (
-    Measurement,
+    Draws,
+    SamplingExecutor,
     basis_change,
-    sampled,
-    tallies_from_counts,
+    draws_from_counts,
     with_measurements,
 )
 from qiskit_liegen.engines.cones import check_statevector_width
-from qiskit_liegen.operators.pauli.bases import measurement_bases
 from qiskit_liegen.operators.pauli.sums import PauliSum
-from qiskit_liegen.shifts.executor import (
-    Batch,
-    Executor,
-    Readout,
-    Tally,
-    cone_templates,
-    simulation_seconds,
-)
+from qiskit_liegen.shifts.batch import Basis, Batch
+from qiskit_liegen.shifts.executor import Executor, cone_templates, simulation_seconds
+from qiskit_liegen.shifts.readout import Readout
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import BackendError, InputError, LimitError
-from qiskit_liegen.support.limits import MAX_NOISY_QUBITS
+from qiskit_liegen.support.limits import MAX_DENSITY_MATRIX_QUBITS, MAX_NOISY_QUBITS
 
 _COMPACT_STATE_QUBITS = 16
 """One exact value on a stabiliser or matrix product state counts as a statevector this wide."""
@@ -127,9 +121,10 @@ class EstimatorExecutor(Executor):
         for batch in batches:
             check_not_truncated(self.options, batch.template.circuit)
             seconds = self.seconds_for_a_run(batch.template)
-            chunks = batch.chunks(calls_between_interrupts(seconds))
-            parts = [(runs, self._read(batch, batch.angles(runs), seconds)) for runs in chunks]
-            readouts.append(Readout.gathered(len(batch), parts))
+            readout = Readout.zeros(1, len(batch))
+            for runs in batch.chunks(calls_between_interrupts(seconds)):
+                self._add(readout, batch, runs, seconds)
+            readouts.append(readout)
         return readouts
 
     def _in_own_gates(self, template: Template) -> Template:
@@ -141,7 +136,8 @@ class EstimatorExecutor(Executor):
             check_statevector_width(circuit.num_qubits)
         return replace(template, circuit=circuit)
 
-    def _read(self, batch: Batch, rows: Array, seconds: float) -> Readout:
+    def _add(self, readout: Readout, batch: Batch, runs: Array, seconds: float) -> None:
+        rows, observable = batch.angles(runs), batch.measured.observable
         precision = 0.0 if self.is_exact else batch.shots and precision_for(batch.shots)
         # Aer fails on several rows with no parameters, and exact ones are all the same.
         sent = rows[:1] if self.is_exact and not rows.shape[1] else rows
@@ -149,23 +145,27 @@ class EstimatorExecutor(Executor):
         if any(item.is_controlled_gate() and item.is_parameterized() for item in circuit.data):
             # Aer, which may be behind any Estimator, silently binds such a gate's angle to 0.
             bound = [circuit.assign_parameters(row) for row in sent]
-            pubs = [make_pub(own, batch.observable, np.zeros((1, 0)), precision) for own in bound]
+            pubs = [make_pub(own, [observable], np.zeros((1, 0)), precision) for own in bound]
         else:
-            pubs = [make_pub(circuit, batch.observable, sent, precision)]
+            pubs = [make_pub(circuit, [observable], sent, precision)]
         found, shots = interruptibly(partial(_estimate, self.estimator, pubs), seconds)
         values, errors = np.broadcast_to(found, (2, len(rows)))
-        shots = (shots or batch.shots or 0) * batch.bases * len(rows)
-        # The mean of each basis is not known, so an outcome may be its whole range away.
-        reach = 2 * max(basis.one_norm for basis in measurement_bases(batch.observable))
-        return Readout(values, errors, np.full(len(rows), reach), shots)
+        least = np.zeros(len(rows))
+        if batch.shots:  # The mean of each basis is not known, so it may be at the other end.
+            least += (
+                2 * max(basis.terms[0].one_norm for basis in batch.measured.bases) / batch.shots
+            )
+        readout.add(0, runs, values, errors**2, least)
+        if shots := shots or batch.shots:
+            readout.shots += shots * len(batch.measured.bases) * len(rows)
 
 
-class NoisySimulatorExecutor(Executor):
+class NoisySimulatorExecutor(SamplingExecutor):
     """Samples the caller's own gates, on their own qubits, on their noisy `AerSimulator`."""
 
     default_shots = DEFAULT_SHOTS
     keeps_gates = True
-    gives_outcomes = True
+    shared_width = MAX_DENSITY_MATRIX_QUBITS
 
     def __init__(self, simulator: Any, rng: np.random.Generator) -> None:
         self.simulator, self.rng = simulator, rng
@@ -178,24 +178,17 @@ class NoisySimulatorExecutor(Executor):
             check_coupling(self.simulator, template.circuit)
         return parts
 
-    def run(self, batches: Sequence[Batch]) -> list[Readout]:
-        """Run the batches."""
-        return [
-            sampled(batch.observable, len(batch), batch.shots or 0, partial(self._draw, batch))
-            for batch in batches
-        ]
+    def draws(self, batch: Batch) -> Draws:
+        """Take a batch's shots."""
+        circuit = batch.template.circuit
 
-    def outcomes(self, batch: Batch) -> Iterator[Tally]:
-        """Measure the qubits of a batch's one string of Z."""
-        return self._draw(batch, Measurement(batch.observable, batch.observable.qubits))
+        def measuring(basis: Basis) -> QuantumCircuit:
+            # The change of basis is not among the caller's gates, so it brings no noise.
+            change = noiseless(basis_change(basis.letters, circuit.num_qubits), self.gates)
+            return with_measurements(circuit.compose(change), basis.qubits)
 
-    def _draw(self, batch: Batch, measurement: Measurement) -> Iterator[Tally]:
-        basis = measurement.basis
-        # The change of basis is not among the caller's gates, so it brings no noise.
-        change = noiseless(basis_change(basis, basis.num_qubits), self.gates)
-        circuit = with_measurements(batch.template.circuit.compose(change), measurement.qubits)
-        rows, shots = batch.angles(), batch.shots or 0
-        return tallies_from_counts(self.simulator, circuit, measurement, rows, shots, self.rng)
+        runs = np.arange(len(batch))
+        return draws_from_counts(batch, runs, batch.angles(), self.simulator, measuring, self.rng)
 
 
 def _as_written(

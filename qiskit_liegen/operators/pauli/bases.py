@@ -1,5 +1,7 @@
 """The measurement bases of an observable."""
 
+from collections.abc import Iterable
+
 from qiskit_liegen.operators.pauli.strings import String, support
 from qiskit_liegen.operators.pauli.sums import PauliSum
 
@@ -7,11 +9,22 @@ from qiskit_liegen.operators.pauli.sums import PauliSum
 def measurement_bases(observable: PauliSum) -> list[PauliSum]:
     """Split an observable into parts whose terms agree on every qubit that they share.
 
-    Each term, the widest first, joins the first basis that it fits.
+    Each term joins the first basis that it fits. Taking the largest first keeps the large terms
+    together (Crawford et al., 2021, arXiv:1908.06942), and taking the widest first gives few bases.
+    The shots for an error grow as (Σσ)², so the order with the lesser sum of norms is kept.
     """
+    terms = observable.terms
+    widest_first = sorted(terms, key=lambda string: -support(string).bit_count())
+    largest_first = sorted(widest_first, key=lambda string: -abs(terms[string]))
+    orders = [widest_first] if largest_first == widest_first else [widest_first, largest_first]
+    choices = [[observable.subset(own) for own in _first_fit(order)] for order in orders]
+    return min(choices, key=lambda bases: sum(basis.norm for basis in bases))
+
+
+def _first_fit(strings: Iterable[String]) -> list[list[String]]:
     bases: list[String] = []
     members: list[list[String]] = []
-    for x, z in sorted(observable.terms, key=lambda string: -support(string).bit_count()):
+    for x, z in strings:
         for index, (basis_x, basis_z) in enumerate(bases):
             shared_qubits = (x | z) & (basis_x | basis_z)
             other_letter = (x ^ basis_x) | (z ^ basis_z)
@@ -22,4 +35,4 @@ def measurement_bases(observable: PauliSum) -> list[PauliSum]:
         else:
             bases.append((x, z))
             members.append([(x, z)])
-    return [observable.subset(terms) for terms in members]
+    return members

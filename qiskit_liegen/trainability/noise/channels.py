@@ -1,28 +1,31 @@
 """A device's Pauli noise: its gate errors twirled, and its readout errors. Nothing is submitted."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter
-from qiskit.quantum_info import PTM, Chi, pauli_basis
+from qiskit.circuit import CircuitInstruction, Parameter
+from qiskit.quantum_info import PTM
 from qiskit.transpiler import Target
 
 from qiskit_liegen.circuits.angle import Angle
 from qiskit_liegen.circuits.from_qiskit.reader import read_instructions
 from qiskit_liegen.circuits.ir import CircuitIR, Rotation, Step
+from qiskit_liegen.circuits.passes.frame import clifford_images, fixed_pieces
 from qiskit_liegen.circuits.synthesis.template import Template, exact_template
-from qiskit_liegen.devices.compiling.placement import Placement, own_qubits
+from qiskit_liegen.devices.compiling.placement import Compiled, Placement, own_qubits
 from qiskit_liegen.devices.simulators.aer import expectations
 from qiskit_liegen.devices.simulators.noise import Noise
 from qiskit_liegen.operators.pauli.letters import QISKIT_ORDER
-from qiskit_liegen.operators.pauli.strings import bits, support
+from qiskit_liegen.operators.pauli.strings import bits, mask_of, support
 from qiskit_liegen.operators.pauli.sums import PauliSum
-from qiskit_liegen.shifts.executor import Batch, Executor, Readout, simulation_seconds
+from qiskit_liegen.shifts.batch import Batch
+from qiskit_liegen.shifts.executor import Executor, simulation_seconds
+from qiskit_liegen.shifts.readout import Readout
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_DENSITY_MATRIX_QUBITS
@@ -34,6 +37,9 @@ _TYPICAL_TERMS = 15
 
 _NOISY_COST_FACTOR = 8
 """The rough cost of simulating a gate once it is compiled and noisy, relative to the plain gate."""
+
+ErrorOf: TypeAlias = Callable[[CircuitInstruction, tuple[int, ...]], Any]
+"""Gives Aer's error for an instruction on some qubits, or None."""
 
 
 class NoisyCircuit:
@@ -48,15 +54,7 @@ class NoisyCircuit:
 
     def measured(self, observable: PauliSum, ends: Sequence[int]) -> PauliSum:
         """Return the observable on the device's qubits, each term shrunk by its readout errors."""
-        placed = observable.placed(ends, len(self.placement.qubits))
-        kept = {
-            qubit: np.trace(error.probabilities) - 1 for qubit, error in self.noise.readout.items()
-        }
-        terms = {}
-        for string, coefficient in placed.terms.items():
-            shrinking = math.prod(kept.get(qubit, 1.0) for qubit in bits(support(string)))
-            terms[string] = coefficient * shrinking
-        return PauliSum(terms, placed.num_qubits)
+        return shrunk(observable.placed(ends, len(self.placement.qubits)), self.noise.flips)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +64,8 @@ class NoisyIR:
     Attributes:
         observable: On the device's qubits, and shrunk by their readout errors.
         readout: The mean of that shrinking, over the observable's terms.
-        slots: For each rotation with a parameter, the template's slots that it turns by.
+        slots: For each rotation with a parameter, the template's slots that it turns by. It
+            is None if those are not one for each string of the caller's generators.
         ends: Where each of the caller's qubits is at the end.
     """
 
@@ -74,39 +73,58 @@ class NoisyIR:
     observable: PauliSum
     channels: dict[Step, Channel]
     readout: float
-    slots: dict[Step, list[int]]
+    slots: dict[Step, list[int]] | None
     ends: list[int]
 
     @classmethod
     def of(cls, ir: CircuitIR, observable: PauliSum, target: Target) -> "NoisyIR":
         """Compile a circuit IR for a device."""
         circuit = NoisyCircuit(exact_template(ir), target)
-        slots = [
-            (own.rotation.angle, rate)
-            for own in circuit.template.slots
-            for rate in own.rates.tolist()
-        ]
         # A row that holds each slot's own index shows which slots the compiled circuit has kept.
-        (compiled,) = circuit.placement.compiled(np.arange(len(slots), dtype=float)[None])
+        (compiled,) = circuit.placement.compiled(slot_indices(circuit.template))
+        errors = circuit.noise.gates
+        noisy = cls.of_compiled(
+            ir, circuit.template, compiled, lambda item, qubits: errors.get((item.name, qubits))
+        )
+        return noisy.measuring(observable, circuit.measured(observable, compiled.ends))
+
+    @classmethod
+    def of_compiled(
+        cls, ir: CircuitIR, template: Template, compiled: Compiled, error_of: ErrorOf
+    ) -> "NoisyIR":
+        """Read a circuit whose angles are indices of slots, with nothing measured yet."""
+        slots = [
+            (own.rotation.angle, rate) for own in template.slots for rate in own.rates.tolist()
+        ]
         indices = compiled.angles[0].astype(int).tolist()
-        kept = [slots[index] for index in indices]
-        errors = {(name, tuple(qubits)): error for name, qubits, error in circuit.noise.gates}
+        kept, circuit = [slots[index] for index in indices], compiled.circuit
         transfer_matrices: dict[Hashable, Array] = {}
-        factors = cache(lambda key: _factors(errors[key], transfer_matrices))
+        factors: dict[int, Array] = {}
         steps: list[Step] = []
         channels: dict[Step, Channel] = {}
         turned: dict[Step, list[int]] = {}
-        for name, qubits, own in read_instructions(compiled.circuit):
-            for step in _with_offsets_apart(own):
+        for item, (_, qubits, own) in zip(circuit.data, read_instructions(circuit), strict=True):
+            for step in _as_simple_steps(own, circuit.num_qubits):
                 steps.append(_in_own_parameters(step, kept, ir.parameters))
                 if isinstance(step, Rotation) and not step.is_fixed:
                     turned[steps[-1]] = [indices[column] for column in step.angle.derivatives]
-            if own and (name, qubits) in errors:
-                channels[steps[-1]] = qubits, factors((name, qubits))
-        measured = circuit.measured(observable, compiled.ends)
-        on_device = CircuitIR(compiled.circuit.num_qubits, ir.parameters, tuple(steps))
-        readout = measured.norm / observable.norm
-        return cls(on_device, measured, channels, readout, turned, compiled.ends)
+            if (error := error_of(item, qubits)) is None:
+                continue
+            if not own or steps[-1].support != mask_of(qubits):  # An idle gate has noise too.
+                steps.append(
+                    Rotation(PauliSum({(0, mask_of(qubits)): 1.0}, circuit.num_qubits), Angle())
+                )
+            if id(error) not in factors:
+                factors[id(error)] = _factors(error, transfer_matrices)
+            channels[steps[-1]] = qubits, factors[id(error)]
+        on_device = CircuitIR(circuit.num_qubits, ir.parameters, tuple(steps))
+        return cls(
+            on_device, PauliSum({}, circuit.num_qubits), channels, 1.0, turned, compiled.ends
+        )
+
+    def measuring(self, observable: PauliSum, shrunk: PauliSum) -> "NoisyIR":
+        """Return the circuit with an observable, given what the readout errors make of it."""
+        return replace(self, observable=shrunk, readout=shrunk.norm / observable.norm)
 
     @property
     def least_factor(self) -> float:
@@ -135,14 +153,35 @@ class NoisyIR:
         return float(np.median(shares))
 
 
-def _with_offsets_apart(steps: Sequence[Step]) -> Iterator[Step]:
-    """Make a gate of its own of the constant that compiling has added to a slot."""
+def slot_indices(template: Template) -> Array:
+    """Return one row in which each slot has its own index as its value."""
+    return np.arange(template.circuit.num_parameters, dtype=float)[None]
+
+
+def shrunk(observable: PauliSum, flips: Callable[[int], float]) -> PauliSum:
+    """Return the observable with each term times 1 − 2p for the readout error of each qubit."""
+    terms = {
+        string: coefficient * math.prod(1 - 2 * flips(qubit) for qubit in bits(support(string)))
+        for string, coefficient in observable.terms.items()
+    }
+    return PauliSum(terms, observable.num_qubits)
+
+
+def _as_simple_steps(steps: Sequence[Step], width: int) -> Iterator[Step]:
+    """Make a rotation of each commuting string, and of the constant that was added to a slot."""
     for step in steps:
-        if isinstance(step, Rotation) and not step.is_fixed and step.angle.offset:
-            yield Rotation(step.generator, Angle(offset=step.angle.offset))
-            yield Rotation(step.generator, replace(step.angle, offset=0.0))
-        else:
+        if not isinstance(step, Rotation) and clifford_images(step) is None:
+            (step,) = cast(list[Rotation], list(fixed_pieces(step, width)))
+        if not isinstance(step, Rotation) or not step.generator.terms_commute:
             yield step
+            continue
+        for string in step.generator.traceless().terms:
+            generator = step.generator.subset([string])
+            if not step.is_fixed and step.angle.offset:
+                yield Rotation(generator, Angle(offset=step.angle.offset))
+                yield Rotation(generator, replace(step.angle, offset=0.0))
+            else:
+                yield Rotation(generator, step.angle)
 
 
 def _in_own_parameters(
@@ -184,15 +223,6 @@ def _factors(error: Any, known: dict[Hashable, Array]) -> Array:
     return total.reshape((4,) * width).T[np.ix_(*[QISKIT_ORDER] * width)]
 
 
-def _twirled(error: Any) -> Any:
-    from qiskit_aer.noise import pauli_error
-
-    chances = np.diag(Chi(error.to_quantumchannel()).data).real.clip(0)
-    return pauli_error(
-        list(zip(pauli_basis(error.num_qubits), chances / chances.sum(), strict=True))
-    )
-
-
 class TwirledNoiseExecutor(Executor):
     """Exact expectation values under a device's Pauli noise."""
 
@@ -212,9 +242,9 @@ class TwirledNoiseExecutor(Executor):
         for batch in batches:
             circuit, simulator = self._prepared(batch.template)
             (compiled,) = circuit.placement.compiled(batch.angles())
-            observable = circuit.measured(batch.observable, compiled.ends)
+            observable = circuit.measured(batch.measured.observable, compiled.ends)
             values = expectations(simulator, compiled.circuit, observable, compiled.angles)
-            readouts.append(Readout.exact(values))
+            readouts.append(Readout.exact([values]))
         return readouts
 
     def _prepared(self, template: Template) -> tuple[NoisyCircuit, Any]:
@@ -226,5 +256,6 @@ class TwirledNoiseExecutor(Executor):
                     f"Pauli paths do not apply to this circuit, and noise on its {width} qubits is "
                     f"past the limit of {MAX_DENSITY_MATRIX_QUBITS} for a density matrix."
                 )
-            self._circuits[template] = circuit, circuit.noise.simulator("density_matrix", _twirled)
+            twirled = Noise(circuit.placement.target, twirled_gates=(1, 2))
+            self._circuits[template] = circuit, twirled.simulator("density_matrix")
         return self._circuits[template]

@@ -114,6 +114,8 @@ class Trajectories:
 
 def _own_circuit(ir: CircuitIR, noisy: NoisyIR) -> _Carrier | None:
     """Return the caller's circuit, if its Pauli rotations are all that the compiled one has."""
+    if noisy.slots is None:
+        return None
     uses = Counter(slot for slots in noisy.slots.values() for slot in slots)
     rotations = [step for step in noisy.ir.steps if isinstance(step, Rotation)]
     has_repeated_slot = max(uses.values(), default=0) > 1
@@ -139,7 +141,9 @@ def _compiled_circuit(noisy: NoisyIR) -> _Carrier:
     turning = [step for step in steps if not step.is_fixed or _images(step) is None]
     rotations = [s for s in turning if isinstance(s, Rotation) and len(s.generator.terms) == 1]
     if len(rotations) < len(turning):
-        raise LimitError("The device has gates that are neither Clifford nor Pauli rotations.")
+        raise LimitError(
+            "With noise, each gate must be a Clifford gate or made of Pauli rotations."
+        )
     negates: dict[Step, int] = {step: 1 << place for place, step in enumerate(turning)}
     return _Carrier(steps, rotations, negates, noisy.observable, range(noisy.ir.num_qubits))
 

@@ -255,7 +255,7 @@ def test_an_allocation_is_no_limit_and_units_are_not_taken_for_time(ibm):
 
 
 def test_a_client_whose_names_have_moved_fails_before_submitting(ibm, monkeypatch):
-    monkeypatch.delattr("qiskit_ibm_runtime.decoders.executor.decoder.ExecutorResultDecoder")
+    monkeypatch.delattr("qiskit_ibm_runtime.decoders.executor.decoder.AVAILABLE_DECODERS")
     client.internals.cache_clear()
     assert_fails("is not a version that this package works with")
     assert not ibm.requests
@@ -305,13 +305,15 @@ def with_random_faults(ibm, rng, monkeypatch):
             rng.choice(3, p=[0.7, 0.15, 0.15])
         ]
         ibm.unlisted.clear()
+        if ibm.sessions and rng.random() < 0.2:
+            ibm.expire(f"batch{len(ibm.sessions) - 1}")
         fault = rng.choice(
             ["none", "refused", "dropped", "arrives", "hidden"], p=[0.5, 0.1, 0.1, 0.15, 0.15]
         )
         if fault in ("refused", "dropped"):
             return 429 if fault == "refused" else HANG_UP
         reply = usual()
-        if fault == "hidden":
+        if fault == "hidden" and reply != 400:
             ibm.unlisted.add(reply["id"])
         return reply if fault == "none" else [502, HANG_UP][rng.integers(2)]
 
@@ -339,16 +341,19 @@ def test_the_promise_under_random_faults(two_instances, liegen, monkeypatch, see
 
     def work(budget):
         how = {"backend": "least_busy", "shots": 128, "max_qpu_seconds": budget, "run": "mine"}
-        if seed % 3 == 0:
-            lg.gradient(model, "Z", [0.1, 0.2], **how)
-        elif seed % 3 == 1:
+        how["mode"] = "job" if seed < 4 else "batch"
+        if seed % 4 == 0:
+            lg.gradient(model, "Z + 0.3 Y", [0.1, 0.2], **how)
+        elif seed % 4 == 3:
+            lg.sample(model, [[0.1, 0.2], [0.3, 0.4]], **how)
+        elif seed % 4 == 1:
             lg.fit(model, "Z", [0.1], [0.5], inputs="x", steps=3, **how)
         else:
             code, output = liegen("run", "e.toml", "--yes", "--max-qpu-seconds", budget)
             if code:
                 raise lg.LiegenError(output)
 
-    budget = int(rng.integers(5, 12)) + 10 * (seed % 3 == 1)
+    budget = int(rng.integers(5, 12)) + 10 * (seed % 4 == 1)
     with monkeypatch.context() as patch:
         with_random_faults(ibm, rng, patch)
         for _ in range(5):
@@ -357,6 +362,8 @@ def test_the_promise_under_random_faults(two_instances, liegen, monkeypatch, see
             assert ibm.bill() <= budget
     ibm.hooks, ibm.state = {}, {"status": "Completed"}
     ibm.unlisted.clear()
+    with suppress(lg.LiegenError):  # A failed job that turns up only now is reported once.
+        work(200)
     work(200)
     assert liegen("jobs", "fetch")[0] == 0
     assert {job["crn"] for job in ibm.jobs.values()} == {CRN}

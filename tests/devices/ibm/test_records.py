@@ -14,19 +14,19 @@ STORED = Path(__file__).parents[2] / "stored"
 def test_a_new_job_has_every_key(ibm):
     lg.expectation(lg.evolution_circuit(["X"]), "Z", [0.3], backend="ibm_small", shots=64)
     (job,) = Journal().jobs()
-    assert list(job.pubs[0]) == list(PubRecord.__annotations__)
-    assert list(job.result[0]) == list(PubValues.__annotations__)
+    assert job.pubs[0].keys() == PubRecord.__annotations__.keys() - {"scale_error"}
+    assert job.result[0].keys() == PubValues.__annotations__.keys() - {"counts"}
     assert list_jobs()[0].keys() == ListedJob.__required_keys__
     assert show_job(job.tag).keys() == JobDetails.__required_keys__
 
 
-def test_a_job_of_version_1_has_just_the_required_keys():
+def test_a_job_of_version_1_has_the_required_keys():
     journal = Journal()
     journal.folder.mkdir()
     with closing(sqlite3.connect(journal.path)) as database:
         database.executescript((STORED / "journal-1-calls.sql").read_text(encoding="utf-8"))
-    keys = {frozenset(pub) for job in journal.jobs() for pub in job.pubs}
-    assert keys == {PubRecord.__required_keys__}
+    (keys,) = {frozenset(pub) for job in journal.jobs() for pub in job.pubs}
+    assert keys >= PubRecord.__required_keys__ | {"scale_error"}
 
 
 def test_the_most_that_can_be_billed_counts_unanswered_submissions():

@@ -9,7 +9,6 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_ibm_runtime import Estimator, QiskitRuntimeService
-from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_liegen as lg
 from qiskit_liegen.devices.ibm.journal import Journal
@@ -85,7 +84,7 @@ def test_large_work_is_split_within_one_batch(ibm, monkeypatch):
         ("ibm_small", "batch0")
     ] * 3
     assert all(executions(job) <= 400 for job in ibm.jobs.values())
-    assert ibm.requests[-1].startswith("PATCH /sessions")
+    assert ibm.closed == {"batch0"}
 
 
 def test_work_over_budget_posts_nothing_and_names_what_fits(ibm):
@@ -176,14 +175,15 @@ def test_the_error_of_an_extrapolation_is_neither_too_small_nor_inflated(ibm):
 
 
 def test_the_error_of_the_readout_calibration_has_its_closed_form(ibm):
-    """⟨Z⟩ = 1 has no shot noise here. It is divided by 1 − 2p, with p found from N shots."""
-    found = lg.expectation(QuantumCircuit(1), "Z", backend="ibm_small", shots=4096)
-    (job,), (qubit,) = ibm.jobs.values(), Journal().calls()[0].layouts[0]
-    flips = FakeManilaV2().target["measure"][qubit,].error
-    calibration = executions(job) - 4096
-    assert calibration > 0
-    expected = 2 * np.sqrt(flips * (1 - flips) / calibration) / (1 - 2 * flips)
-    assert found.std_error == pytest.approx(expected, rel=0.02)
+    """Z0 + Z1 = 0 on |01⟩, but each qubit is divided by its own 1 − 2p, found from N shots."""
+    ibm.readout_error, shots = 0.1, 8192
+    found = lg.expectation(
+        QuantumCircuit(2), "Z0 + Z1", state="01", backend="ibm_small", shots=shots
+    )
+    (job,) = ibm.jobs.values()
+    assert executions(job) == 2 * shots
+    for_one_qubit = 4 * 0.1 * 0.9 / shots / 0.8**2  # The same from its shots and its calibration.
+    assert found.std_error == pytest.approx(np.sqrt(4 * for_one_qubit), rel=0.08)
 
 
 def test_free_fermions_take_their_short_circuit(ibm):
