@@ -7,7 +7,7 @@ from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.observables import ObservableLike, read_observable
 from qiskit_liegen.circuits.parameters import ParameterChoice, Values
 from qiskit_liegen.circuits.states import StateLike, state_before, with_state
-from qiskit_liegen.running.backends import BackendLike, device_of
+from qiskit_liegen.running.backends import BackendLike
 from qiskit_liegen.support.arguments import Seed, random_generator, time_budget, whole_number
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_PATHS
@@ -15,6 +15,7 @@ from qiskit_liegen.trainability.ensemble import Angles, as_ensemble
 from qiskit_liegen.trainability.landscape import Landscape
 from qiskit_liegen.trainability.methods import METHODS, variance_of
 from qiskit_liegen.trainability.monte_carlo.sampler import DEADLINE_FACTOR
+from qiskit_liegen.trainability.noise.models import noise_source
 from qiskit_liegen.trainability.results import SampledVariance
 
 
@@ -52,7 +53,8 @@ def sampled_variance(
             settle the loss variance within the time.
         seed: Seeds the draws.
         state: The initial state, as a label such as `"++0"`, a circuit or a vector.
-        backend: A device, whose Pauli noise is then included. Nothing is submitted to it.
+        backend: A device, whose Pauli noise is then included; nothing is submitted to it. Or an
+            `AerSimulator` with a noise model of Pauli errors, which act on the gates as written.
         method: `"path-sum"`, `"paths"`, `"fourier"`, an exact engine's name, `"trajectories"` for a
             device's noise, or `"estimator"` for parameter shifts on Aer.
         max_seconds: Without `samples`, the time that it may take. It aims at a sixth of that.
@@ -84,5 +86,5 @@ def sampled_variance(
     if samples is not None:
         samples = whole_number("samples", samples, least=10, most=MAX_PATHS)
     seconds = time_budget(max_seconds) / DEADLINE_FACTOR
-    landscape = Landscape(ir, measured, ensemble.weights, seconds, device_of(backend))
+    landscape = Landscape(ir, measured, ensemble.weights, seconds, noise_source(backend))
     return variance_of(landscape, ensemble, random_generator(seed), samples=samples, method=method)

@@ -36,6 +36,7 @@ from qiskit_liegen.trainability.ensemble import Ensemble
 from qiskit_liegen.trainability.monte_carlo.moments import Ranges
 from qiskit_liegen.trainability.monte_carlo.sampler import DEADLINE_FACTOR, GRADIENT_POINTS, OVERRUN
 from qiskit_liegen.trainability.noise.channels import NoisyIR
+from qiskit_liegen.trainability.noise.models import has_pauli_model, under_model
 from qiskit_liegen.trainability.shot_noise import ShotModel
 
 SIDE_SHARE = 0.2
@@ -68,6 +69,7 @@ class Landscape:
         device: BackendV2 | None = None,
     ) -> None:
         check_scales(ir, observable)
+        self._as_given = ir, observable.traceless()
         self.ir, self.observable = narrowed_cone(ir, observable.traceless())
         self.weights, self.device, self.seconds = list(weights), device, seconds
         self.dead_by_paths: Array | None = None
@@ -111,6 +113,9 @@ class Landscape:
         """The circuit on the device."""
         if self.device is None:
             raise InputError("Trajectories need a device as backend.")
+        if has_pauli_model(self.device):
+            ir, observable = self._as_given
+            return under_model(ir, as_few_strings(observable), self.device)
         return NoisyIR.of(self.ir, as_few_strings(self.observable), self.device.target)
 
     @cached_property

@@ -27,6 +27,7 @@ from qiskit_liegen.trainability.monte_carlo.sampler import (
     sampled_moments,
 )
 from qiskit_liegen.trainability.noise.channels import TwirledNoiseExecutor
+from qiskit_liegen.trainability.noise.models import has_pauli_model
 from qiskit_liegen.trainability.noise.trajectories import Trajectories
 from qiskit_liegen.trainability.pauli_paths.exact_sum import summed_paths
 from qiskit_liegen.trainability.pauli_paths.random_paths import sampled_paths, seconds_for_a_path
@@ -299,6 +300,8 @@ class _Question:
         landscape, device = self.landscape, self.landscape.device
         if method == "estimator":
             executor: Executor = AerExecutor(self.rng, _ESTIMATOR_CONE_WIDTH)
+            if has_pauli_model(device):
+                raise DoesNotApply("it takes a device's noise, and not a noise model")
             if device is not None:
                 executor = TwirledNoiseExecutor(device.target)
             return EngineSource(shift_engine(landscape.task, executor, None), method)
