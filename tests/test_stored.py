@@ -42,6 +42,18 @@ def test_a_journal_replays_gradients_training_and_an_experiment(ibm, liegen, ver
     assert not ibm.jobs
 
 
+def test_a_part_of_an_older_call_is_not_mixed_with_new_bases(ibm):
+    restore_journal("journal-2-calls.sql")
+    (job,) = (
+        job for job in Journal().jobs() if len(job.pubs) == 2 and len(job.pubs[0]["runs"]) > 9
+    )
+    job.pubs, job.result = job.pubs[1:], job.result[1:]
+    Journal().save(job)
+    with pytest.raises(lg.BackendError, match="in other measurement bases"):
+        named_calls(with_fit=False)
+    assert not ibm.jobs
+
+
 def test_calls_of_version_1_replay_unless_their_plan_has_changed(ibm, liegen):
     restore_journal("journal-1-calls.sql")
     stored = json.loads((STORED / "journal-1-calls.json").read_text())

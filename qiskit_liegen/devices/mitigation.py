@@ -19,6 +19,10 @@ from qiskit_liegen.support.arguments import Array
 WORST_READOUT = 0.499
 """A qubit that reads at random cannot be corrected. Its values then get errors 500 times larger."""
 
+_RESOLVED_ERRORS = 5
+"""An exponential through values that lie within so many errors of 0 only magnifies their noise, so
+the next of the named fits is taken for those."""
+
 
 class Calibration(NamedTuple):
     """The share of a calibration's shots in which each measured qubit was flipped."""
@@ -58,12 +62,15 @@ class Extrapolation:
     def at_zero(self, means: Array, shots: Array) -> tuple[Array, Array]:
         """Fit mean signs shaped (factors, runs, terms). Return the values and the fits' errors."""
         errors = np.sqrt((1 - means**2).clip(0) / shots[:, None])
+        is_resolved = (np.abs(means) > _RESOLVED_ERRORS * errors).all(axis=0)
+        polynomials = [name for name in self.fits if "exponential" not in name] or self.fits
         found = np.empty((2, *means.shape[1:]))
         fit = internals()._process_extrapolated_expectation_values
         with warnings.catch_warnings(action="ignore"):  # It warns of each string that never flips.
             for run, term in np.ndindex(means.shape[1:]):
                 points = means[:, run, term], errors[:, run, term]
-                fitted = fit(*points, "Z", self.factors, self.fits)
+                fits = self.fits if is_resolved[run, term] else polynomials
+                fitted = fit(*points, "Z", self.factors, fits)
                 found[:, run, term] = fitted[:2]
         return found[0], np.nan_to_num(found[1], posinf=0)
 

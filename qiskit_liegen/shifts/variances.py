@@ -38,7 +38,7 @@ _KEPT_PROBABILITIES = 1 << 24
 _RUNS_FOR_A_SPLIT = 8
 """One split serves all the runs, so a few stand for them."""
 
-_UNSEEN_SHARE = 0.05
+_UNSEEN_SHARE = 0.01
 """The share of a random state's variance that is assumed for the runs that are not simulated."""
 
 
@@ -143,7 +143,9 @@ class ShotVariances:
     @cached_property
     def _distinct(self) -> tuple[Array, Array]:
         """The first of each set of equal runs, and for each run the index of its set."""
-        cells = self.batch.row * self.batch.shifts.shape[0] + self.batch.shift
+        batch = self.batch
+        _, rows = np.unique(batch.base, axis=0, return_inverse=True)
+        cells = rows.ravel()[batch.row] * batch.shifts.shape[0] + batch.shift
         _, firsts, sets = np.unique(cells, return_index=True, return_inverse=True)
         return firsts, sets
 
