@@ -1,7 +1,7 @@
 """A device as a graph with errors, and the qubits of it that suit a circuit best."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeAlias
 
@@ -76,6 +76,20 @@ class Couplers:
         """The couplers between any two qubits, or the device's size if no path joins them."""
         distances: Array = rx.distance_matrix(self.graph, null_value=float(self.size))
         return distances
+
+    def occupants(self, places: Places) -> list[int]:
+        """Return which of a circuit's qubits is on each place. Spare ones get negative numbers."""
+        occupants = [-1 - place for place in range(self.size)]
+        for qubit, place in places.items():
+            occupants[place] = qubit
+        return occupants
+
+    def approach(self, here: int, goal: int) -> Iterator[tuple[int, int]]:
+        """Yield the steps of a shortest path that ends beside a goal."""
+        while self.distances[here, goal] > 1:
+            step = min(self.neighbours[here], key=self.distances[goal].__getitem__)
+            yield here, step
+            here = step
 
     def joins(self, count: int) -> bool:
         """Return whether so many qubits are connected."""

@@ -34,6 +34,7 @@ from qiskit_liegen.circuits.synthesis.network import (
     string_of,
 )
 from qiskit_liegen.devices.compiling.couplers import Pair
+from qiskit_liegen.devices.compiling.search import History, unrolled
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.support.arguments import Array
 
@@ -304,7 +305,7 @@ def _search(
     changes = _cost_changes()
 
     tables, undone = letters[None].copy(), np.ones((1, count), bool)
-    histories: list[Any] = [None]  # Linked lists of steps, the latest first.
+    histories: list[History] = [None]
     start = links = 0
     while undone.any(axis=1).all():
         start += int(undone[:, start:].any(axis=0).argmax())
@@ -354,8 +355,4 @@ def _search(
         ]
         links += 1
 
-    steps, history = [], histories[undone.any(axis=1).argmin()]
-    while history is not None:
-        step, history = history
-        steps.append(step)
-    return steps[::-1]
+    return unrolled(histories[undone.any(axis=1).argmin()])

@@ -4,24 +4,42 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from qiskit_liegen.circuits.ir import FixedGate
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed
-from qiskit_liegen.circuits.synthesis.network import Gate, Link, Network, write_network
+from qiskit_liegen.circuits.synthesis.network import (
+    Gate,
+    Link,
+    Network,
+    Turn,
+    X,
+    Z,
+    letter_on,
+    write_network,
+)
 from qiskit_liegen.circuits.synthesis.pieces import Commuting, Piece
 from qiskit_liegen.circuits.synthesis.preparation import NetworkBuilder, opened
 from qiskit_liegen.devices.compiling.couplers import Couplers, Pair, pair_of
 from qiskit_liegen.devices.compiling.pauli_network import Rotations, pauli_network
-from qiskit_liegen.devices.compiling.sabre import sabre_schedules
+from qiskit_liegen.devices.compiling.sabre import Sabre
 from qiskit_liegen.devices.compiling.schedule import Route, Schedule, moved, qubits_of
+from qiskit_liegen.devices.compiling.search import affordable
 from qiskit_liegen.devices.compiling.swap_networks import by_pairs, swap_schedules
+from qiskit_liegen.operators.pauli.strings import bits, support
 
 _CLOSE = 1.25
 """A route with up to this many times the fewest gates may win once its gates are merged, and its
 router may win with another seed."""
+
+_MOST_LADDER_RATIO = 2
+"""Ladders are routed too, if they have at most this many times the multiplexed rotations' gates."""
+
+_NEGLIGIBLE_ANGLE = 2e-6
+"""Qiskit's translation drops a smaller rotation, with an infidelity of 1e-12, so none is routed."""
 
 _NEAR_TIE = 1.15
 """So many times the gates do less harm than twice the time in which all the qubits decay."""
@@ -78,28 +96,40 @@ class Router:
         Raises:
             TranspilerError: If the circuit does not fit the connected parts of the device.
         """
-        gates, size = self.unrouted.gates(), self.couplers.size
+        gates = self.unrouted.gates()
         is_by_pairs = all(len(qubits_of(item)) <= 2 for item in self.items)
-        sabre = sabre_schedules(gates, self.width, self.couplers)
-        if (places := self.couplers.embedding(_gates_on_pairs(gates))) is not None:
-            first = _route_of(gates, [places.get(q, size + q) for q in range(self.width)])
-        else:
-            first = next(sabre).route()
-        routes = [first]
-        if places is None and is_by_pairs:
+        inputs = [gates]
+        if not is_by_pairs:
+            # Ladders couple only successive qubits, so they may take more gates but fewer swaps.
+            ladders = NetworkBuilder(from_zero=True).extend(_as_ladders(self.items)).network
+            inputs += [ladders.gates()] * (
+                ladders.links <= _MOST_LADDER_RATIO * self.unrouted.links
+            )
+        routes: list[Route] = []
+        further_seeds = []
+        for own in inputs:
+            if (places := self.couplers.embedding(_gates_on_pairs(own))) is not None:
+                ends = [places.get(q, self.couplers.size + q) for q in range(self.width)]
+                routes.append(_route_of(own, ends))
+                break
+            schedules = Sabre(own, self.width, self.couplers).schedules()
+            routes.append(next(schedules).route())
+            further_seeds.append((routes[-1], schedules))
+        if further_seeds and is_by_pairs:
             networks = swap_schedules(self.items, self.width, self.couplers, _fewest(routes))
             routes += self._written(self._shallow(list(networks)))
-        if places is None or not is_by_pairs:
+        if further_seeds or not is_by_pairs:
             widest = _MOST_NETWORK_QUBITS_FOR_PAIRS if is_by_pairs else _MOST_NETWORK_QUBITS
             routes += self._pauli_networks(gates, widest, _fewest(routes))
-        if places is None and first.network.links <= _CLOSE * _fewest(routes):
-            routes += self._written(sabre)
+        for first, schedules in further_seeds:
+            if first.network.links <= _CLOSE * _fewest(routes):
+                routes += self._written(schedules)
         routes.sort(key=lambda route: route.network.links)
         close = [route for route in routes if route.network.links <= _CLOSE * _fewest(routes)]
         return [self._placed(route) for route in close[: self._affordable(_fewest(routes)) + 1]]
 
     def _affordable(self, links: int) -> int:
-        return min(max(_WRITTEN_GATES // max(links, 1), 1), _MOST_WRITTEN)
+        return affordable(_WRITTEN_GATES, links, (1, _MOST_WRITTEN))
 
     def _shallow(self, schedules: list[Schedule]) -> Iterator[Schedule]:
         """Leave out a swap network that saves few gates at the price of twice the depth."""
@@ -123,7 +153,7 @@ class Router:
         count = len(rotations.turns)
         if count > _MOST_NETWORK_ROTATIONS:
             return
-        beam = min(max(_SEARCH_STEPS // (count * len(qubits) + 1), _BEAMS[0]), _BEAMS[1])
+        beam = affordable(_SEARCH_STEPS, count * len(qubits), _BEAMS)
         horizon = min(max(count // 5, _HORIZONS[0]), _HORIZONS[1])
         for tree in _trees(len(qubits)):
             if (places := self.couplers.embedding(dict.fromkeys(tree, 1))) is None:
@@ -176,10 +206,28 @@ def _without_swaps(
         elif isinstance(piece, FixedGate):
             items += [moved(gate, wires) for gate in opened(piece)]
         elif isinstance(piece, Commuting):
-            items += by_pairs(moved(piece, wires))
+            terms = {s: turn for s, turn in piece.terms.items() if not _is_negligible(*turn)}
+            items += by_pairs(moved(Commuting(terms), wires))
         else:
             items.append(moved(piece, wires))
     return items, wires
+
+
+def _is_negligible(rate: float, angle: Any) -> bool:
+    return isinstance(angle, float) and abs(rate * angle) < _NEGLIGIBLE_ANGLE
+
+
+def _as_ladders(items: Iterable[Listed | Commuting]) -> Iterator[Piece | Gate]:
+    """Write each wide string by itself, with a chain of links from its first qubit to its last."""
+    for item in items:
+        if isinstance(item, Listed) or len(qubits_of(item)) <= 2:
+            yield item
+            continue
+        for string, (rate, angle) in item.terms.items():
+            axes = [(qubit, letter_on(string, qubit)) for qubit in bits(support(string))]
+            # A link clears its first letter if its second does not commute with the string's there.
+            chain = [Link(a, (q, X if p == Z else Z)) for a, (q, p) in pairwise(axes)]
+            yield from (*chain, Turn(axes[-1], rate, angle), *chain[::-1])
 
 
 def _trees(size: int) -> Iterator[list[Pair]]:

@@ -70,26 +70,22 @@ class _Block:
     items: list[Item] = field(default_factory=list)
     swaps: bool = False
 
+    @property
+    def is_full(self) -> bool:
+        """Whether it has three links, as many as any gates on two qubits need once bound."""
+        return len(self.items) > 2 and sum(isinstance(item, Link) for item in self.items) > 2
+
 
 class Schedule:
     """Takes a circuit's gates and a router's swaps in turn, both named by the circuit's qubits.
 
-    Each spare qubit of the device is named too, by a negative number.
-
     Args:
         width: The circuit's qubits.
-        size: The device's qubits.
-        starts: Where the qubits with two-qubit gates are at first.
-
-    Attributes:
-        occupants: For each qubit of the device, which qubit is there at first.
+        occupants: Which qubit is at first on each of the device's, as from `Couplers.occupants`.
     """
 
-    def __init__(self, width: int, size: int, starts: Places) -> None:
-        self.width, self.size = width, size
-        self.occupants = [-1 - place for place in range(size)]
-        for qubit, place in starts.items():
-            self.occupants[place] = qubit
+    def __init__(self, width: int, occupants: list[int]) -> None:
+        self.width, self.occupants = width, occupants
         self._blocks: list[_Block] = []
         self._wires: dict[int, list[_Block]] = defaultdict(list)
         # One-qubit gates wait, since they would keep a swap from merging with the gate before it.
@@ -99,11 +95,15 @@ class Schedule:
         """Append a gate on one qubit, or on two that are now neighbours."""
         if len(qubits) == 1:
             self._waiting[qubits[0]].append(item)
-            return
-        block = self._open(pair_of(qubits))
-        for qubit in qubits:
+        else:
+            self.extend(pair_of(qubits), [item])
+
+    def extend(self, pair: Pair, items: Sequence[Item]) -> None:
+        """Append gates on two qubits that are now neighbours."""
+        block = self._open(pair)
+        for qubit in pair:
             block.items += self._waiting.pop(qubit, ())
-        block.items.append(item)
+        block.items += items
 
     def swap(self, pair: Pair) -> None:
         """Let two neighbours change places. This undoes a swap with no other pair's gate since."""
@@ -140,7 +140,7 @@ class Schedule:
     @cached_property
     def added_gates(self) -> int:
         """About how many CX gates the swaps add, once the schedule is complete."""
-        return sum(gates for _, gates in self._priced())
+        return sum(gates for block, gates in self._priced() if not block.is_full)
 
     @cached_property
     def depth(self) -> int:
@@ -153,7 +153,7 @@ class Schedule:
 
     def route(self) -> Route:
         """Return the circuit on the device's qubits."""
-        places = {qubit: self.size + qubit for qubit in range(self.width)}
+        places = {qubit: len(self.occupants) + qubit for qubit in range(self.width)}
         places |= {qubit: place for place, qubit in enumerate(self.occupants)}
         builder = NetworkBuilder(from_zero=True)
         started: set[int] = set()

@@ -17,6 +17,7 @@ from qiskit_liegen.circuits.synthesis.network import X, Y, Z, letter_on
 from qiskit_liegen.circuits.synthesis.pieces import Commuting
 from qiskit_liegen.devices.compiling.couplers import Couplers, Pair, Places, pair_of
 from qiskit_liegen.devices.compiling.schedule import Schedule, qubits_of
+from qiskit_liegen.devices.compiling.search import affordable
 from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.support.arguments import Array
 
@@ -73,7 +74,7 @@ def swap_schedules(
     pairs = sorted({pair_of(qubits) for qubits in supports if len(qubits) == 2})
     letters = [_letters(item, qubits) for item, qubits in zip(items, supports, strict=True)]
     for network in _networks(pairs, couplers):
-        schedule = Schedule(width, couplers.size, network.starts)
+        schedule = Schedule(width, couplers.occupants(network.starts))
         pending = _Pending(items, letters, schedule)
         events = _events(network, pairs, schedule.occupants, couplers)
         for _ in range(most_swaps // max(len(network.swaps), 1) + 1):
@@ -105,7 +106,7 @@ def _networks(pairs: list[Pair], couplers: Couplers) -> Iterator[SwapNetwork]:
         if len(bricks) <= 3 * len(pairs):  # With fewer gates, most of the swaps are wasted.
             for steps, way in ((bricks, line), (triangle, line), (triangle, line[::-1])):
                 yield SwapNetwork(layouts[0], [pair_of(way[k : k + 2]) for k in steps])
-    searches = min(max(_SEARCHED_PAIRS // len(pairs), _SEARCHES[0]), _SEARCHES[1])
+    searches = affordable(_SEARCHED_PAIRS, len(pairs), _SEARCHES)
     layouts += [annealed_layout(pairs, couplers, rng) for _ in range(searches)]
     for starts in layouts:
         for _ in range(_TRIES_FOR_A_LAYOUT):
@@ -144,10 +145,8 @@ def _greedy_swaps(
             continue
         # Every swap loses as much as it gains, so the nearest pair is brought together.
         here, goal = divmod(int(np.argmin(np.where(unmet, distances, np.inf))), len(distances))
-        while distances[here, goal] > 1:
-            step = min(couplers.neighbours[here], key=distances[goal].__getitem__)
-            yield swap(here, step)
-            here = step
+        for step in couplers.approach(here, goal):
+            yield swap(*step)
 
 
 def _events(
