@@ -13,7 +13,7 @@ import math
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any, TypeAlias
 
@@ -276,7 +276,7 @@ def _outwards(tree: Tree, root: int) -> Iterator[Pair]:
 def _anticommuting(first: Array, second: Array) -> Array:
     """Return for each column of one table of letters, and each of another, if they anticommute."""
     left, right = np.vstack([first & 1, first >> 1]), np.vstack([second >> 1, second & 1])
-    odd: Array = (left.T.astype(np.float32) @ right.astype(np.float32)) % 2 == 1
+    odd: Array = (left.T.astype(np.float32) @ right.astype(np.float32)).astype(np.int16) & 1 == 1
     return odd
 
 
@@ -297,12 +297,16 @@ def _search(
     for parent, child in reversed(couplers):
         subtrees[parent] += subtrees[child]
     subtrees = subtrees[children]
-    waits_for = np.triu(_anticommuting(letters, letters))
     window = _WINDOW_IN_HORIZONS * horizon
     # Whole numbers add up exactly, so that ties fall the same way on every machine.
     weights = np.round(1000 * np.exp(-np.arange(window + 1) / horizon))
     progress = round(_PROGRESS * 1000 * horizon)
     changes = _cost_changes()
+
+    @lru_cache(maxsize=1)
+    def waits_for(start: int) -> Array:
+        seen = letters[:, start : start + window]
+        return np.triu(_anticommuting(seen, seen)).astype(np.float32)
 
     tables, undone = letters[None].copy(), np.ones((1, count), bool)
     histories: list[History] = [None]
@@ -313,7 +317,7 @@ def _search(
         seen, due = tables[:, :, span], undone[:, span]
         support = (seen > 0).astype(np.float32)
         sizes = support.sum(axis=1)
-        ready = due & (due.astype(np.float32) @ waits_for[span, span].astype(np.float32) == 0)
+        ready = due & (due.astype(np.float32) @ waits_for(start) == 0)
         if (finished := ready & (sizes <= 1)).any():
             for member, column in np.argwhere(finished).tolist():
                 histories[member] = start + column, histories[member]

@@ -48,15 +48,15 @@ _WRITTEN_GATES = 2000
 _MOST_WRITTEN = 4
 """Of one router's schedules the best few are written out, for about this many gates in all."""
 
-_MOST_NETWORK_QUBITS = 32
-_MOST_NETWORK_ROTATIONS = 8000
 _MOST_NETWORK_QUBITS_FOR_PAIRS = 12
-"""A Pauli network runs its gates nearly one by one. Where all generators are on two qubits, the
-other routes run many at once, and on more qubits than this they also need fewer."""
+"""A Pauli network runs its gates nearly one by one. Wider layers of two-qubit rotations are left
+to the swap networks, which run many at once."""
 
-_SEARCH_STEPS = 400_000
+_SEARCH_STEPS = 2_700_000
 _BEAMS = 2, 32
-"""A search's beam, times its rotations and qubits, is held to so many steps within this range."""
+_OVERHEAD_IN_QUBITS = 20
+"""A Pauli network's search has a step for each link, each qubit and each member of its beam. The
+beam is held to so many steps, and there is no search if even the least is too large."""
 
 _HORIZONS = 16, 128
 """The range in which a Pauli network's horizon is a fifth of its rotations."""
@@ -119,8 +119,7 @@ class Router:
             networks = swap_schedules(self.items, self.width, self.couplers, _fewest(routes))
             routes += self._written(self._shallow(list(networks)))
         if further_seeds or not is_by_pairs:
-            widest = _MOST_NETWORK_QUBITS_FOR_PAIRS if is_by_pairs else _MOST_NETWORK_QUBITS
-            routes += self._pauli_networks(gates, widest, _fewest(routes))
+            routes += self._pauli_networks(gates, _fewest(routes))
         for first, schedules in further_seeds:
             if first.network.links <= _CLOSE * _fewest(routes):
                 routes += self._written(schedules)
@@ -142,19 +141,24 @@ class Router:
         ranked = sorted(schedules, key=lambda schedule: schedule.added_gates)
         return [schedule.route() for schedule in ranked[: self._affordable(self.unrouted.links)]]
 
-    def _pauli_networks(self, gates: list[Gate], widest: int, most_links: int) -> Iterator[Route]:
+    def _is_mostly_pair_rotations(self) -> bool:
+        """Return whether the rotations on two qubits are most of the gates on more than one."""
+        sizes = Counter((isinstance(i, Commuting), len(qubits_of(i))) for i in self.items)
+        return max(size for _, size in sizes) == 2 and sizes[True, 2] > sizes[False, 2]
+
+    def _pauli_networks(self, gates: list[Gate], most_links: int) -> Iterator[Route]:
         qubits = sorted({qubit for pair in _gates_on_pairs(gates) for qubit in pair})
-        if not 2 < len(qubits) <= widest or len(gates) > 10 * _MOST_NETWORK_ROTATIONS:
+        steps = most_links * (len(qubits) + _OVERHEAD_IN_QUBITS)
+        if len(qubits) <= 2 or steps * _BEAMS[0] > _SEARCH_STEPS:
+            return
+        if len(qubits) > _MOST_NETWORK_QUBITS_FOR_PAIRS and self._is_mostly_pair_rotations():
             return
         index = {qubit: k for k, qubit in enumerate(qubits)}
         core = [moved(gate, index) for gate in gates if qubits_of(gate)[0] in index]
         rest = [gate for gate in gates if qubits_of(gate)[0] not in index]
         rotations = Rotations.of(core, len(qubits))
-        count = len(rotations.turns)
-        if count > _MOST_NETWORK_ROTATIONS:
-            return
-        beam = affordable(_SEARCH_STEPS, count * len(qubits), _BEAMS)
-        horizon = min(max(count // 5, _HORIZONS[0]), _HORIZONS[1])
+        beam = affordable(_SEARCH_STEPS, steps, _BEAMS)
+        horizon = affordable(len(rotations.turns), 5, _HORIZONS)
         for tree in _trees(len(qubits)):
             if (places := self.couplers.embedding(dict.fromkeys(tree, 1))) is None:
                 continue
