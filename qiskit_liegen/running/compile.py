@@ -22,9 +22,11 @@ from qiskit_liegen.operators.pauli.strings import mask_of
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.running.backends import BackendLike, device_of
 from qiskit_liegen.support.arguments import Array
-from qiskit_liegen.support.errors import LimitError
+from qiskit_liegen.support.errors import AccuracyError, LimitError
 
 _QUARTER_TURN_ROUND_OFF = 1e-13
+
+_LEAST_RATE = 1e-14
 
 
 def compile(
@@ -70,6 +72,8 @@ def compile(
     """
     ir = read_with_state(circuit, state)
     row = None if values is None else as_weights(ir.parameters, values, "values")
+    if row is None:
+        _check_rates(ir)
     if backend is None or isinstance(backend, Target):
         target = backend
     else:
@@ -82,6 +86,17 @@ def compile(
             _set_layout(result, ir.layout)
     result.name = circuit.name
     return result
+
+
+def _check_rates(ir: CircuitIR) -> None:
+    """Refuse a rotation whose parameter Qiskit's expressions would drop in silence."""
+    for step in ir.rotations:
+        size = max(map(abs, step.generator.traceless().terms.values()), default=1.0)
+        if any(abs(size * rate) < _LEAST_RATE for rate in (step.angle.linear or {}).values()):
+            raise AccuracyError(
+                f"A gate turns by less than {_LEAST_RATE:g} times its parameter, which Qiskit's "
+                "expressions cannot hold; give values, or the generator in other units."
+            )
 
 
 def _on_device(ir: CircuitIR, row: Array | None, device: Target) -> QuantumCircuit:

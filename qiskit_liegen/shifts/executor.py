@@ -88,9 +88,7 @@ class Executor(ABC):
 
     def expected_noise(self, batch: Batch) -> ExpectedNoise:
         """Return the noise to plan for. That of a caller's own model may leave no signal."""
-        return ExpectedNoise(
-            float(not self.keeps_gates), np.zeros(batch.template.circuit.num_qubits)
-        )
+        return ExpectedNoise(float(not self.keeps_gates), np.zeros(batch.template.num_qubits))
 
     def seconds_for_a_run(self, template: Template) -> float:
         """Return the estimated cost of simulating one run."""

@@ -120,7 +120,7 @@ def shift_table(
             expansion = options[output][picks[output]]
             directions = [term.direction for term in expansion]
             builder.add(output, directions, _weights(expansion, column, rows), runs_for_a_number)
-    return builder.table(template.circuit.num_parameters, shots_for_a_run)
+    return builder.table(template.num_slots, shots_for_a_run)
 
 
 _UNSHIFTED = Direction(np.zeros(0, int), np.zeros(0), np.zeros(0), 0.0)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.passes.cone import active_qubits, light_cone
 from qiskit_liegen.operators.pauli.strings import mask_of, unpack
 from qiskit_liegen.operators.pauli.sums import PauliSum
@@ -25,7 +25,7 @@ from qiskit_liegen.shifts.readout import (
     fidelity_errors,
     least_error,
 )
-from qiskit_liegen.shifts.states import probabilities_in, seconds_for_a_state, states_of
+from qiskit_liegen.shifts.states import probabilities_in, seconds_for_a_state, slot_ir, states_of
 from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 
@@ -153,7 +153,7 @@ class ShotVariances:
     def _chosen(self) -> Array:
         """The sets of runs that are simulated."""
         template, count = self.batch.template, len(self._distinct[0])
-        if (width := template.circuit.num_qubits) > _MOST_SIMULATED_QUBITS:
+        if (width := template.num_qubits) > _MOST_SIMULATED_QUBITS:
             return np.zeros(0, int)
         affordable = _PLANNING_SECONDS / seconds_for_a_state(template, self.batch.measured.bases)
         fitting = (_KEPT_PROBABILITIES >> width) // len(self.batch.measured.bases)
@@ -177,13 +177,17 @@ class ShotVariances:
         by_run: Array = filled[sets]
         return by_run
 
+    @cached_property
+    def _ir(self) -> CircuitIR:
+        return slot_ir(self.batch.template, are_tied=False)
+
     def _variance_bound(self, terms: PauliSum) -> float:
         """Return Σ|c||c′| over the terms whose light cones meet. Other pairs are independent."""
-        template = self.batch.template
-        passes = len(self.batch.measured.observable.terms) * template.circuit.size()
+        ir = self._ir
+        passes = len(self.batch.measured.observable.terms) * len(ir.steps)
         if seconds_per.GATE * passes > _PLANNING_SECONDS:
             return terms.one_norm**2
-        ir, alone = read_circuit(template.circuit), [terms.subset([own]) for own in terms.terms]
+        alone = [terms.subset([own]) for own in terms.terms]
         cones = [mask_of(active_qubits(light_cone(ir, term).steps, term)) for term in alone]
         reached, sizes = unpack(cones, ir.num_qubits), np.abs(list(terms.terms.values()))
         return float(sizes @ (reached @ reached.T) @ sizes)

@@ -251,3 +251,12 @@ def test_what_does_not_fit_is_refused():
         lg.compile(QuantumCircuit(6), backend="fake_manila")
     with pytest.raises(lg.InputError, match="one set of weights"):
         lg.compile(lg.evolution_circuit("X"), [[1], [2]])
+
+
+def test_a_rate_that_qiskit_would_drop_is_refused_without_values():
+    circuit = lg.evolution_circuit("1e-18 Y")
+    with pytest.raises(lg.AccuracyError, match="give values"):
+        lg.compile(circuit)
+    assert Statevector(lg.compile(circuit, [3e17])).probabilities()[1] == pytest.approx(
+        np.sin(0.3) ** 2
+    )

@@ -137,3 +137,17 @@ def test_a_precision_for_a_projector_and_for_a_sharp_value():
 def test_a_bad_precision_is_refused(how, message):
     with pytest.raises(lg.LiegenError, match=message):
         lg.expectation(lg.evolution_circuit("Y"), "Z", [0.3], **how)
+
+
+@pytest.mark.parametrize(
+    "generators",
+    [["ZZI + 0.3 IZZ - 2 ZIZ", "XII + IXI + IIX", "IYI"], ["XYI + 0.5 ZII", "IXX + IYY", "YIZ"]],
+    ids=["commuting", "dense"],
+)
+def test_auto_samples_the_same_state_as_the_exact_engines(generators):
+    circuit = lg.evolution_circuit(generators)
+    circuit.compose(lg.evolution_circuit(generators[:1]).assign_parameters([0.4]), inplace=True)
+    work = circuit, ["ZXI + 0.4 IYZ", "XII"], [0.3, 0.7, 1.1]
+    for call in lg.expectation, lg.gradient:
+        found, truth = call(*work, state="r+0", shots=10**11, seed=0), call(*work, state="r+0")
+        assert np.all(np.abs(found.value - truth.value) < 5 * found.std_error + 1e-12)

@@ -6,7 +6,7 @@ shared and nonlinear parameters ordinary, and lets a shift rule move any single 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from operator import or_
 
@@ -69,13 +69,34 @@ class Template:
     """A circuit whose parameters are slots, and the rotations that they belong to.
 
     Attributes:
-        pieces: What the circuit was written from, which a device's compiler can write anew.
+        source: The circuit, or the pieces that it is written from when it is first needed.
+        width: The number of qubits that pieces act on.
     """
 
-    circuit: QuantumCircuit
+    source: QuantumCircuit | Sequence[Piece]
     slots: tuple[Slots, ...]
     origin: Origin | None = None
-    pieces: Sequence[Piece] | None = None
+    width: int = 0
+
+    @cached_property
+    def circuit(self) -> QuantumCircuit:
+        """The circuit in standard gates and dense unitaries."""
+        return self.source if self.pieces is None else circuit_of(self.pieces, self.width)
+
+    @property
+    def pieces(self) -> Sequence[Piece] | None:
+        """What a device's compiler can write anew, and an engine can simulate as it is."""
+        return None if isinstance(self.source, QuantumCircuit) else self.source
+
+    @property
+    def num_qubits(self) -> int:
+        """The circuit's width."""
+        return self.width or int(self.circuit.num_qubits)
+
+    @property
+    def num_slots(self) -> int:
+        """The circuit's parameters."""
+        return sum(len(group.rates) for group in self.slots)
 
     def angles(self, rows: Array) -> Array:
         """Return the slots' values for rows of the caller's parameter values."""
@@ -104,7 +125,7 @@ def exact_template(ir: CircuitIR) -> Template:
         slots.append(Slots(step, start, rates, are_paulis=True))
         terms.update({string: (1.0, angles[start + k]) for k, string in enumerate(terms)})
         start += len(terms)
-    return Template(circuit_of(pieces, ir.num_qubits), tuple(slots), ir.origin, pieces)
+    return Template(pieces, tuple(slots), ir.origin, ir.num_qubits)
 
 
 def circuit_of(pieces: Sequence[Piece], num_qubits: int) -> QuantumCircuit:

@@ -134,7 +134,7 @@ class EstimatorExecutor(Executor):
             circuit = transpile(circuit, basis_gates=sorted(basis), optimization_level=0)
         if self.options.get("method") not in ("automatic", "stabilizer", "matrix_product_state"):
             check_statevector_width(circuit.num_qubits)
-        return replace(template, circuit=circuit)
+        return replace(template, source=circuit)
 
     def _add(self, readout: Readout, batch: Batch, runs: Array, seconds: float) -> None:
         rows, observable = batch.angles(runs), batch.measured.observable

@@ -38,7 +38,7 @@ class StatevectorExecutor(SamplingExecutor):
 
     def draws(self, batch: Batch) -> Draws:
         """Take a batch's shots."""
-        check_statevector_width(width := batch.template.circuit.num_qubits)
+        check_statevector_width(width := batch.template.num_qubits)
         for runs in batch.chunks():
             simulate = partial(self.simulate, batch)
             rows = batch.angles(runs)
