@@ -44,11 +44,16 @@ class Tally:
     def of_all_outcomes(cls, runs: Array, counts: Array) -> "Tally":
         """Return the tally of counts shaped (runs, 2^qubits), with qubit 0 as the lowest bit."""
         seen = np.flatnonzero(counts.any(axis=0))
-        bits = seen.astype("<u4").view(np.uint8).reshape(-1, 4)
-        bits = np.unpackbits(
-            bits, axis=1, count=counts.shape[1].bit_length() - 1, bitorder="little"
-        )
-        return cls(runs, bits.view(bool), csr_array(counts[:, seen]), np.arange(len(runs)))
+        bits = bits_of(seen, counts.shape[1].bit_length() - 1)
+        return cls(runs, bits, csr_array(counts[:, seen]), np.arange(len(runs)))
+
+    @classmethod
+    def of_shots(cls, runs: Array, bits: Array, owners: Array) -> "Tally":
+        """Return the tally of bits shaped (circuits, shots, qubits), with each shot an outcome."""
+        circuits, shots, width = bits.shape
+        places = np.arange(circuits * shots + 1, dtype=np.int32)
+        counts = csr_array((np.ones(circuits * shots, np.int8), places[:-1], places[::shots]))
+        return cls(runs, bits.reshape(-1, width), counts, owners)
 
     @classmethod
     def of_counts(cls, runs: Array, counts: Sequence[Mapping[int, int]], width: int) -> "Tally":
@@ -180,6 +185,12 @@ class Readout:
         self.values[output, runs] += values
         self.variances[output, runs] += variances
         self.least_errors[output, runs] = np.maximum(self.least_errors[output, runs], least_errors)
+
+
+def bits_of(outcomes: Array, width: int) -> Array:
+    """Return whole numbers below 2³² as Booleans along a new last axis, the lowest bit first."""
+    octets = outcomes.astype("<u4")[..., None].view(np.uint8)
+    return np.unpackbits(octets, axis=-1, count=width, bitorder="little").view(bool)
 
 
 def least_error(one_norm: float, means: Array, shots: Array | float) -> Array:

@@ -151,3 +151,12 @@ def test_auto_samples_the_same_state_as_the_exact_engines(generators):
     for call in lg.expectation, lg.gradient:
         found, truth = call(*work, state="r+0", shots=10**11, seed=0), call(*work, state="r+0")
         assert np.all(np.abs(found.value - truth.value) < 5 * found.std_error + 1e-12)
+
+
+def test_few_shots_among_many_outcomes_have_the_right_distribution():
+    circuit = efficient_su2(9, reps=1)
+    observable, values = " + ".join(f"{q + 1} Z{q}" for q in range(9)), np.linspace(0, 2, 36)
+    found = lg.expectation(circuit, observable, [values] * 2000, shots=20, seed=0)
+    misses = found.value - lg.expectation(circuit, observable, values).value
+    assert abs(misses.mean()) < 4 * misses.std() / np.sqrt(2000)
+    assert misses.std() == pytest.approx(found.std_error.mean(), rel=0.1)

@@ -14,7 +14,6 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from qiskit_liegen.devices.ibm.client import internals
 from qiskit_liegen.devices.ibm.journal import PubRecord, PubValues
@@ -91,14 +90,10 @@ def _rows(bits: Array, record: PubRecord) -> Array:
 
 
 def _tally(bits: Array, record: PubRecord, columns: Array) -> Tally:
-    """Return a tally with each shot as an outcome of its own."""
     _, twirls, shots, _ = bits.shape
-    outcomes = _rows(bits, record)[..., columns].reshape(-1, len(columns))
-    places = np.arange(len(outcomes) + 1, dtype=np.int32)
-    counts = csr_array((np.ones(len(outcomes), np.int8), places[:-1], places[::shots]))
-    runs = np.array(record["runs"])
+    runs, own = np.array(record["runs"]), _rows(bits, record)[..., columns]
     owners = np.arange(len(runs)).repeat(record.get("repeats", 1)).repeat(twirls)
-    return Tally(runs, outcomes, counts, owners)
+    return Tally.of_shots(runs, own.reshape(-1, shots, len(columns)), owners)
 
 
 def _bits(item: Mapping[str, Any], columns: list[int] | slice = slice(None)) -> Array:

@@ -19,7 +19,7 @@ from qiskit_liegen.devices.simulators.interrupts import (
 from qiskit_liegen.operators.pauli.strings import String
 from qiskit_liegen.shifts.batch import Basis, Batch
 from qiskit_liegen.shifts.executor import Executor
-from qiskit_liegen.shifts.readout import Readout, Tally, least_error
+from qiskit_liegen.shifts.readout import Readout, Tally, bits_of, least_error
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import BackendError, LimitError
 from qiskit_liegen.support.limits import MAX_RUN_SHOTS
@@ -27,6 +27,9 @@ from qiskit_liegen.support.limits import MAX_RUN_SHOTS
 _ENTRIES_AT_ONCE = 1 << 22
 _CIRCUITS_AT_ONCE = 300
 """These bound the memory of one simulation's states, and of one job's bound circuits."""
+
+_OUTCOMES_FOR_A_SHOT = 8
+"""With more outcomes than this for each shot, drawing shots is quicker than counting outcomes."""
 
 _SEED_SPACING = 2113
 """Aer seeds the circuits of one job this far apart, and each shot of a circuit one further."""
@@ -90,10 +93,23 @@ def draws_from_probabilities(
         distributions = simulate(distinct[needed])
         for index, basis in enumerate(batch.measured.bases):
             chances = distributions(basis).clip(0)
-            counts = (chances / chances.sum(axis=1, keepdims=True))[places]
-            if batch.shots is not None:
-                counts = rng.multinomial(batch.split.shots[index], counts)
-            yield basis, Tally.of_all_outcomes(runs[chosen], counts)
+            chances /= chances.sum(axis=1, keepdims=True)
+            shots = None if batch.shots is None else int(batch.split.shots[index])
+            yield basis, _drawn(runs[chosen], chances, places, shots, rng)
+
+
+def _drawn(
+    runs: Array, chances: Array, places: Array, shots: int | None, rng: np.random.Generator
+) -> Tally:
+    """Draw the shots of each run from the row of chances at its place."""
+    if shots is None:
+        return Tally.of_all_outcomes(runs, chances[places])
+    if shots * _OUTCOMES_FOR_A_SHOT >= chances.shape[1]:
+        return Tally.of_all_outcomes(runs, rng.multinomial(shots, chances[places]))
+    below = chances.cumsum(axis=1)
+    outcomes = [below[k].searchsorted(below[k, -1] * rng.random(shots), "right") for k in places]
+    bits = bits_of(np.array(outcomes), chances.shape[1].bit_length() - 1)
+    return Tally.of_shots(runs, bits, np.arange(len(runs)))
 
 
 def draws_from_counts(
