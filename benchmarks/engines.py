@@ -1,9 +1,10 @@
 """Exact gradients and training steps, beside the strongest peer in its best mode.
 
 Both sides prepare or compile once, and that time is printed apart. Each line checks our answer
-against the peer's.
+against the peer's. Arguments choose among the keys of `ROWS`.
 """
 
+import sys
 from functools import partial
 
 import catalyst
@@ -217,7 +218,7 @@ def paper_model():
 
     circuit = lg.model_circuit(generators)
     training_step(
-        "the paper's model on 1,000 points", circuit, model, x, 10, ["backprop", "jax.jit"]
+        "the paper's model on 1,000 points", circuit, model, x, 2, ["backprop", "jax.jit"]
     )
 
 
@@ -250,13 +251,18 @@ def wide_qaoa(depth, goal):
     compare(title, ours, f"monoprop (set-up {set_up:.2g} s)", theirs, 1)
 
 
+ROWS = {
+    "su2-16": partial(hardware_efficient, 16),
+    "su2-20": partial(hardware_efficient, 20),
+    "qaoa": qaoa,
+    "uccsd": uccsd,
+    "reuploading-8": partial(reuploading, 8, 4),
+    "reuploading-12": partial(reuploading, 12, 6),
+    "paper": paper_model,
+    "wide-2": partial(wide_qaoa, 2, 0.5),
+    "wide-3": partial(wide_qaoa, 3, 5),
+}
+
 compile_kernels()
-hardware_efficient(16)
-hardware_efficient(20)
-qaoa()
-uccsd()
-reuploading(8, 4)
-reuploading(12, 6)
-paper_model()
-wide_qaoa(2, 0.5)
-wide_qaoa(3, 5)
+for row in sys.argv[1:] or ROWS:
+    ROWS[row]()

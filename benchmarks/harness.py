@@ -2,6 +2,7 @@
 
 import sys
 import time
+from itertools import combinations
 from pathlib import Path
 
 import qiskit_liegen as lg
@@ -47,10 +48,17 @@ def alone(work, seconds, goal):
 
 def compile_kernels():
     """Have numba compile each kernel, or load it, so that no timed run includes that."""
-    hopping = [f"X{q} X{q + 1} + Y{q} Y{q + 1}" for q in range(9)]
-    in_a_sector = lg.evolution_circuit(hopping)
-    in_a_sector.x(0)
-    mixed = lg.model_circuit(["X0 + Z0 Z1", "Z0 Z1", "X0 Y1"])
-    for circuit in (in_a_sector.reverse_ops(), mixed):
-        for backend in ("statevector", "contraction"):
-            lg.gradient(circuit, "Z0 + X0 X1", [0.5] * circuit.num_parameters, backend=backend)
+    ring = [(q, (q + 1) % 12) for q in range(12)]
+    dense = " + ".join(f"Z{a} Z{b}" for a, b in combinations(range(12), 2))
+    everywhere = " + ".join(f"X{a} X{b}" for a, b in combinations(range(12), 2))
+    circuits = [
+        (lg.model_circuit(["X0 + Z0 Z1", "Z0 Z1", "X0 Y1"]), "Z0 + X0 X1", None),
+        (lg.model_circuit(["X0 + Z0 Z1", dense, "X0 Y11"]), dense + " + X0 X1", None),
+    ]
+    for hop in ("X{0} X{1} + Y{0} Y{1}", "X{0} Y{1} - Y{0} X{1}"):  # Complex sectors, and real.
+        hopping = lg.evolution_circuit([hop.format(*pair) for pair in ring] * 3)
+        circuits.append((hopping, everywhere, "000100010001"))
+    for circuit, observable, state in circuits:
+        values = [0.5] * circuit.num_parameters
+        lg.gradient(circuit, observable, values, state=state, backend="statevector")
+    lg.gradient(*circuits[0][:2], [0.5] * circuits[0][0].num_parameters, backend="contraction")

@@ -8,6 +8,7 @@ import os
 os.environ.update(NUMBA_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 import time
+from unittest.mock import patch
 
 import harness  # noqa: F401 (it puts the tests on the path)
 import numpy as np
@@ -22,6 +23,7 @@ from qiskit_liegen.circuits.passes.cone import light_cone
 from qiskit_liegen.engines.contraction.engine import contraction_engine
 from qiskit_liegen.engines.statevector.engine import final_states
 from qiskit_liegen.engines.statevector.layers import layered
+from qiskit_liegen.engines.statevector.small import joined
 from qiskit_liegen.operators.pauli.strings import product
 from qiskit_liegen.running.prepared import task_of
 from qiskit_liegen.support import seconds_per
@@ -101,7 +103,8 @@ def gate():
 
 
 def array_operation():
-    prepared = lg.prepare(efficient_su2(3, reps=100), "Z0", backend="statevector")
+    with patch.object(joined, "_MOST_QUBITS", 0):  # Each layer stays an operation of its own.
+        prepared = lg.prepare(efficient_su2(3, reps=100), "Z0", backend="statevector")
     ((simulation, _),) = prepared.engine.parts
     values = rng.uniform(0, 1, len(prepared.parameters))
     return cpu_seconds(lambda: prepared.gradient(values)) / len(simulation.evolution.operations)

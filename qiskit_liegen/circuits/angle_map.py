@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,6 +11,9 @@ from qiskit_liegen.circuits.ir import Rotation
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_PHASE
+
+_FEW_PRODUCTS = 1 << 16
+"""Up to so many, a dense product is quicker than SciPy's sparse one, and BLAS starts no threads."""
 
 
 class AngleMap:
@@ -24,7 +28,7 @@ class AngleMap:
     def __init__(
         self, rotations: Sequence[Rotation], num_parameters: int, wrt: Sequence[int] = ()
     ) -> None:
-        self.rotations, self.wrt = rotations, list(wrt)
+        self.rotations, self.num_parameters, self.wrt = rotations, num_parameters, list(wrt)
         self._offsets = np.array([step.angle.offset for step in rotations])
         self._rates = np.array([step.generator.traceless().one_norm for step in rotations])
         self._nonlinear = [k for k, step in enumerate(rotations) if step.angle.linear is None]
@@ -35,12 +39,16 @@ class AngleMap:
         self._derivatives = csr_array(
             (derivatives, columns, starts), (len(rotations), num_parameters)
         )
+        self._largest_rate = float(self._rates.max(initial=0))
 
     def at(self, rows: Array) -> Array:
         """Return the angles, shaped (rows, rotations)."""
-        angles: Array = np.ascontiguousarray((self._derivatives @ rows.T).T) + self._offsets
+        angles = self._to_angles.of(rows)
+        angles += self._offsets
         for index in self._nonlinear:
             angles[:, index] = self.rotations[index].angle.at(rows)
+        if float(np.abs(angles).max(initial=0)) * self._largest_rate <= MAX_PHASE:
+            return angles
         if not np.isfinite(angles).all():
             raise InputError("An angle overflows at these values.")
         with np.errstate(over="ignore"):
@@ -51,7 +59,7 @@ class AngleMap:
 
     def chain(self, by_angle: Array, rows: Array) -> Array:
         """Turn a gradient in the angles, shaped (rows, rotations), into one in `wrt`."""
-        by_parameter: Array = (self._wanted_derivatives @ by_angle.T).T
+        by_parameter = self._to_wanted.of(by_angle)
         for index in self._nonlinear:
             angle = self.rotations[index].angle
             for column in angle.derivatives.keys() & self._places.keys():
@@ -65,8 +73,12 @@ class AngleMap:
         return [not self._places.keys().isdisjoint(s.angle.derivatives) for s in self.rotations]
 
     @cached_property
-    def _wanted_derivatives(self) -> csr_array:
-        return self._derivatives.T.tocsr()[np.array(self.wrt, int)]
+    def _to_angles(self) -> "_LinearMap":
+        return _LinearMap(self._derivatives)
+
+    @cached_property
+    def _to_wanted(self) -> "_LinearMap":
+        return _LinearMap(self._derivatives.T.tocsr()[np.array(self.wrt, int)])
 
     @cached_property
     def _places(self) -> dict[int, list[int]]:
@@ -75,3 +87,16 @@ class AngleMap:
         for place, column in enumerate(self.wrt):
             places.setdefault(column, []).append(place)
         return places
+
+
+class _LinearMap:
+    """A sparse matrix that acts on rows."""
+
+    def __init__(self, matrix: csr_array) -> None:
+        self._matrix, self._size = matrix, matrix.shape[0] * matrix.shape[1]
+        self._dense = matrix.T.toarray() if self._size <= _FEW_PRODUCTS else None
+
+    def of(self, rows: Array) -> Array:
+        if self._dense is not None and len(rows) * self._size <= _FEW_PRODUCTS:
+            return cast(Array, rows.dot(self._dense))
+        return np.ascontiguousarray((self._matrix @ rows.T).T)

@@ -36,7 +36,10 @@ def as_values(
     """Return values as an array whose last axis runs over `parameters`."""
     if isinstance(values, Mapping):
         return _from_mapping(parameters, values, name)
-    array = in_order([] if values is None else values, [p.name for p in parameters], name)
+    if type(values) is np.ndarray and values.dtype == float:  # It has no names to match.
+        array = real_array(name, values)
+    else:
+        array = in_order([] if values is None else values, [p.name for p in parameters], name)
     if array.ndim == 0 and len(parameters) == 1:
         return array.reshape(1)
     if array.shape[-1:] != (len(parameters),):

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Flag
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import Estimate
-from qiskit_liegen.support.threads import even_slices, in_parallel
+from qiskit_liegen.support.threads import WORTH_A_THREAD, check_interrupt, even_slices, in_parallel
 
 GRADIENT_COST = 4.0
 """The work of a reverse pass with its forward pass, in forward passes."""
@@ -36,10 +36,15 @@ class Task:
     wrt: Sequence[int] = ()
     qubits: tuple[int, ...] | None = None
 
-    @property
+    @cached_property
     def num_outputs(self) -> int:
         """The number of observables, or of the outcomes on `qubits`."""
         return len(self.observables) if self.qubits is None else 1 << len(self.qubits)
+
+    @cached_property
+    def identity_parts(self) -> Array:
+        """The constant of each observable."""
+        return np.array([observable.identity_part for observable in self.observables])
 
     @property
     def is_of_strings(self) -> bool:
@@ -48,7 +53,7 @@ class Task:
 
     def shape(self, rows: int, outputs: "Outputs") -> tuple[int, int, int]:
         """Return the shape of an evaluation, whose last axis has the value and the derivatives."""
-        count = (Outputs.VALUES in outputs) + (Outputs.GRADIENTS in outputs) * len(self.wrt)
+        count = outputs.has_values + outputs.has_gradients * len(self.wrt)
         return rows, self.num_outputs, count
 
 
@@ -72,6 +77,9 @@ class Outputs(Flag):
     VALUES = 1
     GRADIENTS = 2
     BOTH = 3
+
+    def __init__(self, value: int) -> None:
+        self.has_values, self.has_gradients = bool(value & 1), bool(value & 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +156,8 @@ class Engine(ABC):
     def constants(self, num_rows: int, outputs: Outputs) -> Array:
         """Return what the observables' identity parts add to the result of `evaluate`."""
         constants = np.zeros(self.task.shape(num_rows, outputs))
-        if Outputs.VALUES in outputs and self.task.qubits is None:
-            constants[..., 0] = [observable.identity_part for observable in self.task.observables]
+        if outputs.has_values and self.task.qubits is None:
+            constants[..., 0] = self.task.identity_parts
         return constants
 
 
@@ -190,17 +198,22 @@ class ExactEngine(Engine):
         super().__init__(task)
         self.method = method
         self.parts = parts
+        self._work = sum(part.work for part, _ in parts)
 
     def work(self, outputs: Outputs) -> float:
         """Return the estimated seconds for one row, with one reverse pass for its derivatives."""
-        goes_back = Outputs.GRADIENTS in outputs and len(self.task.wrt) > 0
-        return (GRADIENT_COST if goes_back else 1) * sum(part.work for part, _ in self.parts)
+        goes_back = outputs.has_gradients and len(self.task.wrt) > 0
+        return (GRADIENT_COST if goes_back else 1) * self._work
 
     def evaluate(self, rows: Array, outputs: Outputs) -> Estimate:
         """Return numbers shaped (rows, outputs, the value and then the partial derivatives)."""
+        return Estimate.exact(self.numbers(rows, outputs), self.method, circuits=len(rows))
+
+    def numbers(self, rows: Array, outputs: Outputs) -> Array:
+        """Return the bare numbers of `evaluate`."""
         found = self.constants(len(rows), outputs)
-        with_values = Outputs.VALUES in outputs
-        with_derivatives = Outputs.GRADIENTS in outputs and len(self.task.wrt) > 0
+        with_values = outputs.has_values
+        with_derivatives = outputs.has_gradients and len(self.task.wrt) > 0
 
         def add(part: Simulation, served: Sequence[int] | slice, batch: slice) -> None:
             if with_derivatives:
@@ -211,10 +224,10 @@ class ExactEngine(Engine):
             if with_values:
                 found[batch, served, 0] += values
 
-        for part, served in self.parts:
-            passes = GRADIENT_COST if with_derivatives else 1
-            in_batches(part, len(rows), partial(add, part, self._places(served)), passes)
-        return Estimate.exact(found, self.method, circuits=len(rows))
+        passes = GRADIENT_COST if with_derivatives else 1
+        for part, served in self._placed_parts:
+            in_batches(part, len(rows), partial(add, part, served), passes)
+        return found
 
     def vjp(self, rows: Array, weights: Array) -> Array:
         """Return Σ c_k·∇f_k for each row, from one reverse pass of each simulation."""
@@ -223,19 +236,25 @@ class ExactEngine(Engine):
         def add(part: Simulation, served: Sequence[int] | slice, batch: slice) -> None:
             found[batch] += part.vjp(rows[batch], weights[batch, served])
 
-        for part, served in self.parts if self.task.wrt else ():
-            in_batches(part, len(rows), partial(add, part, self._places(served)), GRADIENT_COST)
+        for part, served in self._placed_parts if self.task.wrt else ():
+            in_batches(part, len(rows), partial(add, part, served), GRADIENT_COST)
         return found
 
-    def _places(self, served: Sequence[int]) -> Sequence[int] | slice:
-        """Return an index for some outputs. A slice is far quicker than a long list."""
-        return slice(None) if len(served) == self.task.num_outputs else served
+    @cached_property
+    def _placed_parts(self) -> list[tuple[Simulation, Sequence[int] | slice]]:
+        """Each part with an index for its outputs. A slice is far quicker than a long list."""
+        count = self.task.num_outputs
+        return [(part, slice(None) if len(own) == count else own) for part, own in self.parts]
 
 
 def in_batches(
     part: Simulation, count: int, run: Callable[[slice], None], passes: float = 1.0
 ) -> None:
     """Cut so many rows into batches for a simulation, and run those on all the cores."""
+    if 0 < count <= part.batch and count * part.work * passes < WORTH_A_THREAD:
+        check_interrupt()
+        run(slice(count))
+        return
     batches = even_slices(count, part.batch, seconds_each=part.work * passes)
     calls = [partial(run, batch) for batch in batches]
     for together in [[call] for call in calls] if part.needs_all_cores else [calls]:

@@ -72,7 +72,8 @@ class DataBatch:
         """Return the rows from numbers shaped (nodes, observables, outputs)."""
         if self.mixing.ndim == 1:
             return self.mixing[:, None, None] * at_nodes
-        return np.tensordot(self.mixing, at_nodes, 1)
+        flat: Array = self.mixing.dot(at_nodes.reshape(len(at_nodes), -1))
+        return flat.reshape(len(flat), *at_nodes.shape[1:])
 
     def by_nodes(self, by_row: Array) -> Array:
         """Turn a gradient in the rows into one in the values at the nodes."""

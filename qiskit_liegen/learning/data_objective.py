@@ -128,11 +128,10 @@ class DataObjective(Objective):
 
     def note_step(self, values: Array, loss: float) -> None:
         """Note one step. Once in each round through the data, check the validation data."""
-        is_due = len(self.history) % self._steps_in_a_round == 0
-        has_moved = not np.array_equal(values, self._last_noted)
-        self._last_noted = values
+        is_due = self.training.validation and len(self.history) % self._steps_in_a_round == 0
+        last, self._last_noted = self._last_noted, values
         super().note_step(values, loss)
-        if is_due and has_moved and self.validate(values):
+        if is_due and not np.array_equal(values, last) and self.validate(values):
             raise Stopped(values)
 
     def validate(self, values: Array) -> bool:
@@ -185,10 +184,11 @@ class DataObjective(Objective):
     def _outputs(self, batch: DataBatch, values: Array, wanted: Outputs) -> tuple[Array, Array]:
         """Return the outputs, and a row of derivatives for each. The two have their own shots."""
         found = batch.mixed(self.evaluate(self._rows(batch, values), wanted).value)
-        scale, bias = self.scale_and_bias(values)
-        outputs = scale * found[..., 0] + batch.ones[:, None] * bias
-        derivatives = scale[:, None] * found[..., 1:]
+        outputs, derivatives = found[..., 0], found[..., 1:]
         if (scaling := self.training.scaling) is not None:
+            scale, bias = self.scale_and_bias(values)
+            outputs = scale * outputs + batch.ones[:, None] * bias
+            derivatives = scale[:, None] * derivatives
             own = np.eye(len(scale))  # An output has only its own scale and bias.
             by_values = scaling.chain(found[..., :1] * own, batch.ones[:, None, None] * own)
             derivatives = np.concatenate([derivatives, by_values], axis=-1)

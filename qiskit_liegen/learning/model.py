@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -52,8 +53,13 @@ class Model:
     def rows(self, points: Array, weights: Array) -> Array:
         """Return the circuit's parameter values for each point."""
         rows = np.empty((len(points), len(self.ir.parameters)))
-        rows[:, self.inputs], rows[:, self.weights] = points, weights
-        return rows
+        rows[:, : len(self.inputs)], rows[:, len(self.inputs) :] = points, weights
+        return rows.take(self._order, axis=1)
+
+    @cached_property
+    def _order(self) -> Array:
+        """Where each parameter stands among the inputs and then the weights."""
+        return np.argsort([*self.inputs, *self.weights])
 
     def interpolation(self, points: Array) -> Interpolation | None:
         """Return an interpolation if it is accurate and has fewer nodes than there are points."""

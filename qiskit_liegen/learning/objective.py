@@ -12,7 +12,7 @@ import numpy as np
 
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs
 from qiskit_liegen.learning.starts.structure import SCALE_OF_RY
-from qiskit_liegen.support.arguments import Array, real_array
+from qiskit_liegen.support.arguments import Array, all_finite, real_array
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import Estimate
 
@@ -144,7 +144,8 @@ class Objective(ABC):
 
     def within_bounds(self, values: Array) -> Array:
         """Return the nearest values that the bounds allow."""
-        return values.clip(*self.limits)
+        bounded: Array = np.minimum(np.maximum(values, self.limits[0]), self.limits[1])
+        return bounded
 
     @abstractmethod
     def rows(self, values: Array) -> Array:
@@ -171,6 +172,9 @@ class Objective(ABC):
     def with_gradient(self, values: Array) -> tuple[float, Array]:
         """Return the loss with the penalty and their gradient, as one step."""
         loss, gradient = self.loss(values, Outputs.BOTH)
+        if self.penalty is None:
+            self.record(values, loss)
+            return loss, gradient
         extra, derivative = self.penalty_at(values)
         self.record(values, loss, extra)
         return loss + extra, gradient + derivative
@@ -212,7 +216,7 @@ class Objective(ABC):
 
     def evaluate(self, rows: Array, outputs: Outputs, shot_factor: int = 1) -> Estimate:
         """Run some rows, and count their shots."""
-        if not np.isfinite(rows).all():
+        if not all_finite(rows):
             raise InputError("The optimiser has taken a weight to NaN or infinity.")
         found = self.engine.with_more_shots(shot_factor).evaluate(rows, outputs)
         self.shots += found.shots

@@ -22,6 +22,7 @@ from qiskit_liegen.running.backends import Backend, BackendLike, connect
 from qiskit_liegen.support.arguments import (
     Array,
     Seed,
+    all_finite,
     check_size,
     positive_number,
     random_generator,
@@ -97,7 +98,7 @@ class Prepared:
             InputError: If the values do not match the parameters.
         """
         rows, axes = self._rows_of(values)
-        return self.evaluate(rows, Outputs.VALUES).reshaped((*axes, *self._output_axes))
+        return self._shaped(rows, Outputs.VALUES, (*axes, *self._output_axes))
 
     def gradient(self, values: Values | None = None) -> Estimate:
         """Return the partial derivatives of each output.
@@ -114,8 +115,7 @@ class Prepared:
             InputError: If the values do not match the parameters.
         """
         rows, axes = self._rows_of(values)
-        found = self.evaluate(rows, Outputs.GRADIENTS)
-        return found.reshaped((*axes, *self._output_axes, len(self.wrt)))
+        return self._shaped(rows, Outputs.GRADIENTS, (*axes, *self._output_axes, len(self.wrt)))
 
     def value_and_gradient(self, values: Values | None = None) -> tuple[float, Array]:
         """Return one value and its gradient, as `scipy.optimize.minimize(…, jac=True)` takes them.
@@ -135,7 +135,7 @@ class Prepared:
                 f"value_and_gradient gives one number, but there are {len(rows):,} row(s) of "
                 f"{self._task.num_outputs:,} output(s); call the circuit, and use gradient or vjp."
             )
-        found = self.evaluate(rows, Outputs.BOTH).value[0, 0]
+        found = self._shaped(rows, Outputs.BOTH, (1 + len(self.wrt),)).value
         return float(found[0]), found[1:]
 
     def vjp(self, values: Values | None, cotangent: ArrayLike) -> Array:
@@ -234,6 +234,19 @@ class Prepared:
         _check_finite(name, found.value, found.std_error)
         return found
 
+    def _shaped(self, rows: Array, outputs: Outputs, shape: tuple[int, ...]) -> Estimate:
+        """Return the numbers of `evaluate` in a shape.
+
+        A short exact call needs no journal and no bar, which would take longer than it does.
+        """
+        engine = vars(self).get("engine")
+        if not isinstance(engine, ExactEngine) or len(rows) * engine.work(outputs) >= _WORTH_A_BAR:
+            return self.evaluate(rows, outputs).reshaped(shape)
+        check_size("The result", shape)
+        found = _exact_numbers(engine, rows, outputs)
+        _check_finite("expectation" if outputs is Outputs.VALUES else "gradient", found)
+        return Estimate.exact(found.reshape(shape), engine.method, len(rows))
+
     @contextmanager
     def _running(self, name: str, rows: Array, outputs: Outputs) -> Iterator[Engine]:
         """Yield the engine for one evaluation, with a progress bar if that may be slow."""
@@ -263,8 +276,13 @@ class Prepared:
         return array.reshape(math.prod(axes), array.shape[-1]), axes
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def _exact_numbers(engine: ExactEngine, rows: Array, outputs: Outputs) -> Array:
+    return engine.numbers(rows, outputs)
+
+
 def _check_finite(name: str, *arrays: Array) -> None:
-    if not all(np.isfinite(array).all() for array in arrays):
+    if not all(map(all_finite, arrays)):
         raise AccuracyError(
             f"The {name} overflows double precision; give the generators or the observable in "
             "other units."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,9 @@ def _has_masked(values: Any) -> bool:
 
 def real_array(name: str, values: Any) -> Array:
     """Return `values` as an array of finite floats, or refuse them by name."""
+    is_plain = type(values) is np.ndarray and values.dtype == float and values.size <= MAX_NUMBERS
+    if is_plain and all_finite(values):
+        return cast(Array, values)
     array = regular_array(name, values)
     try:
         array = np.asarray(array, dtype=complex if np.iscomplexobj(array) else float)
@@ -57,6 +60,11 @@ def real_array(name: str, values: Any) -> Array:
     if np.iscomplexobj(array) and array.imag.any():
         raise InputError(f"{name} must be real, but holds a complex number.")
     return array.real
+
+
+def all_finite(array: Array) -> bool:
+    """Return whether no entry is infinite or NaN. On few, counting is far quicker than `all`."""
+    return int(np.count_nonzero(np.isfinite(array))) == array.size
 
 
 def check_size(name: str, shape: Sequence[int]) -> None:

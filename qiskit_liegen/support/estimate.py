@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,8 @@ class Estimate:
 
     def __post_init__(self) -> None:
         value = np.asarray(self.value)
-        object.__setattr__(self, "value", value)
-        object.__setattr__(self, "std_error", np.asarray(self.std_error))
-        object.__setattr__(self, "kind", np.broadcast_to(self.kind, value.shape))
+        kind = _spread(self.kind, value.shape)
+        vars(self).update(value=value, std_error=np.asarray(self.std_error), kind=kind)
 
     @classmethod
     def exact(cls, value: ArrayLike, method: str = "", circuits: int = 0) -> "Estimate":
@@ -133,7 +133,8 @@ class Estimate:
 
     def _rearranged(self, move: Callable[[Array], Array]) -> "Estimate":
         kind = move(np.asarray(self.kind))
-        return replace(self, value=move(self.value), std_error=move(self.std_error), kind=kind)
+        value, std_error = move(self.value), move(self.std_error)
+        return Estimate(value, std_error, self.shots, self.circuits, kind, self.method)
 
     def __str__(self) -> str:
         if self.value.ndim:
@@ -158,3 +159,16 @@ class Estimate:
         if self.method:
             notes.append(f"by {self.method}")
         return f"Estimate({', '.join([text, *notes])})"
+
+
+def _spread(kind: Array | str, shape: tuple[int, ...]) -> Array:
+    """Return a read-only kind for each number. Broadcasting takes as long as a small circuit."""
+    if isinstance(kind, str):
+        return _one_kind(kind, shape)
+    is_ready = isinstance(kind, np.ndarray) and kind.shape == shape and not kind.flags.writeable
+    return kind if is_ready else np.broadcast_to(kind, shape)
+
+
+@lru_cache
+def _one_kind(kind: str, shape: tuple[int, ...]) -> Array:
+    return np.broadcast_to(kind, shape)

@@ -112,7 +112,8 @@ MAX_GROWN_STATES = 1 << 16
 """The width, and the basis states of the sector, for which an ansatz is grown."""
 
 MAX_SECTOR_ENTRIES = 60_000_000
-"""The matrix elements, of all gates and observables together, among those states."""
+"""The matrix elements, of all gates and observables together, among those states. A pair that
+a rotation turns counts as a third of one."""
 
 MAX_CONTRACTION_BYTES = 2 * 2**30
 """The memory for the tensors of one light cone and one row."""

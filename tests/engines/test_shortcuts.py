@@ -16,7 +16,7 @@ from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.ladders import without_ladders
 from qiskit_liegen.engines import choice
 from qiskit_liegen.engines.contraction import engine as contraction
-from qiskit_liegen.engines.statevector import engine, products, sector
+from qiskit_liegen.engines.statevector import engine, listed, products, sector
 from qiskit_liegen.engines.statevector.operations import pauli_operator
 from qiskit_liegen.operators.convert import as_operator
 from qiskit_liegen.operators.pauli.flips import flips_of
@@ -139,8 +139,8 @@ def excitation(width, modes, phase=1j):
 def test_amplitudes_are_real_only_if_every_gate_is(phase, dtype, is_compiled, monkeypatch):
     if is_compiled:  # Small sectors then take the paths of large ones.
         monkeypatch.setattr(sector, "_LEAST_COMPILED_STATES", 0)
-        monkeypatch.setattr(sector, "_MOST_FUSED_PAIRS", 5)
-        monkeypatch.setattr(sector, "_PAIRS_IN_A_BLOCK", 4)
+        monkeypatch.setattr(listed, "_MOST_FUSED_PAIRS", 5)
+        monkeypatch.setattr(listed, "_PAIRS_IN_A_BLOCK", 4)
     rng = np.random.default_rng(0)
     modes = [(2, 0), (3, 1), (6, 4), (7, 5), (2, 7, 1, 4), (2, 1), (6, 5), (3, 0), (7, 4)]
     generators = [excitation(8, own) for own in modes] * 2 + [excitation(8, (3, 6, 0, 5), phase)]

@@ -107,6 +107,7 @@ def test_one_row_moves_its_bar_step_by_step_to_the_end(call, backend, monkeypatc
 
     monkeypatch.setattr(progress, "Work", Watched)
     monkeypatch.setattr("qiskit_liegen.running.prepared._WORTH_A_BAR", 0)
+    monkeypatch.setattr("qiskit_liegen.engines.statevector.small.joined._MOST_QUBITS", 0)
     circuit = efficient_su2(5, reps=4)
     call(circuit, "Z0 + X1 + Y2 + Z3 Z4", np.ones(circuit.num_parameters), backend=backend)
     assert len(shares) >= 4 and shares[0] < 0.5

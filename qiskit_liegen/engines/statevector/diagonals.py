@@ -37,11 +37,12 @@ class DiagonalLayer:
     def __init__(self, width: int) -> None:
         self.width = width
         self._places: dict[int, int] = {}
-        self._terms: list[tuple[int, int, float]] = []
+        self.terms: list[tuple[int, int, float]] = []
+        """Each string's mask, the place of its angle in `columns`, and its coefficient."""
 
     def add(self, mask: int, column: int, coefficient: float) -> None:
         """Append exp(−i·angle·coefficient·Z_mask)."""
-        self._terms.append((mask, self._places.setdefault(column, len(self._places)), coefficient))
+        self.terms.append((mask, self._places.setdefault(column, len(self._places)), coefficient))
 
     @property
     def columns(self) -> list[int]:
@@ -51,7 +52,7 @@ class DiagonalLayer:
     @property
     def updates(self) -> float:
         """The estimated cost of one row."""
-        return _UPDATES_FOR_A_PHASE * 2.0**self.width + _blocks(self.width) * len(self._terms)
+        return _UPDATES_FOR_A_PHASE * 2.0**self.width + _blocks(self.width) * len(self.terms)
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or add its derivatives and undo it on state and costate."""
@@ -66,7 +67,7 @@ class DiagonalLayer:
 
     @cached_property
     def _arrays(self) -> list[Array]:
-        return [np.array(self.columns), *map(np.array, zip(*self._terms, strict=True))]
+        return [np.array(self.columns), *map(np.array, zip(*self.terms, strict=True))]
 
 
 class DiagonalOperator:

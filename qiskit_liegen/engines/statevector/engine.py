@@ -26,6 +26,7 @@ from qiskit_liegen.circuits.passes.tapering import tapered
 from qiskit_liegen.engines.cones import COMFORTABLE_WIDTH, check_statevector_width, split_by_cones
 from qiskit_liegen.engines.engine import ExactEngine, Task
 from qiskit_liegen.engines.statevector.layers import layered
+from qiskit_liegen.engines.statevector.listed import SparseOperator, as_real, fused
 from qiskit_liegen.engines.statevector.operations import pauli_operator
 from qiskit_liegen.engines.statevector.products import product_operator
 from qiskit_liegen.engines.statevector.readouts import (
@@ -35,15 +36,14 @@ from qiskit_liegen.engines.statevector.readouts import (
     Probabilities,
     ProjectorOperator,
 )
-from qiskit_liegen.engines.statevector.sector import (
-    MAX_SECTOR_QUBITS,
-    Sector,
-    SparseOperator,
-    as_real,
-    basis_states,
-    fused,
+from qiskit_liegen.engines.statevector.sector import MAX_SECTOR_QUBITS, Sector, basis_states
+from qiskit_liegen.engines.statevector.simulation import (
+    Evolution,
+    Loading,
+    StateSimulation,
+    first_wanted,
 )
-from qiskit_liegen.engines.statevector.simulation import Evolution, Loading, StateSimulation
+from qiskit_liegen.engines.statevector.small.joined import SmallSimulation, with_small_joined
 from qiskit_liegen.engines.statevector.sweep import Series
 from qiskit_liegen.operators.pauli.flips import flips_of
 from qiskit_liegen.operators.pauli.strings import IDENTITY, mask_of
@@ -223,9 +223,19 @@ def _on_all_states(task: Task, gates: CircuitIR) -> StateSimulation:
     operations, phase = layered(gates.steps, width)
     _check_memory(task, any(isinstance(operation, Series) for operation in operations))
     loading = None if loaded is None else Loading(loaded, *_loaded_states(loaded, width))
+    angles = _angles(task, gates)
+    # The layers before the first wanted derivative are joined apart, since they are never undone.
+    first = first_wanted(operations, angles)
+    operations = with_small_joined(operations[:first], width) + with_small_joined(
+        operations[first:], width
+    )
     evolution = Evolution(2**width, operations, None, phase, loading)
     readout = _readout(task, evolution, lambda own: pauli_operator(own, width))
-    return StateSimulation(_angles(task, gates), evolution, readout)
+    if task.is_of_strings and task.num_outputs == 1:
+        observable = pauli_part(task.observables[0])
+        if SmallSimulation.can_run(evolution, observable):
+            return SmallSimulation(angles, evolution, readout, observable=observable)
+    return StateSimulation(angles, evolution, readout)
 
 
 def _angles(task: Task, gates: CircuitIR) -> AngleMap:

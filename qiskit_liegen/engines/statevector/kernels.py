@@ -25,12 +25,16 @@ _Tile: TypeAlias = tuple[Array, Array]
 
 
 @compiled
-def multiply_runs(angles: Array, places: Array, columns: Array, axes: Array, gates: Array) -> None:
-    """Multiply each qubit's rotations exp(−i·angle·axis·σ) into `gates`, shaped (rows, qubits, 2).
+def multiply_runs(angles: Array, places: Array, columns: Array, axes: Array, count: int) -> Array:
+    """Multiply each qubit's rotations exp(−i·angle·axis·σ) into a gate, shaped (rows, count, 2).
 
     A gate (a, b) is the matrix [[a, −b*], [b, a*]]. A row of `axes` is a unit vector (x, y, z) and
     a rate. With t = rate·angle, its rotation has a = cos t − iz·sin t and b = (y − ix)·sin t.
     """
+    gates = np.empty((len(angles), count, 2), np.complex128)
+    for row in range(len(angles)):
+        for place in range(count):
+            gates[row, place, 0], gates[row, place, 1] = 1, 0
     for turn in range(len(places)):
         x, y, z, rate = axes[turn, 0], axes[turn, 1], axes[turn, 2], axes[turn, 3]
         last, a, b = 0.0, 1 + 0j, 0j
@@ -42,6 +46,7 @@ def multiply_runs(angles: Array, places: Array, columns: Array, axes: Array, gat
             first, second = gates[row, places[turn], 0], gates[row, places[turn], 1]
             gates[row, places[turn], 0] = a * first - b.conjugate() * second
             gates[row, places[turn], 1] = b * first + a.conjugate() * second
+    return gates
 
 
 @compiled
@@ -147,12 +152,23 @@ def _torque(tile: _Tile, cotile: _Tile, run: np.uint64, out: Array) -> None:
         for place in range(run):
             j, k = uint64(first) + place, uint64(first) + place + run
             up, down = complex(real[j], imag[j]), complex(real[k], imag[k])
-            co_up = complex(co_real[j], -co_imag[j])
-            co_down = complex(co_real[k], -co_imag[k])
-            x += (co_up * down + co_down * up).imag
-            y += (co_down * up - co_up * down).real
-            z += (co_up * up - co_down * down).imag
+            co_up, co_down = complex(co_real[j], co_imag[j]), complex(co_real[k], co_imag[k])
+            own_x, own_y, own_z = pair_torque(up, down, co_up, co_down)
+            x, y, z = x + own_x, y + own_y, z + own_z
     out[0], out[1], out[2] = x, y, z
+
+
+@inlined
+def pair_torque(
+    up: complex, down: complex, co_up: complex, co_down: complex
+) -> tuple[float, float, float]:
+    """Return a pair's share of Im⟨costate|σ|state⟩, for σ = X, Y and Z."""
+    bra_up, bra_down = co_up.conjugate(), co_down.conjugate()
+    return (
+        (bra_up * down + bra_down * up).imag,
+        (bra_down * up - bra_up * down).real,
+        (bra_up * up - bra_down * down).imag,
+    )
 
 
 @compiled

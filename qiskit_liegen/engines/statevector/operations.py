@@ -55,30 +55,30 @@ class OneQubitLayer:
     def __init__(self, width: int) -> None:
         self.width = width
         self.qubits: dict[int, int] = {}
-        self.columns: list[int] = []
-        self._places: list[int] = []
-        self._axes: list[tuple[float, ...]] = []
+        self.turns: list[tuple[int, int, tuple[float, ...]]] = []
+        """Each rotation's place among `qubits`, its column of the angles, and its axis and rate."""
 
     def add(self, qubit: int, column: int, x: float, y: float, z: float) -> None:
         """Append exp(−i·angle·(xX + yY + zZ))."""
-        rate = math.hypot(x, y, z)
-        self._places.append(self.qubits.setdefault(qubit, len(self.qubits)))
-        self.columns.append(column)
-        self._axes.append((x / rate, y / rate, z / rate, rate))
+        rate, place = math.hypot(x, y, z), self.qubits.setdefault(qubit, len(self.qubits))
+        self.turns.append((place, column, (x / rate, y / rate, z / rate, rate)))
+
+    @property
+    def columns(self) -> list[int]:
+        """The angles that it uses."""
+        return [column for _, column, _ in self.turns]
 
     @property
     def updates(self) -> float:
         """The estimated cost of one row."""
         for_a_gate = _UPDATES_FOR_A_VECTORISED_GATE if self.width > _FEW_QUBITS else 1
         for_an_amplitude = 1 + for_a_gate * len(self.qubits)
-        return for_an_amplitude * 2.0**self.width + UPDATES_FOR_A_SINE * len(self.columns)
+        return for_an_amplitude * 2.0**self.width + UPDATES_FOR_A_SINE * len(self.turns)
 
     def apply(self, sweep: Sweep, *, undo: bool) -> None:
         """Apply it to the state, or add its derivatives and undo it on state and costate."""
         count = len(sweep.state)
-        gates = np.zeros((count, len(self.qubits), 2), complex)
-        gates[..., 0] = 1
-        kernels.multiply_runs(sweep.angles, *self._runs, gates)
+        gates = kernels.multiply_runs(sweep.angles, *self._runs, len(self.qubits))
         torques = np.empty((count, len(self.qubits), 3))
         for places, corners, offsets in self._passes:
             units = count * len(corners)
@@ -93,7 +93,8 @@ class OneQubitLayer:
 
     @cached_property
     def _runs(self) -> tuple[Array, Array, Array]:
-        return np.array(self._places), np.array(self.columns), np.array(self._axes)
+        places, columns, axes = zip(*self.turns, strict=True)
+        return np.array(places), np.array(columns), np.array(axes)
 
     @cached_property
     def _passes(self) -> list[tuple[Array, Array, Array]]:
@@ -135,6 +136,12 @@ class Permutation:
         sweep.state = _permuted(sweep.state, low, high)
         if undo:
             sweep.costate = _permuted(sweep.costate, low, high)
+
+    @property
+    def sources(self) -> Array:
+        """The basis state whose amplitude each one gets."""
+        low, high = self._tables[0]
+        return (high[:, None] ^ low).ravel()
 
     @cached_property
     def _tables(self) -> list[tuple[Array, Array]]:
@@ -221,6 +228,16 @@ class DenseGate:
                 low,
                 high,
             )
+
+    def entries(self) -> tuple[Array, Array, Array]:
+        """Return the rows, the columns and the values of its matrix on all the qubits."""
+        offsets, low, high = self._tables
+        corners = (high[:, None] ^ low).reshape(-1, 1)
+        # Neighbouring entries share no row and no column, so that no sum waits for the one before.
+        flips, rows = np.indices(self.matrix.shape).reshape(2, -1)
+        columns = rows ^ flips
+        values = np.tile(self._matrices[0][rows, columns], len(corners))
+        return (corners + offsets[rows]).ravel(), (corners + offsets[columns]).ravel(), values
 
     @cached_property
     def _matrices(self) -> list[Array]:

@@ -91,7 +91,8 @@ class _Half:
 
     def signs(self, z: Array) -> Array:
         """Return (−1)^|b ∧ z|, with a row for each z and a column for each state b."""
-        return 1 - 2 * (np.bitwise_count(z[:, None] & self.states) & 1).astype(np.int8)
+        is_odd: Array = np.bitwise_count(z[:, None] & self.states) & 1
+        return 1 - 2 * is_odd.astype(np.int8)
 
 
 class _Products:

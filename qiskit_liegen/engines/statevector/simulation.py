@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import dropwhile
 
 import numpy as np
 
@@ -22,6 +21,8 @@ _AMPLITUDES_AT_ONCE = 1 << 15
 
 _KEPT_AMPLITUDES = 1 << 21
 """`vjp` mostly follows `values` on the same rows, so 32 MiB of final states are kept for it."""
+
+_NO_STATE = np.zeros(0)
 
 _SHARED_AMPLITUDES = 1 << 18
 """From this size on, the cores share one row. Below it each takes rows of its own."""
@@ -75,7 +76,7 @@ class StateSimulation:
         updates = sum(operation.updates for operation in self.evolution.operations)
         return seconds_per.AMPLITUDE * (updates + self.readout.updates)
 
-    @property
+    @cached_property
     def batch(self) -> int:
         """The rows to run at once."""
         return max(1, _AMPLITUDES_AT_ONCE // self.evolution.size)
@@ -108,7 +109,7 @@ class StateSimulation:
             back = Sweep.backwards(sweep, self.readout.image(sweep.state, output))
             values[:, output] = inner_products(back.state, back.costate).real
             # Holding no other reference lets an operation free the state that it replaces.
-            sweep.state = np.zeros(0) if output + 1 == count else sweep.state.copy()
+            sweep.state = _NO_STATE if output + 1 == count else sweep.state.copy()
             derivatives[:, output] = self._backwards(back, rows)
             del back
         return values, derivatives
@@ -193,8 +194,13 @@ class StateSimulation:
     @cached_property
     def _undone(self) -> list[Operation]:
         """The operations from the last back to the first that a wanted derivative needs."""
-        needed = self.evolution.operations
-        if self._wanted_loading is None:
-            is_wanted = [*self.angles.is_wanted, False]
-            needed = list(dropwhile(lambda op: not any(is_wanted[k] for k in op.columns), needed))
-        return list(needed)[::-1]
+        operations = self.evolution.operations
+        first = first_wanted(operations, self.angles) if self._wanted_loading is None else 0
+        return list(operations[first:])[::-1]
+
+
+def first_wanted(operations: Sequence[Operation], angles: AngleMap) -> int:
+    """Return the number of operations before the first whose derivative is wanted."""
+    is_wanted = [*angles.is_wanted, False]  # The last column is the constant.
+    wanted = (k for k, own in enumerate(operations) if any(is_wanted[c] for c in own.columns))
+    return next(wanted, len(operations))

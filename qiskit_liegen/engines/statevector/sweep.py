@@ -29,6 +29,9 @@ _MAX_SERIES_SECONDS = 300.0
 """The estimated cost of one row's series. It grows with the angle, so a huge one is refused."""
 
 
+_EMPTY = np.zeros((0, 0))
+
+
 @dataclass
 class Sweep:
     """Some rows on their way through a circuit.
@@ -47,7 +50,9 @@ class Sweep:
     @classmethod
     def forwards(cls, angles: Array, state: Array) -> "Sweep":
         """Return rows that are about to go through a circuit, at the angles of its rotations."""
-        return cls(np.hstack([angles, np.ones((len(angles), 1))]), state, *np.zeros((2, 0, 0)))
+        padded = np.empty((len(angles), angles.shape[1] + 1))
+        padded[:, :-1], padded[:, -1] = angles, 1
+        return cls(padded, state, _EMPTY, _EMPTY)
 
     @classmethod
     def backwards(cls, done: "Sweep", costate: Array) -> "Sweep":

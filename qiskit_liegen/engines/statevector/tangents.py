@@ -11,7 +11,8 @@ import numpy as np
 from qiskit_liegen.circuits.angle_map import AngleMap
 from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation
 from qiskit_liegen.circuits.passes.generic import parameter_units
-from qiskit_liegen.engines.statevector.sector import MAX_SECTOR_QUBITS, Sector, SparseOperator
+from qiskit_liegen.engines.statevector.listed import SparseOperator
+from qiskit_liegen.engines.statevector.sector import MAX_SECTOR_QUBITS, Sector
 from qiskit_liegen.engines.statevector.sweep import Sweep
 from qiskit_liegen.operators.pauli.flips import flips_of
 from qiskit_liegen.support import seconds_per

@@ -1,0 +1,1 @@
+"""Small states, on which a whole sweep is one compiled call."""
