@@ -58,6 +58,32 @@ def random_strings(width, count):
     return circuit
 
 
+def random_cx(width, count):
+    circuit, rng = QuantumCircuit(width), np.random.default_rng(1)
+    for angle in ParameterVector("t", count):
+        pair = rng.permutation(width)[:2].tolist()
+        circuit.ry(angle, pair)
+        circuit.cx(*pair)
+    return circuit
+
+
+def hubbard_grid(rows, columns):
+    """Two steps of hopping, with Jordan–Wigner strings, and of repulsion."""
+    sites = rows * columns
+    gates = [(SparsePauliOp("ZZ"), [site, site + sites]) for site in range(sites)]
+    for spin in (0, sites):
+        for a, b in w.grid(rows, columns).edges:
+            hop = SparsePauliOp([end + "Z" * (b - a - 1) + end for end in "XY"])
+            gates.append((hop, range(spin + a, spin + b + 1)))
+    circuit = QuantumCircuit(2 * sites)
+    circuit.x(range(0, 2 * sites, 2))
+    for (operator, qubits), angle in zip(
+        gates * 2, ParameterVector("t", 2 * len(gates)), strict=True
+    ):
+        circuit.append(library.PauliEvolutionGate(operator, angle), qubits)
+    return circuit
+
+
 def cubic_qaoa(width, count):
     rng = np.random.default_rng(1)
     terms = [("ZZZ", rng.permutation(width)[:3], rng.normal()) for _ in range(count)]
@@ -83,6 +109,8 @@ OTHERS = {
     "random strings 20": lambda: random_strings(20, 30),
     "cubic QAOA 16": lambda: cubic_qaoa(16, 24),
     "cubic QAOA 40": lambda: cubic_qaoa(40, 40),
+    "random CX gates 20": lambda: random_cx(20, 200),
+    "Hubbard grid 3x3": lambda: hubbard_grid(3, 3),
     "XXZ grid 5x5": lambda: w.xxz(w.grid(5, 5), 2).circuit,
     "spin-adapted UCCSD H4": lambda: w.spin_adapted_uccsd(w.MOLECULES["H4"]).circuit,
 }

@@ -6,13 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 from qiskit.transpiler import Target
 
+from qiskit_liegen.circuits.ir import CircuitIR
 from qiskit_liegen.circuits.synthesis.template import Template
-from qiskit_liegen.devices.compiling.placement import Compiled, Placement, own_qubits
+from qiskit_liegen.devices.compiling.placement import (
+    Compiled,
+    Placement,
+    own_qubits,
+    state_template,
+)
 from qiskit_liegen.devices.compiling.target import two_qubit_depth, two_qubit_gates
 from qiskit_liegen.devices.ibm.options import Mitigation
 from qiskit_liegen.devices.mitigation import WORST_READOUT
 from qiskit_liegen.devices.prices.packing import Load, Packer
+from qiskit_liegen.engines.cones import split_by_cones
 from qiskit_liegen.engines.cost import Cost
+from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.shifts.batch import Batch
 from qiskit_liegen.shifts.executor import Executor, ExpectedNoise
 from qiskit_liegen.shifts.readout import Readout
@@ -37,6 +45,13 @@ class DeviceExecutor(Executor):
         self.layouts: list[list[int]] = []
         self._placements: dict[Template, Placement] = {}
         self._largest: dict[Template, tuple[Compiled, Load]] = {}
+
+    def compile(self, ir: CircuitIR, observable: PauliSum) -> list[tuple[Template, PauliSum]]:
+        """Return the light cone's template, and what to measure on it."""
+        if self.keep_layers:
+            return super().compile(ir, observable)
+        parts = split_by_cones(ir, observable, None)
+        return [(state_template(cone), measured) for cone, measured in parts]
 
     def placement(self, batch: Batch) -> Placement:
         """Place a batch's template once, on the qubits in `layouts` if an earlier try chose any."""

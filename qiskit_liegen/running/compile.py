@@ -2,29 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
-from qiskit.circuit import AncillaRegister, ParameterVector
+from qiskit.circuit import AncillaRegister
 from qiskit.transpiler import Layout, Target, TranspileLayout
 
-from qiskit_liegen.circuits.ir import CircuitIR, FixedGate, Rotation
+from qiskit_liegen.circuits.angle import Angle
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.parameters import Values, as_weights
-from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.cone import narrowed
+from qiskit_liegen.circuits.passes.frame import fixed_pieces
 from qiskit_liegen.circuits.states import StateLike, read_with_state
-from qiskit_liegen.circuits.synthesis.pieces import pieces_of
 from qiskit_liegen.circuits.synthesis.preparation import own_angles, prepared_state
-from qiskit_liegen.circuits.synthesis.template import Template, circuit_of
-from qiskit_liegen.devices.compiling.placement import Placement, own_qubits
+from qiskit_liegen.devices.compiling.placement import Placement, own_qubits, state_template
 from qiskit_liegen.operators.pauli.strings import mask_of
 from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.running.backends import BackendLike, device_of
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError, LimitError
-
-_QUARTER_TURN_ROUND_OFF = 1e-13
 
 _LEAST_RATE = 1e-14
 
@@ -100,35 +96,35 @@ def _check_rates(ir: CircuitIR) -> None:
 
 
 def _on_device(ir: CircuitIR, row: Array | None, device: Target) -> QuantumCircuit:
-    """Place the circuit as a run does, with a parameter of its own for each rotation."""
+    """Place the circuit as a run does, and write it on all the device's qubits."""
     kept = ir.layout or range(ir.num_qubits)
-    narrow, _ = narrowed(merge_shared(ir), PauliSum({(0, mask_of(kept)): 1.0}, ir.num_qubits))
+    narrow, _ = narrowed(ir, PauliSum({(0, mask_of(kept)): 1.0}, ir.num_qubits))
     assert narrow.origin is not None
     if narrow.num_qubits > (device.num_qubits or math.inf):
         raise LimitError(
             f"The circuit has {narrow.num_qubits} qubits, but the device has {device.num_qubits}."
         )
-    rotations = [step for step in narrow.steps if isinstance(step, Rotation)]
-    angles = dict(zip(rotations, own_angles(narrow, row), strict=True))
-    steps = [step for step in narrow.steps if isinstance(step, FixedGate) or angles[step] != 0]
-    free = [step for step in rotations if not (step.is_fixed or _is_clifford(step, angles[step]))]
-    stand_ins = dict(zip(free, ParameterVector("stand_in", len(free)), strict=True))
-    pieces = pieces_of(steps, [stand_ins.get(s, angles[s]) for s in steps if s in angles])
-    template = Template(circuit_of(pieces, narrow.num_qubits), (), narrow.origin)
+    template = state_template(narrow if row is None else _with_cliffords_fixed(narrow, row))
+    is_bound = row is not None or not template.slots
     placement = Placement(
         template.circuit,
         device,
         keep_layers=False,
         qubits=own_qubits(template, device),
-        pieces=pieces,
-        binds=row is not None or not free,
+        pieces=template.pieces,
+        binds=is_bound,
     )
-    values = {stand_ins[step]: angles[step] for step in free}
-    if row is None and free:
-        circuit, ends = placement.example.assign_parameters(values, strict=False), placement.ends
-    else:
-        laid = placement.bound(np.array([values[own] for own in template.circuit.parameters]))
+    if is_bound:
+        laid = placement.bound(np.zeros(0) if row is None else template.angles(row[None])[0])
         circuit, ends = laid.circuit, laid.ends
+    else:
+        angles = [
+            rate * slots.rotation.angle.in_terms_of(ir.parameters)
+            for slots in template.slots
+            for rate in slots.rates.tolist()
+        ]
+        values = dict(zip(template.circuit.parameters, angles, strict=True))
+        circuit, ends = placement.example.assign_parameters(values, strict=False), placement.ends
     is_simulator = not any(device.qargs or ())  # It offers its gates on any qubits.
     places = range(circuit.num_qubits) if is_simulator else placement.qubits
     result = QuantumCircuit(len(places) if is_simulator else device.num_qubits)
@@ -137,12 +133,19 @@ def _on_device(ir: CircuitIR, row: Array | None, device: Target) -> QuantumCircu
     return result
 
 
-def _is_clifford(step: Rotation, angle: Any) -> bool:
-    """Return whether each string turns by whole quarters, which takes fewer gates."""
-    if not isinstance(angle, float):
-        return False
-    quarters = np.array(list(step.generator.traceless().terms.values())) * angle / (math.pi / 4)
-    return bool(np.all(np.abs(quarters - quarters.round()) < _QUARTER_TURN_ROUND_OFF))
+def _with_cliffords_fixed(ir: CircuitIR, row: Array) -> CircuitIR:
+    """Fix the angles that turn each string by whole quarters, or by none, which saves gates."""
+    angles, steps = iter(own_angles(ir, row)), []
+    for step in ir.steps:
+        if isinstance(step, Rotation):
+            fixed = Rotation(step.generator, Angle(offset=next(angles)))
+            if not fixed.angle.offset:
+                continue
+            if step.generator.terms_commute:
+                turns = fixed_pieces(fixed, ir.num_qubits)
+                step = step if any(isinstance(turn, Rotation) for turn in turns) else fixed
+        steps.append(step)
+    return ir.with_steps(steps)
 
 
 def _set_layout(circuit: QuantumCircuit, ends: Sequence[int]) -> None:

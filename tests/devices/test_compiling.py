@@ -11,10 +11,11 @@ from qiskit.transpiler import CouplingMap
 
 import qiskit_liegen as lg
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import FixedGate
 from qiskit_liegen.circuits.synthesis.template import exact_template
 from qiskit_liegen.devices.compiling import forms, routing, sabre, swap_networks
 from qiskit_liegen.devices.compiling.couplers import Couplers
-from qiskit_liegen.devices.compiling.placement import Placement
+from qiskit_liegen.devices.compiling.placement import Placement, state_template
 from qiskit_liegen.devices.compiling.target import restricted, two_qubit_depth, two_qubit_gates
 from qiskit_liegen.running.backends import device_of
 from qiskit_liegen.support.errors import AccuracyError
@@ -79,7 +80,7 @@ def test_every_route_is_exact_for_free_slots(monkeypatch, little_search, seed):
     # No route is given up or left out for its cost.
     monkeypatch.setattr(routing, "_fewest", lambda routes: 10**4)
     monkeypatch.setattr(routing.Router, "_affordable", lambda self, links: 8)
-    monkeypatch.setattr(routing.Router, "_written", lambda self, own: [s.route() for s in own][::4])
+    monkeypatch.setattr(routing.Router, "_written", lambda self, own: [s.route() for s in own][::3])
     slots = template.circuit.parameters
     values = dict(zip(slots, rng.normal(size=len(slots)), strict=True))
     routes = routing.Router(template.pieces, width, target).best()
@@ -128,13 +129,14 @@ def test_wide_circuits_take_few_gates_and_are_exact_at_quarter_turns(
     assert not identity.stab_phase.any()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 def test_compile_returns_the_circuit_that_is_priced(little_search, seed):
     rng = np.random.default_rng(seed)
     circuit = [
         workloads.qaoa(workloads.regular(8), 2).circuit,
         library.efficient_su2(6, entanglement="circular", reps=2),
         paper_model(),
+        workloads.hubbard(3, 2).circuit,
     ][seed]
     values, width = rng.normal(size=circuit.num_parameters), circuit.num_qubits
     observable = SparsePauliOp(["X" * width, "Z" * width])
@@ -143,6 +145,49 @@ def test_compile_returns_the_circuit_that_is_priced(little_search, seed):
     assert cost.two_qubit_gates == two_qubit_gates(compiled) > 0
     assert cost.two_qubit_depth == two_qubit_depth(compiled)
     assert lg.compile(circuit, values, backend="fake_guadalupe") == compiled
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_dropping_idle_terms_keeps_the_state(seed):
+    rng, circuit = np.random.default_rng(seed), QuantumCircuit(5)
+    shapes = [SparsePauliOp(["XX", "YY"]), SparsePauliOp(["XY", "YX"], [1, -1])]
+    shapes += [SparsePauliOp(["XX", "YY", "ZZ"], [1, -1, 1]), SparsePauliOp(["IX", "ZX"])]
+    for angle in ParameterVector("t", 6):
+        a, b, c = rng.permutation(5)[:3].tolist()
+        gate = rng.choice(["x", "y", "cx", "cy", "cz", "s", "swap", "h"])
+        getattr(circuit, gate)(*[c, a][: 1 + (len(gate) > 1)])
+        circuit.append(library.PauliEvolutionGate(shapes[rng.integers(4)], angle), [a, b])
+    template, row = state_template(read_circuit(circuit)), rng.normal(size=6)
+    bound = template.circuit.assign_parameters(template.angles(row[None])[0])
+    assert_same_state(bound, range(5), circuit.assign_parameters(row).decompose())
+
+
+def test_a_generator_that_cannot_change_the_state_takes_no_gate_and_no_circuit():
+    circuit = lg.evolution_circuit(["X0 X1 + Y0 Y1", "X1 X2 + Y1 Y2"])
+    how = {"state": "011", "backend": "fake_manila"}
+    cost = lg.cost(circuit, "Z1", [0.3, 0.4], gradient=True, **how)
+    assert cost.two_qubit_gates == two_qubit_gates(lg.compile(circuit, **how)) == 1
+    assert lg.compile(circuit, **how).num_parameters == 1
+    assert lg.gradient(circuit, "Z1", [0.3, 0.4], seed=0, **how).value[0] == 0
+
+
+def test_the_eigenbases_of_neighbouring_generators_merge():
+    circuit = lg.evolution_circuit(["XXI + IYZ + ZZZ + 0.3 IIX", "ZIX + XYI + 0.5 YYY + IZI"])
+    template = state_template(read_circuit(circuit))
+    assert template.circuit.count_ops()["unitary"] == 3
+    assert sum(isinstance(piece, FixedGate) for piece in template.pieces) == 3
+
+
+def test_the_search_for_swaps_beats_sabre_on_random_gates(little_search):
+    rng, circuit = np.random.default_rng(0), QuantumCircuit(10)
+    for _ in range(60):
+        circuit.ry(0.3, range(10))
+        circuit.cx(*rng.permutation(10)[:2].tolist())
+    line = restricted(device(CouplingMap.from_line(10).get_edges()), range(10))
+    router = routing.Router(exact_template(read_circuit(circuit)).pieces, 10, line)
+    schedules = sabre.Sabre(router.unrouted.gates(), 10, router.couplers).schedules()
+    links = [schedule.route().network.links for schedule in schedules]
+    assert min(links[1::2]) < min(links[::2])
 
 
 def test_zeros_and_quarter_turns_take_fewer_gates():

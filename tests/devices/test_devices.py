@@ -28,10 +28,10 @@ VALUES = np.linspace(0.3, 2, 6)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_papers_model_needs_at_most_40_cz(seed):
+def test_the_papers_model_needs_at_most_7_cz(seed):
     for gradient in (False, True):
         cost = lg.cost(paper_model(seed), "IIZ", VALUES, backend="fake_fez", gradient=gradient)
-        assert 0 < cost.two_qubit_gates <= 40
+        assert 0 < cost.two_qubit_gates <= 7
 
 
 def test_layers_can_be_kept():

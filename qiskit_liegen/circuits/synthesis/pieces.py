@@ -1,12 +1,14 @@
 """A circuit as fixed gates and rotations by commuting strings, from which all synthesis starts."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from functools import reduce
+from operator import or_
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from qiskit_liegen.circuits.ir import FixedGate, Rotation, Step
 from qiskit_liegen.circuits.synthesis.eigenbasis import cheapest_eigenbasis, check_gate_count
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed, inverted
-from qiskit_liegen.operators.pauli.strings import IDENTITY, String
+from qiskit_liegen.operators.pauli.strings import IDENTITY, String, bits, support
 
 
 class Commuting(NamedTuple):
@@ -47,7 +49,36 @@ def pieces_of(steps: Sequence[Step], angles: Iterable[Any]) -> list[Piece]:
         pieces += basis.changes
         for gates, qubits in basis.runs:
             pieces += placed(inverted(gates), qubits)
-    return pieces
+    return _with_dense_merged(pieces)
+
+
+def qubits_of(piece: Piece) -> tuple[int, ...]:
+    """Return the qubits that a piece acts on."""
+    if isinstance(piece, Commuting):
+        return tuple(bits(reduce(or_, map(support, piece.terms), 0)))
+    return piece.qubits
+
+
+def _with_dense_merged(pieces: list[Piece]) -> list[Piece]:
+    """Merge each dense gate into one just before it on the same qubits."""
+    if not any(map(_is_dense, pieces)):
+        return pieces
+    merged: list[Piece] = []
+    latest: dict[int, int] = {}
+    for piece in pieces:
+        before = {latest.get(qubit) for qubit in qubits_of(piece)}
+        if _is_dense(piece) and len(before) == 1 and (place := before.pop()) is not None:
+            last = merged[place]
+            if _is_dense(last) and last.qubits == piece.qubits:
+                merged[place] = FixedGate.from_matrix(piece.matrix @ last.matrix, piece.qubits)
+                continue
+        latest.update(dict.fromkeys(qubits_of(piece), len(merged)))
+        merged.append(piece)
+    return merged
+
+
+def _is_dense(piece: Piece) -> TypeGuard[FixedGate]:
+    return isinstance(piece, FixedGate) and piece.kind is None
 
 
 def placed(gates: Iterable[Listed], places: Sequence[int]) -> list[Listed]:

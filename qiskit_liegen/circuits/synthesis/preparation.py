@@ -4,11 +4,9 @@ Until a circuit has flipped its qubits in enough ways, some products of Z have k
 that differ by such a product act alike, so they become one rotation.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, reduce
-from itertools import count
-from operator import add, mul, or_, xor
+from operator import add, mul, or_
 from typing import Any, Self
 
 from qiskit import QuantumCircuit, transpile
@@ -32,44 +30,14 @@ from qiskit_liegen.circuits.synthesis.network import (
     write_network,
 )
 from qiskit_liegen.circuits.synthesis.pairs import with_merged_pairs
+from qiskit_liegen.circuits.synthesis.parities import DIAGONAL_GATES, Parities
 from qiskit_liegen.circuits.synthesis.pieces import Commuting, Piece, pieces_of, placed
 from qiskit_liegen.circuits.synthesis.rotations import append_group
-from qiskit_liegen.operators.pauli import gf2, strings
+from qiskit_liegen.operators.pauli import strings
 from qiskit_liegen.operators.pauli.strings import String, bits
 from qiskit_liegen.support.arguments import Array
 
 _LETTERS = {"x": X, "y": Y, "z": Z}
-_DIAGONAL = {"s", "sdg", "t", "tdg"}
-
-
-class Parities:
-    """What is known of the basis states that a state holds.
-
-    Each qubit's bit is a sum over GF(2) of a constant, which is bit 0 of a mask, and of unknowns,
-    which are its other bits. Each gate that may or may not flip some qubits brings one unknown.
-    """
-
-    def __init__(self, *, from_zero: bool) -> None:
-        self._unknowns = count(1)
-        self._sums: dict[int, int] = defaultdict(int if from_zero else self._new_unknown)
-
-    def _new_unknown(self) -> int:
-        return 1 << next(self._unknowns)
-
-    def of(self, mask: int) -> int:
-        """Return the parity of some qubits. It is known if that is 0 or 1."""
-        return reduce(xor, (self._sums[qubit] for qubit in bits(mask)), 0)
-
-    def flip(self, mask: int, condition: int | None = None) -> None:
-        """Flip some qubits where a parity is 1, or by default where a new unknown is."""
-        condition = self._new_unknown() if condition is None else condition
-        for qubit in bits(mask):
-            self._sums[qubit] ^= condition
-
-    def known_among(self, qubits: int, flips: int) -> list[int]:
-        """Return a basis of the known parities of some qubits that a flip leaves as they are."""
-        images = [self._sums[qubit] & ~1 | flips >> qubit & 1 for qubit in bits(qubits)]
-        return gf2.kernel(images, [1 << qubit for qubit in bits(qubits)])
 
 
 def prepared_state(ir: CircuitIR, values: Array | None = None) -> QuantumCircuit:
@@ -137,7 +105,7 @@ class NetworkBuilder:
     def _gate(self, gate: Gate) -> None:
         self.network.append(gate)
         if isinstance(gate, Opaque):
-            self.parities.flip((gate.gate.name not in _DIAGONAL) << gate.qubit)
+            self.parities.flip((gate.gate.name not in DIAGONAL_GATES) << gate.qubit)
         elif isinstance(gate, Turn):
             self.parities.flip(string_of(gate.axis)[0])
         elif Z in (gate.first[1], gate.second[1]):
@@ -169,13 +137,13 @@ class NetworkBuilder:
         classical = strings.mask_of(
             q for q in bits(qubits & ~flips) if self.parities.of(1 << q) < 2
         )
-        alike: dict[int, list[String]] = defaultdict(list)
-        for string in terms:
-            alike[self.parities.of(string[1]) >> 1].append(string)
+        alike = self.parities.classes(terms)
 
         def joint_angle(string: String) -> tuple[float, Any]:
             members = alike[self.parities.of(string[1]) >> 1]
-            rates = [terms[member][0] * self._relative_sign(member, string) for member in members]
+            rates = [
+                terms[member][0] * self.parities.relative_sign(member, string) for member in members
+            ]
             angles = [terms[member][1] for member in members]
             if all(angle is angles[0] for angle in angles):
                 return sum(rates), angles[0]
@@ -188,11 +156,6 @@ class NetworkBuilder:
             append_group(self.network, group, joint_angle, known)
         if kept:
             self.parities.flip(flips)
-
-    def _relative_sign(self, first: String, second: String) -> int:
-        """Return s with first·ψ = s·second·ψ, for strings that differ by a known parity."""
-        (_, mask), power = strings.product(second, first)
-        return (1 - power) * (1 - 2 * self.parities.of(mask))
 
 
 def _opened(gate: Any, basis: list[str]) -> list[Listed]:

@@ -6,9 +6,8 @@ shared and nonlinear parameters ordinary, and lets a shift rule move any single 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import pairwise
-from operator import or_
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -81,7 +80,7 @@ class Template:
     @cached_property
     def circuit(self) -> QuantumCircuit:
         """The circuit in standard gates and dense unitaries."""
-        return self.source if self.pieces is None else circuit_of(self.pieces, self.width)
+        return self.source if self.pieces is None else _circuit_of(self.pieces, self.width)
 
     @property
     def pieces(self) -> Sequence[Piece] | None:
@@ -128,69 +127,33 @@ def exact_template(ir: CircuitIR) -> Template:
     return Template(pieces, tuple(slots), ir.origin, ir.num_qubits)
 
 
-def circuit_of(pieces: Sequence[Piece], num_qubits: int) -> QuantumCircuit:
-    """Return the pieces as standard gates and dense unitaries that keep their unitary."""
-    writer = _Writer(num_qubits)
+def _circuit_of(pieces: Sequence[Piece], num_qubits: int) -> QuantumCircuit:
+    """Write the pieces. Strings are multiplexed if that saves CX gates, and else go one by one."""
+    circuit = QuantumCircuit(num_qubits)
     for piece in pieces:
         if isinstance(piece, FixedGate):
-            writer.fixed(piece)
+            circuit.append(piece.gate, piece.qubits, copy=False)
         elif isinstance(piece, Listed):
-            writer.listed(piece)
+            getattr(circuit, piece.name)(*piece.angles, *piece.qubits)
         else:
-            terms = piece.terms.items()
-            writer.commuting(
-                {s: angle if rate == 1 else rate * angle for s, (rate, angle) in terms}
-            )
-    return writer.circuit
-
-
-class _Writer:
-    def __init__(self, num_qubits: int) -> None:
-        self.circuit = QuantumCircuit(num_qubits)
-        self.open_dense: dict[int, tuple[int, FixedGate]] = {}
-
-    def fixed(self, step: FixedGate) -> None:
-        """Append a gate. A dense gate merges into one just before it on the same qubits."""
-        position, last = self.open_dense.get(step.qubits[0], (0, None))
-        if step.kind is None and last is not None and last.qubits == step.qubits:
-            step = FixedGate.from_matrix(step.matrix @ last.matrix, step.qubits)
-            self.circuit.data[position] = self.circuit.data[position].replace(operation=step.gate)
-        else:
-            self.close(step.qubits)
-            position = len(self.circuit.data)
-            self.circuit.append(step.gate, step.qubits, copy=False)
-        if step.kind is None:
-            self.open_dense.update(dict.fromkeys(step.qubits, (position, step)))
-
-    def listed(self, gate: Listed) -> None:
-        self.close(gate.qubits)
-        getattr(self.circuit, gate.name)(*gate.angles, *gate.qubits)
-
-    def close(self, qubits: tuple[int, ...]) -> None:
-        for qubit in qubits:
-            if qubit in self.open_dense:
-                for other in self.open_dense[qubit][1].qubits:
-                    del self.open_dense[other]
-
-    def commuting(self, angles: dict[String, Parameter | float]) -> None:
-        """Rotate by each string: multiplexed if that saves CX gates, and else one by one."""
-        if (gates := multiplexed(angles)) is None:
+            angles = {s: a if rate == 1 else rate * a for s, (rate, a) in piece.terms.items()}
+            if (gates := multiplexed(angles)) is not None:
+                write_network(circuit, gates)
+                continue
             for string, angle in angles.items():
-                self.pauli_rotation(string, angle)
-        else:
-            self.close(tuple(strings.bits(reduce(or_, map(strings.support, angles)))))
-            write_network(self.circuit, gates)
+                _write_rotation(circuit, string, angle)
+    return circuit
 
-    def pauli_rotation(self, string: String, angle: Parameter | float) -> None:
-        qubits = tuple(strings.bits(strings.support(string)))
-        self.close(qubits)
-        letters = "".join(strings.letter(string, qubit) for qubit in qubits)
-        if native := NATIVE_ROTATIONS.get(letters):
-            self.circuit.append(native(angle), qubits, copy=False)
-            return
-        # The CX gates gather the parity of all but the last qubit, and RZZ takes in that one.
-        gathering = into_z(string) + [Listed("cx", pair) for pair in pairwise(qubits[:-1])]
-        everywhere = range(self.circuit.num_qubits)
-        write(self.circuit, gathering, everywhere)
-        self.circuit.rzz(angle, *qubits[-2:])
-        write(self.circuit, inverted(gathering), everywhere)
+
+def _write_rotation(circuit: QuantumCircuit, string: String, angle: Parameter | float) -> None:
+    qubits = tuple(strings.bits(strings.support(string)))
+    letters = "".join(strings.letter(string, qubit) for qubit in qubits)
+    if native := NATIVE_ROTATIONS.get(letters):
+        circuit.append(native(angle), qubits, copy=False)
+        return
+    # The CX gates gather the parity of all but the last qubit, and RZZ takes in that one.
+    gathering = into_z(string) + [Listed("cx", pair) for pair in pairwise(qubits[:-1])]
+    everywhere = range(circuit.num_qubits)
+    write(circuit, gathering, everywhere)
+    circuit.rzz(angle, *qubits[-2:])
+    write(circuit, inverted(gathering), everywhere)

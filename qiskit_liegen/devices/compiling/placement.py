@@ -11,9 +11,12 @@ from qiskit.transpiler import PassManager, Target, TranspilerError
 from qiskit.transpiler.passes import Optimize1qGatesDecomposition
 
 from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
+from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.passes.blocks import merge_shared
+from qiskit_liegen.circuits.synthesis.parities import without_idle_terms
 from qiskit_liegen.circuits.synthesis.pieces import Piece, pieces_of
 from qiskit_liegen.circuits.synthesis.preparation import own_angles
-from qiskit_liegen.circuits.synthesis.template import Template
+from qiskit_liegen.circuits.synthesis.template import Template, exact_template
 from qiskit_liegen.devices.compiling.forms import (
     Form,
     Laid,
@@ -57,6 +60,11 @@ class Compiled:
     ends: list[int]
     angles: Array
     runs: Array
+
+
+def state_template(ir: CircuitIR) -> Template:
+    """Return a template that need only act as a circuit does on |0…0⟩."""
+    return exact_template(without_idle_terms(merge_shared(ir)))
 
 
 def own_qubits(template: Template, device: Target) -> Sequence[int] | None:

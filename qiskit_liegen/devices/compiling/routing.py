@@ -58,6 +58,9 @@ _OVERHEAD_IN_QUBITS = 20
 """A Pauli network's search has a step for each link, each qubit and each member of its beam. The
 beam is held to so many steps, and there is no search if even the least is too large."""
 
+_MOST_NETWORK_ROTATIONS = 8000
+"""Each link of a Pauli network transforms all the strings, so the time is quadratic in them."""
+
 _HORIZONS = 16, 128
 """The range in which a Pauli network's horizon is a fifth of its rotations."""
 
@@ -151,6 +154,8 @@ class Router:
         steps = most_links * (len(qubits) + _OVERHEAD_IN_QUBITS)
         if len(qubits) <= 2 or steps * _BEAMS[0] > _SEARCH_STEPS:
             return
+        if len(gates) - self.unrouted.links > _MOST_NETWORK_ROTATIONS:
+            return
         if len(qubits) > _MOST_NETWORK_QUBITS_FOR_PAIRS and self._is_mostly_pair_rotations():
             return
         index = {qubit: k for k, qubit in enumerate(qubits)}
@@ -179,7 +184,8 @@ class Router:
         Those take the free qubits with the best readout last of all, so they are in no swap's way.
         """
         couplers, gates = self.couplers, route.network.gates()
-        places = couplers.embedding(_gates_on_pairs(gates)) or {}
+        places = couplers.embedding(_gates_on_pairs(gates))
+        assert places is not None  # The route's own places will do.
         taken = {places[wire] for wire in route.ends if wire in places}
         # A qubit that a swap has passed through ends as |0⟩, and is taken only if no other is free.
         passed = set(places.values())
@@ -231,7 +237,9 @@ def _as_ladders(items: Iterable[Listed | Commuting]) -> Iterator[Piece | Gate]:
             axes = [(qubit, letter_on(string, qubit)) for qubit in bits(support(string))]
             # A link clears its first letter if its second does not commute with the string's there.
             chain = [Link(a, (q, X if p == Z else Z)) for a, (q, p) in pairwise(axes)]
-            yield from (*chain, Turn(axes[-1], rate, angle), *chain[::-1])
+            yield from chain
+            yield Turn(axes[-1], rate, angle)
+            yield from reversed(chain)
 
 
 def _trees(size: int) -> Iterator[list[Pair]]:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import permutations
-from operator import or_
 from typing import TypeAlias, TypeVar, cast
 
+from qiskit_liegen.circuits.synthesis import pieces
 from qiskit_liegen.circuits.synthesis.gate_lists import Listed
 from qiskit_liegen.circuits.synthesis.network import Gate, Link, Network, Opaque, Turn, X, Y, Z
 from qiskit_liegen.circuits.synthesis.pieces import Commuting
@@ -27,9 +27,7 @@ def qubits_of(item: Item) -> tuple[int, ...]:
         return item.axis[:1]
     if isinstance(item, Opaque):
         return (item.qubit,)
-    if isinstance(item, Listed):
-        return item.qubits
-    return tuple(strings.bits(reduce(or_, map(strings.support, item.terms), 0)))
+    return pieces.qubits_of(item)
 
 
 def moved(item: AnyItem, places: Places | Sequence[int]) -> AnyItem:

@@ -115,13 +115,7 @@ class SwapSearch:
         """Return what happens in turn, or None if those places do not join a block's qubits."""
         size = affordable(_SEARCH_STEPS, expected_swaps * len(self.occupants), _BEAMS)
         unseen = _DISTANCE_FOR_A_SWAP * expected_swaps / self.blocks
-        qubits = np.array([[qubit if qubit >= 0 else self.width for qubit in self.occupants]])
-        places, done = np.zeros((2, 1, self.width + 1), int)
-        places[0, qubits[0]] = self.everywhere
-        no_merges = np.full((2, *qubits.shape), -1)
-        beam = _Beam(
-            qubits, places, done, *no_merges, np.zeros(1), np.zeros(1, bool), np.array([None])
-        )
+        beam = self._start()
         while (is_due := self._run_blocks(beam)).any(axis=1).all():
             scores, gates = self._scores(beam, is_due, unseen)
             # Equal scores nearly always mean one routing, with its swaps in another order.
@@ -137,6 +131,21 @@ class SwapSearch:
             if is_swap:
                 occupants[here], occupants[there] = occupants[there], occupants[here]
         return events
+
+    def _start(self) -> _Beam:
+        qubits = np.array([[qubit if qubit >= 0 else self.width for qubit in self.occupants]])
+        places = np.zeros((1, self.width + 1), int)
+        places[0, qubits[0]] = self.everywhere
+        return _Beam(
+            qubits,
+            places,
+            done=np.zeros_like(places),
+            merges_with=np.full_like(qubits, -1),
+            merged=np.zeros_like(qubits),
+            spent=np.zeros(1),
+            is_stuck=np.zeros(1, bool),
+            histories=np.array([None]),
+        )
 
     def _run_blocks(self, beam: _Beam) -> Array:
         """Run the blocks that can run, and return on which places one is then due."""
