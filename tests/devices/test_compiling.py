@@ -6,7 +6,13 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector, library
 from qiskit.circuit.random import random_circuit
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import Clifford, SparsePauliOp, Statevector, random_pauli_list
+from qiskit.quantum_info import (
+    Clifford,
+    SparsePauliOp,
+    Statevector,
+    random_hermitian,
+    random_pauli_list,
+)
 from qiskit.transpiler import CouplingMap
 
 import qiskit_liegen as lg
@@ -172,7 +178,8 @@ def test_a_generator_that_cannot_change_the_state_takes_no_gate_and_no_circuit()
 
 
 def test_the_eigenbases_of_neighbouring_generators_merge():
-    circuit = lg.evolution_circuit(["XXI + IYZ + ZZZ + 0.3 IIX", "ZIX + XYI + 0.5 YYY + IZI"])
+    generators = [SparsePauliOp.from_operator(random_hermitian(8, seed=seed)) for seed in (0, 1)]
+    circuit = lg.evolution_circuit(generators)
     template = state_template(read_circuit(circuit))
     assert template.circuit.count_ops()["unitary"] == 3
     assert sum(isinstance(piece, FixedGate) for piece in template.pieces) == 3
