@@ -9,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from qiskit_liegen.circuits.ir import CircuitIR
+from qiskit_liegen.circuits.ir import CircuitIR, Rotation
 from qiskit_liegen.circuits.observables import pauli_part, projectors_of
+from qiskit_liegen.circuits.passes.blocks import merge_shared
 from qiskit_liegen.circuits.passes.ladders import without_ladders
 from qiskit_liegen.engines.algebra import algebra_engine
 from qiskit_liegen.engines.engine import GRADIENT_COST, Engine, Outputs, Task
@@ -32,11 +33,15 @@ EXACT_ENGINES = ("statevector", "contraction", "algebra")
 _WORTH_CONTRACTING = 0.05
 """The seconds of work from which it pays to plan a contraction."""
 
-_WORTH_SEARCHING = 1.0
+_WORTH_SEARCHING = 0.5
 """The seconds of work from which it pays to look for a small subspace or for narrower cones."""
 
 _SEARCH_SHARE = 0.1
 """The share of the best time so far that such a search may take."""
+
+_SHORT_SEARCH = 0.02
+"""Past so many seconds, it may take only as long as one row. What is slower to find than that is
+about as slow to run."""
 
 _SUBSPACE_SHARE = 0.3
 """The share of the caller's budget that the search for a subspace may take."""
@@ -99,6 +104,8 @@ def _quickest(task: Task, rows: int, budget: TimeBudget) -> Engine:
         return min(map(estimate, engines), default=math.inf)
 
     is_narrow = task.ir.num_qubits <= MAX_SIMULATED_QUBITS
+    if is_narrow and task.ir.amplitudes is None:  # Each engine would do this for itself.
+        task = replace(task, ir=merge_shared(task.ir))
     most_states = int(min(MAX_SECTOR_STATES, budget.seconds / seconds_per.LISTED_STATE))
     # On a wide circuit, a long listing of states is the last resort and not the first try.
     states_at_first = most_states if is_narrow else _FEW_STATES
@@ -109,13 +116,11 @@ def _quickest(task: Task, rows: int, budget: TimeBudget) -> Engine:
         planning = TimeBudget(min(best, budget.seconds))
         rival = min((engine.work(Outputs.VALUES) for engine in engines), default=math.inf)
         best = consider("contraction", lambda: _contraction(task, planning, rows, rival))
-    # Nor may a search take longer than one row: what is slower to find is about as slow to run.
-    search_share = min(_SEARCH_SHARE, 1 / rows)
-    seconds_to_split = min(search_share * best, _SEARCH_SHARE * budget.seconds)
+    seconds_to_split = min(_search_seconds(best, rows), _SEARCH_SHARE * budget.seconds)
     if best > _WORTH_SEARCHING and _can_split_terms(task, seconds_to_split):
         best = consider("statevector", lambda: engine_by_cones(task, _FEW_STATES))
     if best > _WORTH_SEARCHING and not any(map(projectors_of, task.observables)):
-        seconds_to_close = min(search_share * best, _SUBSPACE_SHARE * budget.seconds)
+        seconds_to_close = min(_search_seconds(best, rows), _SUBSPACE_SHARE * budget.seconds)
         most = _affordable_dimension(task.ir, seconds_to_close)
         if most > 0 or not engines:
             prepare = partial(algebra_engine, max_dimension=max(most, 0))
@@ -131,6 +136,10 @@ def _quickest(task: Task, rows: int, budget: TimeBudget) -> Engine:
     return min(engines, key=estimate)
 
 
+def _search_seconds(best: float, rows: int) -> float:
+    return min(_SEARCH_SHARE * best, max(best / rows, _SHORT_SEARCH))
+
+
 def _contraction(task: Task, budget: TimeBudget, rows: int, rival: float = math.inf) -> Engine:
     from qiskit_liegen.engines.contraction.engine import contraction_engine
 
@@ -144,7 +153,9 @@ def _can_split_terms(task: Task, seconds: float) -> bool:
     if not task.is_of_strings:
         return False
     terms = sum(len(pauli_part(observable).traceless().terms) for observable in task.observables)
-    return terms > 1 and seconds_per.GATE * terms * len(task.ir.steps) < seconds
+    steps = task.ir.steps
+    gates = sum(len(step.generator.terms) if isinstance(step, Rotation) else 1 for step in steps)
+    return terms > 1 and seconds_per.GATE * terms * gates < seconds
 
 
 def _affordable_dimension(ir: CircuitIR, seconds: float) -> int:
