@@ -14,7 +14,7 @@ from qiskit_liegen.devices.compiling.search import affordable
 from qiskit_liegen.devices.compiling.swap_search import Event, SwapSearch
 
 _ROUTED_BLOCKS = 2000
-_SEEDS = 2, 8
+_SEEDS = 2, 20
 """Routing is random, so it is repeated: for this many blocks in all, within this range of seeds."""
 
 _TRIALS = {"max_iterations": 4, "layout_trials": 12, "swap_trials": 8}
