@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from qiskit.transpiler import Target
@@ -24,7 +26,7 @@ from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.shifts.batch import Batch
 from qiskit_liegen.shifts.executor import Executor, ExpectedNoise
 from qiskit_liegen.shifts.readout import Readout
-from qiskit_liegen.support.errors import BackendError
+from qiskit_liegen.support.errors import BackendError, LimitError
 
 DEFAULT_SHOTS = 1024
 
@@ -56,17 +58,21 @@ class DeviceExecutor(Executor):
     def placement(self, batch: Batch) -> Placement:
         """Place a batch's template once, on the qubits in `layouts` if an earlier try chose any."""
         if batch.template not in self._placements:
-            earlier = self.layouts[len(self._placements) :]
-            placement = Placement(
-                batch.template.circuit,
+            template, index = batch.template, len(self._placements)
+            place = partial(
+                Placement,
+                template.circuit,
                 self.target,
                 keep_layers=self.keep_layers,
-                qubits=earlier[0] if earlier else own_qubits(batch.template, self.target),
-                pieces=batch.template.pieces,
+                pieces=template.pieces,
             )
-            self._placements[batch.template] = placement
-            if not earlier:
-                self.layouts.append(placement.qubits)
+            # With the same calibration, this is the very circuit of an earlier try.
+            placement = place(qubits=own_qubits(template, self.target))
+            if index < len(self.layouts) and placement.qubits != self.layouts[index]:
+                with suppress(LimitError):  # The couplers there may not suffice any more.
+                    placement = place(qubits=self.layouts[index])
+            self._placements[template] = placement
+            self.layouts[index : index + 1] = [placement.qubits]
         return self._placements[batch.template]
 
     def run(self, batches: Sequence[Batch]) -> list[Readout]:

@@ -1,5 +1,7 @@
 """Every route onto a device's couplers, against `Statevector` and Qiskit's stabiliser states."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
@@ -23,6 +25,8 @@ from qiskit_liegen.devices.compiling import forms, routing, sabre, swap_networks
 from qiskit_liegen.devices.compiling.couplers import Couplers
 from qiskit_liegen.devices.compiling.placement import Placement, state_template
 from qiskit_liegen.devices.compiling.target import restricted, two_qubit_depth, two_qubit_gates
+from qiskit_liegen.devices.device import DeviceExecutor
+from qiskit_liegen.devices.ibm.options import Mitigation
 from qiskit_liegen.running.backends import device_of
 from qiskit_liegen.support.errors import AccuracyError
 from tests import workloads
@@ -247,6 +251,16 @@ def test_given_qubits_are_kept_even_in_separate_parts(little_search):
     assert placement.qubits == allowed
     with pytest.raises(lg.LimitError, match="only 3"):
         placed(library.real_amplitudes(6, "circular"), line, qubits=allowed)
+
+
+@pytest.mark.parametrize(("earlier", "is_kept"), [([5, 6, 7], True), ([0, 4, 7], False)])
+def test_an_earlier_try_keeps_its_qubits_if_they_are_still_coupled(earlier, is_kept):
+    executor = DeviceExecutor(device(TREE), Mitigation({}), keep_layers=False)
+    executor.layouts = [list(earlier)]
+    template = state_template(read_circuit(library.real_amplitudes(3, reps=1)))
+    placement = executor.placement(SimpleNamespace(template=template))
+    assert (placement.qubits == earlier) == is_kept
+    assert executor.layouts == [placement.qubits]
 
 
 def test_a_line_avoids_the_worst_coupler():

@@ -101,16 +101,9 @@ class Router:
         """
         gates = self.unrouted.gates()
         is_by_pairs = all(len(qubits_of(item)) <= 2 for item in self.items)
-        inputs = [gates]
-        if not is_by_pairs:
-            # Ladders couple only successive qubits, so they may take more gates but fewer swaps.
-            ladders = NetworkBuilder(from_zero=True).extend(_as_ladders(self.items)).network
-            inputs += [ladders.gates()] * (
-                ladders.links <= _MOST_LADDER_RATIO * self.unrouted.links
-            )
         routes: list[Route] = []
         further_seeds = []
-        for own in inputs:
+        for own in [gates] if is_by_pairs else [gates, *self._ladders()]:
             if (places := self.couplers.embedding(_gates_on_pairs(own))) is not None:
                 ends = [places.get(q, self.couplers.size + q) for q in range(self.width)]
                 routes.append(_route_of(own, ends))
@@ -129,6 +122,13 @@ class Router:
         routes.sort(key=lambda route: route.network.links)
         close = [route for route in routes if route.network.links <= _CLOSE * _fewest(routes)]
         return [self._placed(route) for route in close[: self._affordable(_fewest(routes)) + 1]]
+
+    def _ladders(self) -> Iterator[list[Gate]]:
+        """Yield the circuit as ladders, which couple only successive qubits, unless hopeless."""
+        if self.couplers.joins(self.width):  # They pass through classical qubits too.
+            ladders = NetworkBuilder(from_zero=True).extend(_as_ladders(self.items)).network
+            if ladders.links <= _MOST_LADDER_RATIO * self.unrouted.links:
+                yield ladders.gates()
 
     def _affordable(self, links: int) -> int:
         return affordable(_WRITTEN_GATES, links, (1, _MOST_WRITTEN))
