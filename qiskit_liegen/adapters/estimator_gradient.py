@@ -32,7 +32,7 @@ class EstimatorGradient(BaseEstimatorGradient):
 
     Args:
         backend: Where to run, as for `gradient`.
-        shots: The shots for each partial derivative.
+        shots: The shots for each partial derivative, in the average measurement basis.
         seed: Seeds simulated sampling.
         **device: As for `expectation`. Each gradient of a batch has the budget anew.
 

@@ -23,7 +23,7 @@ from qiskit_liegen.learning.optimisers import OptimiserLike
 from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.operators.convert import Generators
 from qiskit_liegen.running.backends import BackendLike, connect
-from qiskit_liegen.support.arguments import Array, positive_number, regular_array, whole_number
+from qiskit_liegen.support.arguments import Array, finite_number, regular_array, whole_number
 from qiskit_liegen.support.columns import column_names, matched_columns
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_REPEATS
@@ -40,7 +40,7 @@ _MOST_QUBITS = 4
 """The re-uploading model stays quick to simulate: further features go into later layers."""
 
 _ANGLE_FOR_A_DEVIATION = 0.25
-"""Each upload turns a qubit by so many radians for one standard deviation of a feature."""
+"""Each upload turns a qubit by this many radians for one standard deviation of a feature."""
 
 _INITIAL_SPREAD = 0.1
 """Near the identity, a model of a few layers is close to linear in its features."""
@@ -125,9 +125,7 @@ class _QuantumModel(BaseEstimator):
 
     def _train(self, examples: Examples) -> None:
         """Set `fit_`, which takes features as they are given here, and the other attributes."""
-        alpha = None if self.alpha is None else positive_number("alpha", self.alpha, or_zero=True)
-        if alpha == math.inf:
-            raise InputError("alpha must be finite.")
+        alpha = None if self.alpha is None else finite_number("alpha", self.alpha, or_zero=True)
         if not isinstance(self.device_options, Mapping | None):
             raise InputError("device_options must be a dict, such as {'max_qpu_seconds': 60}.")
         rng, backend = self._random_generator(), connect(self.backend, self.device_options)
@@ -172,14 +170,12 @@ class _QuantumModel(BaseEstimator):
         features, initial, penalty = x.shape[1], self.initial, None
         if classes is None:
             # A squared error has the units of the targets' variance, so its penalty needs them too.
-            outputs, unit = (
-                y[0].size,
-                float(np.trace(np.atleast_2d(np.cov(y.T, aweights=counts, ddof=0)))),
-            )
+            covariance = np.atleast_2d(np.cov(y.T, aweights=counts, ddof=0))
+            outputs, unit = y[0].size, float(np.trace(covariance))
         else:
             outputs, unit = 1 if len(classes) == 2 else len(classes), 1.0
         if self.circuit is None:
-            circuit = self._own_circuit(features, outputs)
+            circuit = self._reuploading_circuit(features, outputs)
             inputs: ParameterChoice = "x"
             center, factor = standardisation(x, counts, examples.precision)
             factor = _ANGLE_FOR_A_DEVIATION * factor
@@ -224,7 +220,7 @@ class _QuantumModel(BaseEstimator):
             return names
         return [names[k] for k in np.argsort(matched_columns(columns, names, "X", is_data=True))]
 
-    def _own_circuit(self, features: int, outputs: int) -> QuantumCircuit:
+    def _reuploading_circuit(self, features: int, outputs: int) -> QuantumCircuit:
         wanted = min(max(features, outputs, 2), _MOST_QUBITS)
         width = max(wanted, outputs.bit_length())  # Each output needs its own string of Z.
         layers = _LAYERS if self.layers is None else self.layers
@@ -267,7 +263,7 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
             matched to them by name, as for `fit`.
         max_qubits: The most qubits of the designed circuit, as for `design`.
         layers: Asks for the re-uploading model, which gets standardised features on up to 4 qubits,
-            with so many layers (3), or more if the features need them. The most is 1,000.
+            with this many layers (3), or more if the features need them. The most is 1,000.
         alpha: The penalty. For the designed circuit it is on the sum of the squared amplitudes,
             each relative to its size without the penalty, and by default validation chooses it.
             For the re-uploading model it is on the sum of the squared weights, by default 0.001.
@@ -281,7 +277,7 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
             and otherwise 0.05.
         batch_size: The points for one step; by default all.
         backend: Where to run, as for `expectation`.
-        shots: The shots for each value and each partial derivative.
+        shots: The shots for each value and each partial derivative, as for `fit`.
         device_options: The device keywords of `expectation`, such as `max_qpu_seconds`.
         random_state: Seeds the search, the initial weights and the sampling.
 
@@ -306,7 +302,7 @@ class QuantumClassifier(ClassifierMixin, _QuantumModel):
         Args:
             X: The features, with one row for each point.
             y: Each point's label, or a one-hot row with a column for each class.
-            sample_weight: How much each point counts.
+            sample_weight: The weight of each point in the loss.
 
         Returns:
             The classifier itself.
@@ -377,7 +373,7 @@ class QuantumRegressor(MultiOutputMixin, RegressorMixin, _QuantumModel):
             matched to them by name, as for `fit`.
         max_qubits: The most qubits of the designed circuit, as for `design`.
         layers: Asks for the re-uploading model, which gets standardised features on up to 4 qubits,
-            with so many layers (3), or more if the features need them. The most is 1,000.
+            with this many layers (3), or more if the features need them. The most is 1,000.
         alpha: The penalty. For the designed circuit it is on the sum of the squared amplitudes,
             each relative to its size without the penalty, and by default validation chooses it.
             For the re-uploading model it is on the sum of the squared weights, by default 0.001.
@@ -391,7 +387,7 @@ class QuantumRegressor(MultiOutputMixin, RegressorMixin, _QuantumModel):
             and otherwise 0.05.
         batch_size: The points for one step; by default all.
         backend: Where to run, as for `expectation`.
-        shots: The shots for each value and each partial derivative.
+        shots: The shots for each value and each partial derivative, as for `fit`.
         device_options: The device keywords of `expectation`, such as `max_qpu_seconds`.
         random_state: Seeds the search, the initial weights and the sampling.
 
@@ -416,7 +412,7 @@ class QuantumRegressor(MultiOutputMixin, RegressorMixin, _QuantumModel):
         Args:
             X: The features, with one row for each point.
             y: Each point's target, or a row with several.
-            sample_weight: How much each point counts.
+            sample_weight: The weight of each point in the loss.
 
         Returns:
             The regressor itself.

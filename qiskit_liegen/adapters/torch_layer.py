@@ -39,7 +39,7 @@ class TorchLayer(torch.nn.Module):
         initial: The initial weights, or a mapping with some. The rest are uniform on [0, 2π).
         state: The initial state, as a label such as `"++0"`, a circuit or a vector.
         backend: Where to run, as for `expectation`.
-        shots: The shots for one number in one measurement basis.
+        shots: The shots for one number in the average measurement basis.
         seed: Seeds the initial weights and simulated shots. By default `torch.manual_seed` does.
         dtype: The weights' type; by default PyTorch's, which is `torch.float32` unless changed.
         **device: As for `expectation`. Each forward or backward pass has the budget to itself.

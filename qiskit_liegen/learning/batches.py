@@ -26,7 +26,7 @@ class DataBatch:
 
     Attributes:
         mixing: The interpolation; or if the nodes are the points, just its diagonal.
-        shares: What each row counts for in the loss.
+        shares: Each row's weight in the loss.
     """
 
     nodes: Array

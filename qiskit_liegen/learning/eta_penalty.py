@@ -9,7 +9,7 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_liegen.operators.convert import Generators, as_generators
 from qiskit_liegen.operators.pauli.strings import IDENTITY
 from qiskit_liegen.operators.pauli.sums import PauliSum, to_qiskit_list
-from qiskit_liegen.support.arguments import Array, positive_number, real_array
+from qiskit_liegen.support.arguments import Array, finite_number, real_array
 from qiskit_liegen.support.errors import InputError
 
 
@@ -124,9 +124,5 @@ def eta_penalty(
     terms = to_qiskit_list([PauliSum({string: 1.0}, operators[0].num_qubits) for string in strings])
     is_identity = np.array([string == IDENTITY for string in strings])
     return EtaPenalty(
-        terms,
-        np.array(values),
-        positive_number("strength", strength),
-        np.array(owners),
-        is_identity,
+        terms, np.array(values), finite_number("strength", strength), np.array(owners), is_identity
     )

@@ -1,4 +1,4 @@
-"""A caller's data and choices for a fit, checked."""
+"""Checking the data and the training options that `fit` is given."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from qiskit_liegen.circuits.parameters import as_points
 from qiskit_liegen.learning.batches import DataBatch
 from qiskit_liegen.learning.data_objective import Training, Validation
-from qiskit_liegen.learning.losses import CallersLoss, Loss, SquaredError
+from qiskit_liegen.learning.losses import CustomLoss, Loss, SquaredError
 from qiskit_liegen.learning.model import Model, Scaling
 from qiskit_liegen.support.arguments import Array, flag, real_array, whole_number
 from qiskit_liegen.support.columns import column_names, in_order, matched_columns
@@ -18,7 +18,7 @@ class Examples:
 
     Attributes:
         columns: The label of each input's column, if the data has labels.
-        shares: What each point counts for. They add up to 1.
+        shares: The sample weights, normalised to add up to 1.
     """
 
     def __init__(
@@ -31,7 +31,7 @@ class Examples:
             places = matched_columns(labels, model.input_names, "x", is_data=True)
             self.columns = [labels[place] for place in places]
         self._target_columns = column_names(y) if len(model.observables) > 1 else None
-        if isinstance(loss, CallersLoss) and sample_weight is not None:
+        if isinstance(loss, CustomLoss) and sample_weight is not None:
             raise InputError("sample_weight needs a named loss; weigh the points in your own.")
         self.counts = as_sample_weight(sample_weight, len(self.points))
         self.shares = self.counts / self.counts.sum()
@@ -44,8 +44,8 @@ class Examples:
         patience: int,
         limits: Array,
     ) -> Training:
-        """Return the data as it is run, with the caller's other choices."""
-        observables, scaling, watched = self.model.observables, None, None
+        """Return the data as batches, with the scaling, the validation data and the bounds."""
+        observables, scaling, held_out = self.model.observables, None, None
         if flag("scale", scale):
             scaling = Scaling.of(observables, *self.loss.units(self.targets, self.shares))
         else:
@@ -61,9 +61,9 @@ class Examples:
                 y = in_order(y, own, "The validation's y", trained_on=own)
             points, targets = self._checked(x, y, "The validation's x", "The validation's y")
             batch = self._batch(points, targets, np.ones(len(points)), None)
-            watched = Validation(batch, whole_number("patience", patience))
+            held_out = Validation(batch, whole_number("patience", patience))
         data = self._batch(self.points, self.targets, self.counts, batch_size)
-        return Training(self.model, self.loss, data, scaling, batch_size, watched, limits)
+        return Training(self.model, self.loss, data, scaling, batch_size, held_out, limits)
 
     def _checked(self, x: ArrayLike, y: ArrayLike, x_name: str, y_name: str) -> tuple[Array, Array]:
         points = as_points(x, self.model.input_names, x_name, self.columns)
@@ -81,7 +81,7 @@ class Examples:
 
 
 def as_sample_weight(sample_weight: ArrayLike | None, count: int) -> Array:
-    """Return how much each of so many points counts."""
+    """Return the weight of each of `count` points, by default 1."""
     if sample_weight is None:
         return np.ones(count)
     shares = real_array("sample_weight", sample_weight)

@@ -1,5 +1,6 @@
 """Training a model on data, on any engine."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
@@ -26,21 +27,26 @@ from qiskit_liegen.learning.objective import (
     checked_penalty,
     with_random_weights,
 )
-from qiskit_liegen.learning.optimisers import (
-    OptimiserLike,
-    as_learning_rate,
-    as_optimiser,
-    as_steps,
-)
+from qiskit_liegen.learning.optimisers import OptimiserLike, as_optimiser, as_steps
 from qiskit_liegen.learning.starts.fits import searched_weights
 from qiskit_liegen.learning.starts.structure import SCALE_OF_RY, angle_scales
 from qiskit_liegen.learning.trained import Fit
 from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.running.backends import BackendLike, connect
 from qiskit_liegen.running.prepared import Prepared, as_shots, task_of
-from qiskit_liegen.support.arguments import Array, Seed, flag, generic_row, random_generator
+from qiskit_liegen.support.arguments import (
+    Array,
+    Seed,
+    finite_number,
+    flag,
+    generic_row,
+    random_generator,
+)
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.progress import progress_bar
+
+_PASSES_IN_A_STEP = 4
+"""The cost of a gradient and a line search, in evaluations of the outputs at all the points."""
 
 
 @overload
@@ -112,14 +118,16 @@ def fit(  # type: ignore[misc]
         y: The targets, with a column for each observable; or for cross-entropy, labels.
         inputs: The parameters that carry data. The rest are weights.
         loss: `"squared_error"`, or `"cross_entropy"` of the softmax of the outputs, or a function
-            from the outputs and the targets to a number and its gradient by the outputs.
+            from the outputs and the targets to a number and its gradient with respect to the
+            outputs.
         qubits: Without an observable, the qubits that are measured.
         scale: Whether to train a scale and a bias on each output as well.
-        sample_weight: How much each point counts.
+        sample_weight: The weight of each point in the mean loss.
         penalty: A function from the weights to a term of the loss and its gradient.
         initial: The initial weights, a mapping with some, or a `Fit` to go on from, with its scale
-            and bias. By default they are the best of some on each generator's own scale, and with
-            shots the optimum of an exact simulation, if that is affordable.
+            and bias. By default they are the best of several random draws, each on its
+            generator's own scale. With shots they are the optimum of an exact simulation, if that
+            is affordable.
         bounds: A pair (low, high) for all the weights, or one for each. None is no bound.
         optimizer: `"adam"`, `"spsa"`, `"natural"`, `"least_squares"`, the name of a method of
             SciPy's, an object with Qiskit's `minimize`, or a function
@@ -130,11 +138,12 @@ def fit(  # type: ignore[misc]
         batch_size: The points for one step of Adam or SPSA; by default all.
         validation: A pair (x, y), whose loss is checked once in each round through the data. The
             weights with the least are kept.
-        patience: The checks without a better loss after which training stops.
+        patience: Training stops after this many validation checks without a lower loss.
         callback: Gets the step, the weights and the loss. Returning True ends the training.
         state: The initial state, as for `expectation`. It becomes part of the model's circuit.
         backend: Where to run, as for `expectation`.
-        shots: The shots for each value and each partial derivative.
+        shots: The shots for each value and each partial derivative, in the average measurement
+            basis.
         seed: Seeds the initial weights, the batches and the sampling.
         progress: Whether to show a bar when the fit is slow.
         dry_run: Return the price of all the steps, and run nothing.
@@ -169,7 +178,7 @@ def fit(  # type: ignore[misc]
     optimiser = as_optimiser(optimizer)
     shots, progress = as_shots(shots), flag("progress", progress)
     steps = as_steps(steps, optimiser)
-    learning_rate = as_learning_rate(learning_rate)
+    learning_rate = finite_number("learning_rate", learning_rate)
     earlier = initial if isinstance(initial, Fit) else None
     names = [ir.parameters[k] for k in weights]
     given = as_some_weights(
@@ -177,7 +186,11 @@ def fit(  # type: ignore[misc]
     )
     limits = as_bounds(optimiser.bounds if bounds is None else bounds, len(weights))
     check_within(given, limits)
-    examples = Examples(model, as_loss(loss, is_one_output), x, y, sample_weight)
+    # The search for initial weights makes many passes, so then interpolation always pays.
+    passes = math.inf if np.isnan(given).all() else _PASSES_IN_A_STEP * (steps + 1)
+    examples = Examples(
+        model.for_passes(passes, place, shots), as_loss(loss, is_one_output), x, y, sample_weight
+    )
     was_scaled = earlier is not None and bool((earlier.scale != 1).any() or earlier.bias.any())
     scale = flag("scale", scale) or was_scaled
     training = examples.training(scale, batch_size, validation, patience, limits)
@@ -197,7 +210,7 @@ def fit(  # type: ignore[misc]
         objective = DataObjective(training, prepared.engine, rng, None, None)
         return prepared.engine.price_of(optimiser.plan(objective, generic_values, steps))
 
-    watched = training.validation
+    held_out = training.validation
     # The number of steps is left out, so that a longer fit in a named run replays a shorter one.
     with prepared.call(
         "fit",
@@ -213,8 +226,8 @@ def fit(  # type: ignore[misc]
         optimizer=optimiser.name,
         learning_rate=learning_rate,
         batch_size=training.batch_size,
-        validation=watched and watched.batch.nodes,
-        patience=watched and watched.patience,
+        validation=held_out and held_out.batch.nodes,
+        patience=held_out and held_out.patience,
         bounds=limits if np.isfinite(limits).any() else None,
         scaling=scaling if was_scaled else None,
     ) as (engine, rng):
@@ -226,10 +239,10 @@ def fit(  # type: ignore[misc]
         with progress_bar("Fitting", total, show=progress) as objective.report:
             values, converged = optimiser.minimise(objective, start, schedule)
         objective.validate(values)
-        if watched and watched.best is not None and not np.array_equal(watched.best, values):
-            values, converged = watched.best, None
-        is_free = isinstance(engine, ExactEngine)
-        last = objective.whole_loss(values, Outputs.VALUES)[0] if is_free else None
+        if held_out and held_out.best is not None and not np.array_equal(held_out.best, values):
+            values, converged = held_out.best, None
+        is_exact = isinstance(engine, ExactEngine)
+        last = objective.whole_loss(values, Outputs.VALUES)[0] if is_exact else None
     scales, biases = objective.scale_and_bias(values)
     return Fit(
         weights=values[: len(weights)],
@@ -237,7 +250,7 @@ def fit(  # type: ignore[misc]
         converged=converged,
         scale=scales,
         bias=biases,
-        validation_history=np.array(watched.history if watched else []),
+        validation_history=np.array(held_out.history if held_out else []),
         classes=training.loss.classes,
         columns=examples.columns,
         shots=objective.shots,
@@ -276,11 +289,11 @@ def _start(
 ) -> tuple[Array, Schedule, bool]:
     """Return the initial values, the schedule from there, and whether it is a warm start."""
     model = objective.training.model
-    scales, is_left_to_us = angle_scales(model.ir)[model.weights], np.isnan(given).all()
+    scales, is_unspecified = angle_scales(model.ir)[model.weights], np.isnan(given).all()
     rng = schedule.rng.spawn(1)[0]  # A replay skips the search, and must draw the same after it.
 
     def choose() -> list[Any]:
-        searched = searched_weights(objective, scales, scaling, rng) if is_left_to_us else None
+        searched = searched_weights(objective, scales, scaling, rng) if is_unspecified else None
         values, is_warm = searched or (
             np.append(with_random_weights(given, scales, rng), scaling),
             False,
@@ -288,14 +301,14 @@ def _start(
         return [objective.within_bounds(values).tolist(), is_warm]
 
     values, is_warm = objective.engine.remembered(choose)
-    if is_left_to_us:
+    if is_unspecified:
         step_sizes = np.append(SCALE_OF_RY / np.abs(scales), np.ones(len(scaling)))
         schedule = replace(schedule, step_sizes=step_sizes)
     return np.array(values), schedule.warm() if is_warm else schedule, is_warm
 
 
 def _fingerprint(penalty: Penalty | None, count: int) -> str | None:
-    """Tell penalties apart, by their value at one point."""
+    """Return the penalty at a fixed point, which identifies it in the journal."""
     if penalty is None:
         return None
     return f"{checked_penalty(penalty, np.linspace(0.5, 1.5, count))[0]:.9g}"

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qiskit_liegen.circuits.observables import Observable, pauli_part, projectors_of
-from qiskit_liegen.learning.objective import takes, value_and_gradient_of
+from qiskit_liegen.learning.objective import check_finite, takes, value_and_gradient_of
 from qiskit_liegen.operators.pauli.strings import IDENTITY
 from qiskit_liegen.operators.spectra.quick import quick_extremes
 from qiskit_liegen.support.arguments import Array, real_array, regular_array
@@ -27,7 +27,7 @@ softmax can tell classes apart and still has a gradient."""
 
 
 DataLoss: TypeAlias = Callable[[Array, Array], tuple[Any, Any]]
-"""A function from the outputs and the targets to the loss and its gradient by the outputs."""
+"""A function from the outputs and the targets to the loss and its gradient in the outputs."""
 
 
 class Loss(ABC):
@@ -112,7 +112,7 @@ class SquaredError(Loss):
                 )
 
 
-class CallersLoss(Loss):
+class CustomLoss(Loss):
     """A caller's function of all the outputs and targets of a step."""
 
     def __init__(self, function: DataLoss, is_one_output: bool) -> None:
@@ -133,10 +133,7 @@ class CallersLoss(Loss):
 
     def __call__(self, outputs: Array, targets: Array) -> tuple[Array, Array]:
         value, gradient = self._value(outputs, targets)
-        if not np.isfinite(value) or not np.isfinite(gradient).all():
-            raise InputError(
-                f"The loss is {value:g} at some weights, or its gradient is not finite."
-            )
+        check_finite("loss", value, gradient)
         # Each point counts for the same share, so together they give the caller's own numbers.
         return np.full(len(outputs), value), len(outputs) * gradient.reshape(outputs.shape)
 
@@ -211,7 +208,7 @@ def as_loss(name: str | Loss | DataLoss, is_one_output: bool = False) -> Loss:
     if isinstance(name, Loss):
         return name
     if callable(name) and takes(name, 2):
-        return CallersLoss(name, is_one_output)
+        return CustomLoss(name, is_one_output)
     if not isinstance(name, str) or name not in LOSSES:
         raise InputError(
             f"Unknown loss {name!r:.60}; use {' or '.join(LOSSES)}, or a "

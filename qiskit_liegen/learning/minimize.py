@@ -15,13 +15,7 @@ from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Evaluations, Outputs, Task
 from qiskit_liegen.learning.bounds import as_bounds, check_within
 from qiskit_liegen.learning.objective import Callback, Schedule, Stopped, takes
-from qiskit_liegen.learning.optimisers import (
-    Optimiser,
-    OptimiserLike,
-    as_learning_rate,
-    as_optimiser,
-    as_steps,
-)
+from qiskit_liegen.learning.optimisers import Optimiser, OptimiserLike, as_optimiser, as_steps
 from qiskit_liegen.learning.output_losses import (
     FINAL_SHOT_FACTOR,
     CircuitLoss,
@@ -31,7 +25,7 @@ from qiskit_liegen.learning.output_losses import (
 )
 from qiskit_liegen.learning.starts.descents import Descent
 from qiskit_liegen.learning.starts.landscapes import SEARCHED_ROWS
-from qiskit_liegen.learning.starts.minima import Starter
+from qiskit_liegen.learning.starts.minima import choose_starts
 from qiskit_liegen.operators.convert import Generators, is_one_operator
 from qiskit_liegen.running.backends import BackendLike, connect
 from qiskit_liegen.running.prepared import Prepared, as_shots, task_of
@@ -39,6 +33,7 @@ from qiskit_liegen.support.arguments import (
     Array,
     Seed,
     check_size,
+    finite_number,
     flag,
     generic_row,
     random_generator,
@@ -52,7 +47,7 @@ from qiskit_liegen.support.progress import progress_bar
 _OWN_OPTIMISERS_RESTARTS = 3
 
 _EXPECTED_STEPS = 100
-"""The engine is chosen for at most so many steps, as SciPy's methods may end well before 1,000."""
+"""The engine is chosen for at most this many steps, as SciPy's methods often end early."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +61,9 @@ class Minimum:
         history: The value before each step of the best run.
         converged: Whether that run ended at a local minimum: it met its optimiser's tolerance, and
             perturbed restarts ended no lower. None if there is no tolerance, or with shots.
-        run_values: The value at which each run ended.
+        run_values: The value at which each run ended, with those of the search for initial
+            parameters. Among minima that tie within 1e-6 of the loss's scale, the one with the
+            smallest angles is refined, so another entry can be that much below `value`.
         shots: All the shots that were taken.
         is_warm_started: Whether the backend's run began at the optimum of an exact simulation.
 
@@ -166,8 +163,8 @@ def minimize(  # type: ignore[misc]
         callback: Gets the step, the weights and the value. Returning True ends that run.
         state: The initial state, as for `expectation`.
         backend: Where to run, as for `expectation`.
-        shots: The shots for each value and each partial derivative. The final value gets ten times
-            as many.
+        shots: The shots for each value and each partial derivative, in the average measurement
+            basis. The final value gets ten times as many.
         seed: Seeds the initial parameters and the sampling.
         progress: Whether to show a bar when it is slow.
         dry_run: Return the price of all the runs, and run nothing.
@@ -203,7 +200,7 @@ def minimize(  # type: ignore[misc]
     limits = as_bounds(optimiser.bounds if bounds is None else bounds, len(given))
     check_within(given, limits)
     steps = as_steps(steps, optimiser)
-    learning_rate = as_learning_rate(learning_rate)
+    learning_rate = finite_number("learning_rate", learning_rate)
     if restarts is None:
         is_one_run = is_default or not is_exact or initial is not None
         restarts = 1 if is_one_run else _OWN_OPTIMISERS_RESTARTS
@@ -240,26 +237,26 @@ def minimize(  # type: ignore[misc]
     ) as (engine, rng):
         objective = CircuitLoss(engine, criterion, callback)
         engine.authorise(plan(objective), steps)
-        starter = Starter(engine, criterion, given, limits, rng)
-        objective.rates, objective.size = parameter_units(task.ir), starter.units.size
-        objective.limits = limits
+        from_minima = is_default or not is_exact
         with progress_bar("Searching", None, show=progress) as report:
-            starts = starter.starts(restarts, is_default or not is_exact, report)
-        schedule = Schedule(steps, learning_rate, rng, settles=True, step_sizes=starter.step_sizes)
+            starts = choose_starts(
+                engine, criterion, given, limits, rng, restarts, from_minima, report
+            )
+        objective.rates, objective.size = parameter_units(task.ir), starts.loss_size
+        objective.limits = limits
+        schedule = Schedule(steps, learning_rate, rng, settles=True, step_sizes=starts.step_sizes)
         schedule = schedule.warm() if starts.is_warm and not is_exact else schedule
         # With exact values, the search's own descents count as runs.
         descents = starts.descents if is_exact else []
-        way_there, others = next(iter(descents), None), descents[1:]
+        search_path, others = next(iter(descents), None), descents[1:]
         runs = []
         for point in starts.points:
             total = steps if optimiser.each_step else None
             with progress_bar("Minimising", total, show=progress) as objective.report:
-                runs.append(_run(objective, optimiser, point, way_there, schedule))
+                runs.append(_run(objective, optimiser, point, search_path, schedule))
         best = min(runs, key=lambda run: float(run.value.value))
         value = objective.final(best.weights) if measures_again else best.value
-    # The search takes minima that tie, up to its tolerance, for the one that was refined.
-    searched = [max(own.value, float(value.value)) for own in others]
-    run_values = np.array([*(run.value.value for run in runs), *searched])
+    run_values = np.array([*(run.value.value for run in runs), *(own.value for own in others)])
     history, spent = np.array(best.history), objective.shots
     return Minimum(best.weights, value, history, best.converged, run_values, spent, starts.is_warm)
 
@@ -295,14 +292,16 @@ def _run(
     objective: CircuitLoss,
     optimiser: Optimiser,
     point: Array,
-    way_there: Descent | None,
+    search_path: Descent | None,
     schedule: Schedule,
 ) -> _Run:
-    """Run an optimiser from a point. The search's own way there begins the history."""
+    """Run an optimiser from a point. The history begins with the search's path to that point."""
     objective.history = []
     try:
-        if way_there is not None:
-            for weights, value in zip(way_there.points[:-1], way_there.values[:-1], strict=True):
+        if search_path is not None:
+            for weights, value in zip(
+                search_path.points[:-1], search_path.values[:-1], strict=True
+            ):
                 objective.note_step(weights, float(value))
         weights, converged = optimiser.minimise(objective, point, schedule)
     except Stopped as stop:

@@ -1,7 +1,9 @@
 """A circuit as a function of inputs and weights, and the scale and bias on its outputs."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,10 +14,11 @@ from qiskit_liegen.circuits.observables import Observable
 from qiskit_liegen.expressivity.fourier.envelope import NonlinearError, frequency_axes
 from qiskit_liegen.expressivity.fourier.nodes import Interpolation, largest_phase
 from qiskit_liegen.expressivity.fourier.series import visible_blocks
-from qiskit_liegen.running.backends import Backend
+from qiskit_liegen.running.backends import Backend, ExactBackend
+from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import LimitError
-from qiskit_liegen.support.limits import MAX_NODES
+from qiskit_liegen.support.limits import MAX_NODES, MAX_SIMULATED_QUBITS
 
 _FARTHEST_PHASE = 1e5
 """Points with a larger phase ω·x, in radians, are run one by one.
@@ -25,11 +28,13 @@ where two frequencies are so close that they count as one.
 """
 
 _SPREADS_IN_A_NORM = 2.0
-"""Before training, an observable's norm stands for so many of the targets' standard deviations."""
+"""Before training, an observable's norm is scaled to this many standard deviations of targets."""
 
 
 class Model:
     """f(x; w) for some observables on a backend, with the parameters split into x and w."""
+
+    _max_nodes: float = MAX_NODES
 
     def __init__(
         self,
@@ -61,12 +66,28 @@ class Model:
         """Where each parameter stands among the inputs and then the weights."""
         return np.argsort([*self.inputs, *self.weights])
 
+    def for_passes(self, passes: float, backend: Backend, shots: int | None) -> "Model":
+        """Return a copy that interpolates only if that beats `passes` exact runs of each point.
+
+        An interpolation costs about nodes² products for each point. A run costs at most what a
+        whole statevector does.
+        """
+        if not isinstance(backend, ExactBackend) or shots is not None:
+            return self
+        updates = len(self.ir.gates) * 2 ** min(self.ir.num_qubits, MAX_SIMULATED_QUBITS)
+        seconds = passes * (seconds_per.PYTHON_STEP + seconds_per.AMPLITUDE * updates)
+        limited = copy(self)
+        limited._max_nodes = min(math.sqrt(seconds / seconds_per.MATRIX_PRODUCT), MAX_NODES)
+        return limited
+
     def interpolation(self, points: Array) -> Interpolation | None:
         """Return an interpolation if it is accurate and has fewer nodes than there are points."""
         if self.frequencies is None or largest_phase(self.frequencies, points) > _FARTHEST_PHASE:
             return None
+        if any(2 * len(axis) - 1 > self._max_nodes for axis in self.frequencies):
+            return None  # Choosing nodes among the Fourier modes costs modes² for each point.
         found = Interpolation.of(self.frequencies, points)
-        return found if found.size < min(len(points), MAX_NODES) else None
+        return found if found.size < min(len(points), self._max_nodes) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +120,10 @@ class Scaling:
 
     def values_for(self, scale: Array, bias: Array) -> Array:
         """Return the trained values that give these scales and biases."""
-        for_bias = (bias - self.centres + scale * self.constants) / self.spreads
-        return np.append(scale / self.factors, for_bias)
+        wanted = np.append(scale, bias - self.centres + scale * self.constants)
+        units = np.append(self.factors, self.spreads)  # They are 0 for a constant target.
+        values: Array = np.divide(wanted, units, out=self.initial, where=units != 0)
+        return values
 
     def at(self, values: Array) -> tuple[Array, Array]:
         """Return the scales and the biases."""

@@ -39,7 +39,7 @@ MODEL_VERSION = 2
 _STATE = "liegen_state"
 
 _KEPT_DIGITS = 13
-"""A circuit comes back the same if its numbers agree to so many digits, which allows round-off."""
+"""A stored circuit is unchanged if its numbers agree to this many digits, to allow round-off."""
 
 Term: TypeAlias = tuple[str, list[NonNegativeInt], float]
 """Letters, their qubits and a coefficient, as in `SparsePauliOp.from_sparse_list`."""

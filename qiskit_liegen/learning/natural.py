@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from qiskit_liegen.engines.engine import Outputs
 from qiskit_liegen.expressivity.fisher import Tangents
 from qiskit_liegen.learning.objective import Objective, Outcome, Schedule
 from qiskit_liegen.support.arguments import Array
@@ -14,7 +13,7 @@ _EXACT_DAMPING, _NOISY_DAMPING = 1e-4, 0.1
 along a nearly flat direction would be blown up by a small number."""
 
 _MOST_ROWS = 16
-"""For a fit, the metric is the mean over so many of the data's rows."""
+"""For a fit, the metric is the mean over this many of the data's rows."""
 
 _LONGEST_STEP = 1.0
 _MOST_HALVINGS = 30
@@ -57,7 +56,7 @@ def natural(objective: Objective, values: Array, schedule: Schedule) -> Outcome:
         rate = min(rate, _LONGEST_STEP / np.abs(direction).max())
         for _ in range(_MOST_HALVINGS):
             trial = objective.within_bounds(values - rate * direction / rates)
-            if objective.loss(trial, Outputs.VALUES)[0] + objective.penalty_at(trial)[0] < loss:
+            if objective.unrecorded_value(trial) < loss:
                 break
             rate /= 2
         else:  # The loss is flat to round-off.

@@ -1,4 +1,4 @@
-"""What an optimiser minimises, and the record that is kept of its way."""
+"""What an optimiser minimises, and the history of its steps."""
 
 import inspect
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs
 from qiskit_liegen.learning.starts.structure import SCALE_OF_RY
-from qiskit_liegen.support.arguments import Array, all_finite, real_array
+from qiskit_liegen.support.arguments import Array, all_finite
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import Estimate
 
@@ -42,7 +42,7 @@ class Schedule:
     step_sizes: Array | float = 1.0
 
     def warm(self) -> "Schedule":
-        """Return the schedule for a start at a simulation's optimum, with not far to go."""
+        """Return the schedule for a warm start, which needs only small steps."""
         return replace(self, step_sizes=_WARM_STEP_SIZE * self.step_sizes)
 
     def rate_at(self, step: int) -> float:
@@ -69,8 +69,8 @@ class Objective(ABC):
     """A loss on an engine, as a function of the weights and then of any other trained values.
 
     Attributes:
-        rates: How fast each value changes the state. Times these, all are of one size.
-        size: The size of the loss's changes. Divided by it, a tolerance is relative.
+        rates: How fast each value changes the state. Multiplied by these, the values are angles.
+        size: The typical variation of the loss, to which tolerances are relative.
         limits: The lower and the upper bound of each value, as two rows.
         count: The number of the circuit's weights.
         position: Where the optimiser stands, and so where it ends if it is stopped.
@@ -157,10 +157,14 @@ class Objective(ABC):
 
     @abstractmethod
     def plan(self, values: Array, outputs: Outputs, calls: int, steps: int) -> list[Evaluations]:
-        """Return what is run in so many steps, of `calls` such evaluations each."""
+        """Return what is run in `steps` steps, each of which has `calls` evaluations."""
 
     def next_batch(self) -> None:  # noqa: B027
         """Move on to the data for the next step, if there are mini-batches."""
+
+    def unrecorded_value(self, values: Array) -> float:
+        """Return the loss with the penalty, without counting a step."""
+        return self.loss(values, Outputs.VALUES)[0] + self.penalty_at(values)[0]
 
     def value(self, values: Array) -> float:
         """Return the loss with the penalty, as one step."""
@@ -224,41 +228,39 @@ class Objective(ABC):
 
 
 def checked_penalty(penalty: Penalty, weights: Array) -> tuple[float, Array]:
-    """Return a caller's penalty at some weights, or refuse it by name."""
-    wanted = f"a function from the weights to (a number, its {len(weights)} derivatives)"
-    if not callable(penalty):
-        raise InputError(f"penalty must be {wanted}, not {penalty!r:.60}.")
+    """Return a caller's penalty and its gradient at some weights, which must be finite."""
     if not takes(penalty, 1):
-        raise InputError(f"penalty must be {wanted}, but it takes other arguments.")
-    found = penalty(weights.copy())
-    if isinstance(found, tuple | list) and len(found) == 2:
-        value = real_array("The penalty's value", found[0])
-        derivative = real_array("The penalty's gradient", found[1])
-        if value.size == 1 and derivative.shape == weights.shape:
-            return value.item(), derivative
-    raise InputError(f"penalty must be {wanted}, but it returned {found!r:.80}.")
+        raise InputError(f"penalty must be a function of the weights alone, not {penalty!r:.60}.")
+    value, gradient = value_and_gradient_of("penalty", penalty(weights.copy()), weights.shape)
+    check_finite("penalty", value, gradient)
+    return value, gradient
 
 
 def value_and_gradient_of(name: str, found: object, shape: tuple[int, ...]) -> tuple[float, Array]:
-    """Return what a caller's loss gave, which may be infinite, or refuse it by name."""
+    """Return the value and the gradient that a caller's function gave. They may be infinite."""
     if isinstance(found, tuple | list) and len(found) == 2:
         with suppress(TypeError, ValueError):
             value, gradient = (np.asarray(own) for own in found)
             is_real = np.isrealobj(value) and np.isrealobj(gradient)
-            if (
-                is_real
-                and value.size == 1
-                and gradient.squeeze().shape == np.empty(shape).squeeze().shape
-            ):
+            if is_real and gradient.squeeze().shape == np.empty(shape).squeeze().shape:
                 return float(value.item()), gradient.astype(float).reshape(shape)
     raise InputError(
-        f"{name} must return a number and its gradient with respect to the outputs, of the shape "
-        f"{shape}, but it returned {found!r:.80}."
+        f"{name} must return a number and its gradient with respect to its first argument, of the "
+        f"shape {shape}, but it returned {found!r:.80}."
     )
 
 
+def check_finite(name: str, value: float, gradient: Array) -> None:
+    """Refuse a loss or a penalty that an optimiser cannot follow."""
+    if not (math.isfinite(value) and all_finite(gradient)):
+        raise InputError(
+            f"The {name} is {value:g} at some weights, or its gradient is not finite. If it takes "
+            "the logarithm of a probability, add a small number to that."
+        )
+
+
 def takes(function: Callable[..., object], count: int, *, or_more: bool = False) -> bool:
-    """Return whether a function can be called with so many arguments, or with further ones."""
+    """Return whether a function can be called with `count` arguments, or with further ones."""
     try:
         signature = inspect.signature(function)
         (signature.bind_partial if or_more else signature.bind)(*range(count))

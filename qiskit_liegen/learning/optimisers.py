@@ -14,7 +14,7 @@ from qiskit_liegen.engines.engine import Evaluations, Outputs
 from qiskit_liegen.learning.data_objective import DataObjective
 from qiskit_liegen.learning.natural import natural
 from qiskit_liegen.learning.objective import Objective, Outcome, Schedule, Stopped, takes
-from qiskit_liegen.support.arguments import Array, positive_number, real_array, whole_number
+from qiskit_liegen.support.arguments import Array, real_array, whole_number
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_STEPS
 
@@ -43,7 +43,7 @@ _NEGLIGIBLE_FALL = 1e-15
 
 _LINE_SEARCH = 20
 
-_NUDGE = 0.03
+_PERTURBATION = 0.03
 """The perturbation, in radians, that tells a minimum from a saddle."""
 
 _LEAST_ESCAPE = 1e-6
@@ -78,10 +78,10 @@ class Optimiser:
     bounds: Any = None
 
     def minimise(self, objective: Objective, initial: Array, schedule: Schedule) -> Outcome:
-        """Run it until it ends. It has converged only if no perturbed restart then ends lower.
+        """Return the optimiser's final values, and whether they are a local minimum.
 
         A vanishing gradient may belong to a saddle, from which one of two opposite perturbations
-        leads down. The run then goes on from there.
+        leads down. The run then goes on from there, until no perturbed restart ends lower.
         """
         if self.needs_exact and objective.engine.shots is not None:
             raise InputError(f"{self.name} needs exact values; with shots use 'adam' or 'spsa'.")
@@ -92,7 +92,7 @@ class Optimiser:
         if converged and objective.is_noisy:
             return values, None
         for _ in range(_MOST_ESCAPES):
-            if not converged or (start := self._way_down(objective, values, schedule)) is None:
+            if not converged or (start := self._escape_saddle(objective, values, schedule)) is None:
                 return values, converged
             steps_left = schedule.steps - (len(objective.history) - steps_before)
             if steps_left <= 0:
@@ -107,21 +107,21 @@ class Optimiser:
         except Stopped as stop:
             return stop.values, stop.converged
 
-    def _way_down(self, objective: Objective, values: Array, schedule: Schedule) -> Array | None:
+    def _escape_saddle(
+        self, objective: Objective, values: Array, schedule: Schedule
+    ) -> Array | None:
         """Return a lower point, if a run from nearby finds one."""
-
-        def loss_at(point: Array) -> float:
-            return objective.loss(point, Outputs.VALUES)[0] + objective.penalty_at(point)[0]
-
-        least = loss_at(values) - _LEAST_ESCAPE * objective.size
+        least = objective.unrecorded_value(values) - _LEAST_ESCAPE * objective.size
         # Any generic direction will do, and a fixed one keeps a run from `initial` repeatable.
         direction = np.random.default_rng(len(objective.history)).normal(size=len(values))
-        nudge = _NUDGE * direction / objective.rates
+        perturbation = _PERTURBATION * direction / objective.rates
         brief = replace(schedule, steps=min(schedule.steps, _MOST_PROBING_STEPS))
         with objective.muted():
-            for start in map(objective.within_bounds, (values + nudge, values - nudge)):
+            for start in map(
+                objective.within_bounds, (values + perturbation, values - perturbation)
+            ):
                 end, _ = self._run(objective, start, brief)
-                if loss_at(end) < least:
+                if objective.unrecorded_value(end) < least:
                     return end
         return None
 
@@ -132,7 +132,7 @@ class Optimiser:
         return objective.plan(initial, *self.each_step, steps)
 
     def check_fixed_steps(self, purpose: str) -> None:
-        """Refuse something that needs every step to be alike."""
+        """Refuse `purpose`, such as a price, unless all steps have the same evaluations."""
         if self.each_step is None:
             raise InputError(
                 f"{purpose} needs 'adam' or 'spsa', since {self.name} chooses its own evaluations."
@@ -247,7 +247,7 @@ def least_squares(objective: Objective, values: Array, schedule: Schedule) -> Ou
     return objective.within_bounds(result.x / rates), bool(result.success)
 
 
-def by_callers(
+def by_custom(
     minimize: Callable[..., Any], objective: Objective, values: Array, schedule: Schedule
 ) -> Outcome:
     """Call `minimize(fun, x0, …)`, with those of `args`, `jac` and `bounds` that it takes."""
@@ -311,7 +311,7 @@ def as_optimiser(given: OptimiserLike) -> Optimiser:
     ):
         name = getattr(given, "__name__", type(given).__name__)
         bounds = getattr(minimize, "keywords", {}).get("bounds")
-        return Optimiser(name, partial(by_callers, minimize), bounds=bounds)
+        return Optimiser(name, partial(by_custom, minimize), bounds=bounds)
     raise InputError(
         f"Unknown optimizer {given!r:.60}; use {', '.join(known.name for known in _OPTIMISERS)}, "
         "an object with Qiskit's minimize(fun, x0, jac), or a function like SciPy's."
@@ -323,10 +323,3 @@ def as_steps(steps: int | None, optimiser: Optimiser) -> int:
     if steps is None:
         return optimiser.steps
     return whole_number("steps", steps, least=0, most=MAX_STEPS)
-
-
-def as_learning_rate(learning_rate: float) -> float:
-    """Return a caller's learning rate, checked."""
-    if not math.isfinite(rate := positive_number("learning_rate", learning_rate)):
-        raise InputError("learning_rate must be finite.")
-    return rate

@@ -8,7 +8,12 @@ import numpy as np
 
 from qiskit_liegen.circuits.observables import Observable, as_strings
 from qiskit_liegen.engines.engine import Engine, Evaluations, ExactEngine, Outputs, Task
-from qiskit_liegen.learning.objective import Callback, Objective, value_and_gradient_of
+from qiskit_liegen.learning.objective import (
+    Callback,
+    Objective,
+    check_finite,
+    value_and_gradient_of,
+)
 from qiskit_liegen.operators.spectra.commuting import walsh_transform
 from qiskit_liegen.support.arguments import Array, check_size, positive_number
 from qiskit_liegen.support.errors import InputError
@@ -82,7 +87,7 @@ class Criterion:
         return np.array(values), np.reshape(gradients, outputs.shape)
 
     def fingerprint(self, task: Task) -> str | None:
-        """Tell losses apart, by their value at one point."""
+        """Return the loss at a fixed point, which identifies it in the journal."""
         if self.function is None:
             return None
         outputs = np.linspace(0.5, 1.5, task.num_outputs) / task.num_outputs
@@ -120,15 +125,11 @@ class CircuitLoss(Objective):
             found = self.evaluate(values[None], outputs).value
             (loss,), (by_output,) = self.criterion.of_outputs(found[..., 0])
             gradient = by_output @ found[0, :, 1:]
-        if not np.isfinite(loss) or not np.isfinite(gradient).all():
-            raise InputError(
-                f"The loss is {loss:g} at some weights, or its gradient is not finite. If it takes "
-                "the logarithm of a probability, add a small number to that."
-            )
+        check_finite("loss", loss, gradient)
         return float(loss), gradient
 
     def plan(self, values: Array, outputs: Outputs, calls: int, steps: int) -> list[Evaluations]:
-        """Return what is run in so many steps, of `calls` such evaluations each."""
+        """Return what is run in `steps` steps, each of which has `calls` evaluations."""
         return [Evaluations(values[None], outputs, calls * steps)]
 
     def rows(self, values: Array) -> Array:

@@ -21,8 +21,8 @@ from qiskit_liegen.support.errors import AccuracyError, InputError
 from qiskit_liegen.support.saving import write_whole
 
 _EXTREME_FACTOR = 1e12
-"""Qiskit takes a number below 2e-15 in an expression for 0. Within this ratio of 1, that befalls
-neither an input's factor nor any value of the input that matters."""
+"""Qiskit takes a number below 2e-15 in an expression for 0. Within this ratio of 1, that happens
+neither to an input's factor nor to any value of the input that matters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +123,8 @@ class Fit:
             x: The data. Named columns are matched to those of the training, or to the inputs.
             return_std: Whether to return the outputs' standard errors as well.
             backend: Where to run. By default as in training, and exactly for a loaded model.
-            shots: The shots for one value; by default the training's, on its backend.
+            shots: The shots for one value in the average measurement basis; by default the
+                training's, on its backend.
             seed: Seeds simulated sampling.
             **device: As for `expectation`, with a `backend`.
 
@@ -148,6 +149,7 @@ class Fit:
             raise InputError(f"{min(device)} belongs to a backend; name that too.")
         elif shots is None:
             shots = self._shots
+        model = model.for_passes(1, place, shots)
         # On a real device, all values share the error of one calibration, so they cannot be mixed.
         interpolation = (
             None if return_std and isinstance(place, RemoteBackend) else model.interpolation(points)
@@ -252,7 +254,7 @@ class Fit:
         """Return a model that `save` wrote. It predicts without shots, unless given a backend.
 
         Args:
-            path: The file.
+            path: The file. One of format version 1 has no checksum, so save it again to add one.
 
         Returns:
             The model, with the record of its training.
@@ -287,9 +289,8 @@ class Fit:
     def __repr__(self) -> str:
         text = f"{len(self.weights)} weights, {len(self.history)} steps"
         if self.loss is not None:
-            text += (
-                f", loss {f'{self.history[0]:.4g} → ' if len(self.history) else ''}{self.loss:.4g}"
-            )
+            first = f"{self.history[0]:.4g} → " if len(self.history) else ""
+            text += f", loss {first}{self.loss:.4g}"
         if self.is_warm_started:
             text += ", from an exact simulation's optimum"
         if self.shots:

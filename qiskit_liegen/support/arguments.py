@@ -101,6 +101,13 @@ def positive_number(name: str, value: Any, *, or_zero: bool = False) -> float:
     return number
 
 
+def finite_number(name: str, value: Any, *, or_zero: bool = False) -> float:
+    """Return `value` as a finite float above zero, or refuse it by name."""
+    if (number := positive_number(name, value, or_zero=or_zero)) == math.inf:
+        raise InputError(f"{name} must be finite.")
+    return number
+
+
 def time_budget(max_seconds: Any) -> float:
     """Return a caller's `max_seconds` as a finite time, to serve as a time budget."""
     return min(positive_number("max_seconds", max_seconds), MAX_BUDGET_SECONDS)

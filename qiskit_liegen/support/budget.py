@@ -29,7 +29,7 @@ class TimeBudget:
 
     @classmethod
     def starting_now(cls, seconds: float, timeout: float) -> "TimeBudget":
-        """Return a budget of so many estimated seconds, which the clock ends after `timeout`."""
+        """Return a budget of estimated `seconds`, with a deadline `timeout` seconds from now."""
         return cls(seconds, monotonic() + timeout)
 
     def share(self, fraction: float) -> "TimeBudget":
@@ -51,5 +51,5 @@ class TimeBudget:
         self.seconds -= seconds
 
     def is_overdue(self, after: float = 0.0) -> bool:
-        """Return whether the deadline has passed, or would have after so many more seconds."""
+        """Return whether the deadline has passed, or would have `after` more seconds."""
         return monotonic() + after > self.deadline

@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import Parameter, ParameterVector
 from scipy.optimize import OptimizeResult
 from scipy.special import expit, log_softmax
 
 import qiskit_liegen as lg
+from qiskit_liegen.expressivity.fourier.nodes import Interpolation
 from tests.twins import RecordingEstimator, paper_model, true_gradient, true_value
 
 MODEL = lg.model_circuit(["XY", "ZX + 0.5 YI", "IY"])
@@ -95,10 +96,10 @@ def test_shots_train_and_repeat():
         ({"batch_size": 5, "optimizer": "BFGS"}, "batch_size needs"),
         ({"validation": X}, "a pair"),
         ({"penalty": 0.1}, "penalty must be a function"),
-        ({"penalty": lambda: 0}, "other arguments"),
-        ({"penalty": lambda w: w @ w}, "penalty must be a function"),
-        ({"penalty": lambda w: (0, [1])}, "3 derivatives"),
-        ({"penalty": lambda w: (np.nan, w)}, "penalty's value"),
+        ({"penalty": lambda: 0}, "weights alone"),
+        ({"penalty": lambda w: w @ w}, "penalty must return a number"),
+        ({"penalty": lambda w: (0, [1])}, r"shape \(3,\)"),
+        ({"penalty": lambda w: (np.nan, w)}, "penalty is nan"),
     ],
 )
 def test_bad_input(options, cause):
@@ -240,3 +241,21 @@ def test_interpolation_carries_the_nodes_shot_noise():
     mixing = np.linalg.solve(at_nodes, at_points)
     _, errors = trained.predict(x, return_std=True, backend="aer", shots=10_000, seed=0)
     np.testing.assert_allclose(errors, np.linalg.norm(mixing, axis=0) / 100, rtol=0.01)
+
+
+def test_a_scaled_fit_goes_on_with_a_constant_target():
+    circuit, x = lg.model_circuit(["Y / 2"]), np.linspace(0, 6, 9)
+    first = lg.fit(circuit, "Z", x, 5 * np.cos(x), inputs="x", scale=True, initial=[0.1], steps=1)
+    second = lg.fit(circuit, "Z", x, np.full(9, 3.0), inputs="x", initial=first, steps=1)
+    np.testing.assert_allclose(second.predict(x), 3)
+
+
+def test_a_short_exact_fit_runs_the_points_where_nodes_would_cost_more(monkeypatch):
+    circuit, feature = QuantumCircuit(5), Parameter("x")
+    for qubit, weight in enumerate(ParameterVector("w", 5)):
+        circuit.ry(3**qubit * feature + weight, qubit)
+    x, how = np.linspace(0, 6, 400), {"inputs": "x", "initial": np.zeros(5), "steps": 1}
+    monkeypatch.setattr(Interpolation, "of", None)  # Its 243 nodes are not worth finding.
+    trained = lg.fit(circuit, "ZZZZZ", x, np.cos(x), **how)
+    angles = np.outer(x, 3 ** np.arange(5)) + trained.weights
+    np.testing.assert_allclose(trained.predict(x), np.cos(angles).prod(axis=1), atol=1e-12)

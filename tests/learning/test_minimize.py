@@ -23,7 +23,14 @@ def test_a_cut_on_a_hundred_nodes():
     problem = w.qaoa(w.regular(100), 2)
     found = lg.minimize(problem.circuit, problem.observable, seed=0)
     assert (1 - found.value.value / 150) / 2 >= 0.75
-    assert found.value.value == min(found.run_values) and len(found.run_values) >= 3
+    assert found.value.value == pytest.approx(min(found.run_values), rel=1e-5)
+    assert len(found.run_values) >= 3
+
+
+def test_a_stopped_run_leaves_the_values_of_the_other_runs_as_they_are():
+    found = lg.minimize(lg.evolution_circuit("Y / 2"), "Z", callback=lambda *_: True, seed=0)
+    assert found.run_values[0] == found.value.value > -1 + 1e-6
+    assert found.run_values.min() == pytest.approx(-1, abs=1e-8)
 
 
 @pytest.mark.parametrize("optimizer", [None, "spsa"])

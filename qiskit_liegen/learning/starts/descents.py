@@ -9,16 +9,16 @@ from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 
 _SUFFICIENT_DECREASE = 1e-4
-"""Armijo's constant: a step must gain this share of what the gradient promises."""
+"""Armijo's constant: a step must achieve this share of the decrease that the gradient predicts."""
 
 _FIRST_STEP, _LONGEST_STEP = 0.1, 1.0
 """How far the first step, and any later one, may move an angle."""
 
 _LEAST_GAIN = 1e-9
-"""A descent ends when a step promises less, in units of the loss's size."""
+"""A descent ends when the predicted decrease is less, in units of the loss's size."""
 
 _ARRAY_OPERATIONS = 12
-"""Python's own share of one evaluation and step, however many rows it has."""
+"""The overhead of one evaluation and step, in array operations, for any number of rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Landscape:
     drawn: int | None = None
 
     def step_seconds(self, rows: int) -> float:
-        """Return the estimated cost of one step of so many descents."""
+        """Return the estimated cost of one step of `rows` descents."""
         update = 4 * seconds_per.AMPLITUDE * len(self.low) ** 2
         return rows * (self.seconds + update) + _ARRAY_OPERATIONS * seconds_per.ARRAY_OPERATION
 
@@ -67,7 +67,7 @@ class Descent:
 
 
 def descend(landscape: Landscape, starts: Array, steps: int) -> tuple[list[Descent], float]:
-    """Descend from each row for up to so many evaluations.
+    """Descend from each row for up to `steps` evaluations.
 
     Returns:
         The descents, without those from where the loss is not finite, and their estimated cost.
@@ -83,32 +83,36 @@ def descend(landscape: Landscape, starts: Array, steps: int) -> tuple[list[Desce
     is_fresh, shares = np.ones(count, bool), np.ones(count)
     active, seconds = np.arange(count), landscape.step_seconds(count)
     for _ in range(steps):
-        here, slopes = points[active], gradients[active]
-        is_free = np.where(slopes > 0, here > landscape.low, here < landscape.high)
-        moves = -np.einsum("rij,rj->ri", inverse_hessians[active], slopes * is_free) * is_free
+        here, old_gradients = points[active], gradients[active]
+        is_free = np.where(old_gradients > 0, here > landscape.low, here < landscape.high)
+        moves = (
+            -np.einsum("rij,rj->ri", inverse_hessians[active], old_gradients * is_free) * is_free
+        )
         longest = np.abs(moves).max(axis=1, initial=_LONGEST_STEP)
         moves *= (shares[active] * _LONGEST_STEP / longest)[:, None]
-        goes_on = -(moves * slopes).sum(axis=1) > _LEAST_GAIN
-        active, here, slopes, moves = (own[goes_on] for own in (active, here, slopes, moves))
+        goes_on = -(moves * old_gradients).sum(axis=1) > _LEAST_GAIN
+        active, here, old_gradients, moves = (
+            own[goes_on] for own in (active, here, old_gradients, moves)
+        )
         if not len(active):
             break
         trials = (here + moves).clip(landscape.low, landscape.high)
         moves = trials - here
-        found, new_slopes = landscape.with_gradients(trials)
+        found, new_gradients = landscape.with_gradients(trials)
         seconds += landscape.step_seconds(len(active))
-        promised = np.minimum((moves * slopes).sum(axis=1), 0)
+        promised = np.minimum((moves * old_gradients).sum(axis=1), 0)
         is_lower = found < values[active] + _SUFFICIENT_DECREASE * promised
-        is_lower &= np.isfinite(new_slopes).all(axis=1)
+        is_lower &= np.isfinite(new_gradients).all(axis=1)
         shares[active] = np.where(is_lower, 1, shares[active] / 3)
         moved = active[is_lower]
         inverse_hessians[moved] = _updated(
             inverse_hessians[moved],
             moves[is_lower],
-            (new_slopes - slopes)[is_lower] * is_free[goes_on][is_lower],
+            (new_gradients - old_gradients)[is_lower] * is_free[goes_on][is_lower],
             is_fresh[moved],
         )
         points[moved], values[moved] = trials[is_lower], found[is_lower]
-        gradients[moved], is_fresh[moved] = new_slopes[is_lower], False
+        gradients[moved], is_fresh[moved] = new_gradients[is_lower], False
         all_points.append(points.copy())
         all_values.append(values.copy())
     paths, losses = np.stack(all_points, axis=1), np.stack(all_values, axis=1)

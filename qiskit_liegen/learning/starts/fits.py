@@ -17,7 +17,7 @@ _BRIEF_SECONDS = 0.3
 """Before an exact fit the search is brief, and if one descent takes longer it only screens."""
 
 _ARRAY_OPERATIONS = 6
-"""Python's own share of one evaluation of the loss."""
+"""The overhead of one evaluation of the loss, in array operations."""
 
 
 def searched_weights(
@@ -25,8 +25,8 @@ def searched_weights(
 ) -> tuple[Array, bool] | None:
     """Return initial values from a search on an exact simulation, if one is affordable.
 
-    An exact fit gets the point that led lowest, and makes its own way from there. So does one with
-    validation data, which must be able to stop early. Any other gets the optimum itself.
+    An exact fit gets the initial point of the best descent, and trains from there. So does one with
+    validation data, which must be able to stop early. Any other is warm-started at the optimum.
 
     Args:
         scales: The weights' factors from `angle_scales`.

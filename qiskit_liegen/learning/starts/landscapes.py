@@ -38,7 +38,7 @@ class Units:
 
     Attributes:
         scales: For each trained value, its factor from `angle_scales`.
-        size: The size of the loss's changes.
+        size: The typical variation of the loss.
         limits: The lower and the upper bounds of the trained values.
         columns: Those that the search moves. The others are zero.
     """
@@ -64,7 +64,7 @@ class Units:
         with_gradients: Callable[[Array], tuple[Array, Array]],
         seconds: float,
     ) -> Landscape:
-        """Return a loss of the trained values, with its gradient by `columns`, as a landscape."""
+        """Return a loss of the trained values, with its gradient in `columns`, as a landscape."""
         scales = self.scales[self.columns]
 
         def scaled(points: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from qiskit_liegen.support.arguments import Array
 
 _BRIEF_EFFORT = 0.2
 _MOST_BRIEF_ROW_SECONDS = 0.005
-"""A caller's own optimiser gets a brief search, and on a dearer circuit only screened points."""
+"""A caller's own optimiser gets a brief search, and on a slower circuit only screened points."""
 
 
 _SIZING_POINTS = 8
@@ -38,78 +38,66 @@ class Starts:
     Attributes:
         is_warm: Whether they are optima of a simulation that stood in for the backend.
         descents: Those of the search that found them, the lowest first.
+        loss_size: The typical variation of the loss, to which tolerances are relative.
+        step_sizes: The factor on the learning rate for each parameter.
     """
 
     points: Array
     is_warm: bool
     descents: list[Descent]
+    loss_size: float
+    step_sizes: Array | float
 
 
-class Starter:
-    """Chooses the initial parameters of `minimize`, where its caller has left them as NaN.
+def choose_starts(
+    engine: Engine,
+    criterion: Criterion,
+    given: Array,
+    limits: Array,
+    rng: np.random.Generator,
+    count: int,
+    from_minima: bool,
+    report: Callable[[int, str], None],
+) -> Starts:
+    """Return the initial parameters for `count` runs, or those that a journal holds for the call.
 
-    Attributes:
-        units: The scales of the parameters and of the loss, which make tolerances relative.
-        step_sizes: The factor on the learning rate for each parameter.
+    Args:
+        given: The caller's initial parameters, with NaN for those that are to be chosen.
+        from_minima: Whether runs may begin where a full search has ended.
     """
+    rng = rng.spawn(1)[0]  # A replay skips the search, and must draw the same after it.
+    scales, is_unspecified = angle_scales(engine.task.ir), np.isnan(given).all()
+    simulation = cache(partial(simulation_for, engine))
+    if criterion.function is None:
+        size = engine.task.observables[0].traceless().norm
+    else:
+        size = _loss_range(simulation(), criterion, scales)
+    units = Units(scales, size or 1.0, limits, np.arange(len(scales)))
+    descents: list[Descent] = []
 
-    def __init__(
-        self,
-        engine: Engine,
-        criterion: Criterion,
-        given: Array,
-        limits: Array,
-        rng: np.random.Generator,
-    ) -> None:
-        self._engine, self._criterion, self._given = engine, criterion, given
-        self._rng = rng.spawn(1)[0]  # A replay skips the search, and must draw the same after it.
-        self._is_free = bool(np.isnan(given).all())
-        scales = angle_scales(engine.task.ir)
-        self.units = Units(scales, self._loss_size(scales) or 1.0, limits, np.arange(len(scales)))
-        self.step_sizes = SCALE_OF_RY / np.abs(scales) if self._is_free else 1.0
+    def choose() -> list[Any]:
+        points = [] if is_unspecified else [with_random_weights(given, scales, rng)]
+        if is_unspecified and from_minima and (exact := simulation()):
+            descents.extend(_low_minima(exact, criterion, units, rng, report))
+            points = [own.end for own in descents[:count]]
+        if (missing := count - len(points)) and (exact := simulation()):
+            points += _promising(exact, criterion, units, rng, missing)
+        else:
+            points += [with_random_weights(given * np.nan, scales, rng) for _ in range(missing)]
+        return [np.clip(points, *limits).tolist(), bool(descents) and simulation() is not engine]
 
-    def starts(self, count: int, from_minima: bool, report: Callable[[int, str], None]) -> Starts:
-        """Return the points for so many runs, or those that a journal holds for the call.
+    points, is_warm = engine.remembered(choose)
+    step_sizes = SCALE_OF_RY / np.abs(scales) if is_unspecified else 1.0
+    return Starts(np.array(points), is_warm, descents, units.size, step_sizes)
 
-        Args:
-            from_minima: Whether runs may begin where a full search has ended.
-        """
-        descents: list[Descent] = []
 
-        def choose() -> list[Any]:
-            points = [] if self._is_free else [self._filled(self._given)]
-            if self._is_free and from_minima and self._simulation:
-                problem = self._simulation, self._criterion, self.units
-                descents.extend(_low_minima(*problem, self._rng, report))
-                points = [own.end for own in descents[:count]]
-            points += self._further_points(count - len(points))
-            is_warm = bool(descents) and self._simulation is not self._engine
-            return [np.clip(points, *self.units.limits).tolist(), is_warm]
-
-        points, is_warm = self._engine.remembered(choose)
-        return Starts(np.array(points), is_warm, descents)
-
-    @cached_property
-    def _simulation(self) -> Engine | None:
-        return simulation_for(self._engine)
-
-    def _loss_size(self, scales: Array) -> float:
-        if self._criterion.function is None:
-            return self._engine.task.observables[0].traceless().norm
-        if self._simulation is None:
-            return 0.0
-        points = np.random.default_rng(0).normal(size=(_SIZING_POINTS, len(scales)))
-        losses = self._criterion.values(self._simulation, points / scales)
-        return float(np.ptp(losses[np.isfinite(losses)])) if np.isfinite(losses).any() else 0.0
-
-    def _further_points(self, count: int) -> list[Array]:
-        """Return promising points if they can be tried for free, and otherwise random ones."""
-        if count and self._simulation:
-            return _promising(self._simulation, self._criterion, self.units, self._rng, count)
-        return [self._filled(np.full(len(self._given), np.nan)) for _ in range(count)]
-
-    def _filled(self, weights: Array) -> Array:
-        return with_random_weights(weights, self.units.scales, self._rng)
+def _loss_range(simulation: Engine | None, criterion: Criterion, scales: Array) -> float:
+    """Return the range of the loss over a few random points, or 0 if that is not known."""
+    if simulation is None:
+        return 0.0
+    points = np.random.default_rng(0).normal(size=(_SIZING_POINTS, len(scales)))
+    losses = criterion.values(simulation, points / scales)
+    return float(np.ptp(losses[np.isfinite(losses)])) if np.isfinite(losses).any() else 0.0
 
 
 def _low_minima(
@@ -142,7 +130,7 @@ def _low_minima(
 def _promising(
     engine: Engine, criterion: Criterion, units: Units, rng: np.random.Generator, count: int
 ) -> list[Array]:
-    """Return so many initial points: those that led lowest in a brief search, and random ones."""
+    """Return `count` initial points: the best of a brief search, and then random ones."""
     points = []
     if engine.work(Outputs.BOTH) <= _MOST_BRIEF_ROW_SECONDS:
         found = _low_minima(engine, criterion, units, rng, _unreported, _BRIEF_EFFORT)

@@ -15,19 +15,19 @@ _MOST_IN_A_ROUND = 96
 _MOST_HESSIAN_ENTRIES = 4_000_000
 
 _LEAST_DESCENTS, _LEAST_DESCENTS_SECONDS = 4, 3.0
-"""A round has at least so many descents, unless they would take longer than this."""
+"""A round has at least this many descents, unless they would take longer than this."""
 
 _MOST_IDLE_SECONDS, _MOST_IDLE_ROUNDS = 1.0, 8
-"""The search ends after so long, or so many rounds, without a better minimum."""
+"""The search ends after this estimated cost, or this many rounds, without a better minimum."""
 
 _MOST_SECONDS = 4.0
 
 _SECONDS_AT_FULL_EFFORT = 6.0
-"""Once the shallower circuits have taken so long, the effort falls as the square of the time spent.
+"""Once the shallower circuits have cost this much, the effort falls as the square of their cost.
 So the whole search grows as the cube root of the depth, down to one descent for each layer."""
 
 _REDISCOVERIES = 16
-"""It ends sooner once so many descents from random points have found the best minimum."""
+"""It ends sooner once this many descents from random points have found the best minimum."""
 
 _SAME_LOSS = 1e-5
 """Losses this close, in units of their size, are taken for the same minimum."""
@@ -35,12 +35,12 @@ _SAME_LOSS = 1e-5
 _HALF_PERIOD = np.pi / np.sqrt(2)
 """Half the period of RY, or of a mixer ΣX, in a scaled parameter."""
 
-_SMALL_ANGLE, _NUDGE = 0.3, 0.03
+_SMALL_ANGLE, _PERTURBATION = 0.3, 0.03
 _HOPS = (0.15, 0.8)
 """The range of the spreads by which a known minimum is perturbed."""
 
 _SCREENED = 4
-"""Random points are the lowest of so many times as many."""
+"""This many random points are drawn for each one that is kept, and the lowest win."""
 
 _ELITE = 6
 """The best distinct minima, from which later rounds and deeper circuits start."""
@@ -75,7 +75,7 @@ def search(
     """Descend from some guesses, from zero and from random points.
 
     Args:
-        effort: A factor on the time that it may take.
+        effort: A factor on the time budget.
 
     Returns:
         The descents, the lowest first, and their estimated cost.
@@ -126,7 +126,7 @@ def search_by_layers(
     end higher.
 
     Args:
-        landscape_of: Gives the loss of the first so many layers, with their parameters in order.
+        landscape_of: Gives the loss of the first k layers, with their parameters in order.
         shape: The layers, and the parameters in each.
     """
     depth, width = shape
@@ -148,7 +148,7 @@ def search_by_layers(
 
 
 def _one_layer_deeper(angles: Array, rng: np.random.Generator) -> list[Array]:
-    """Return the angles interpolated to one more layer, and with a faint one put in at each place.
+    """Return guesses for one more layer: by interpolation, and by inserting one near zero.
 
     The first is the rule of Zhou et al. (2020, arXiv:1812.01041), and the others are near the
     transition states of Sack et al. (2023, arXiv:2209.01159).
@@ -157,7 +157,10 @@ def _one_layer_deeper(angles: Array, rng: np.random.Generator) -> list[Array]:
     padded, shares = np.pad(angles, [(1, 1), (0, 0)]), np.arange(depth + 1)[:, None] / depth
     interpolated = shares * padded[:-1] + (1 - shares) * padded[1:]
     places = reversed(range(depth + 1))
-    return [interpolated, *(np.insert(angles, k, rng.normal(0, _NUDGE, width), 0) for k in places)]
+    return [
+        interpolated,
+        *(np.insert(angles, k, rng.normal(0, _PERTURBATION, width), 0) for k in places),
+    ]
 
 
 def _distinct(found: Sequence[Descent]) -> list[Descent]:
@@ -190,7 +193,7 @@ def random_points(
     low = np.maximum(landscape.low, np.minimum(landscape.high - 2 * spreads, -spreads))
     points = rng.uniform(low, np.minimum(landscape.high, low + 2 * spreads))
     if with_zero:  # Hartree–Fock, for UCC. Exactly there, a symmetry could hold the gradient at 0.
-        points[0] = rng.normal(0, _NUDGE / np.sqrt(shape[1]), shape[1])
+        points[0] = rng.normal(0, _PERTURBATION / np.sqrt(shape[1]), shape[1])
         points[0] = points[0].clip(landscape.low, landscape.high)
     if landscape.drawn is not None:
         points[:, landscape.drawn :] = 0
