@@ -14,10 +14,9 @@ from qiskit_liegen.devices.ibm.manage import cancel_job, fetch_jobs, list_jobs, 
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.files.data import load_numbers
 from qiskit_liegen.files.operators import (
+    circuit_or_generators_from,
     load_generators,
-    load_observable_and_state,
-    load_subject,
-    observable_file,
+    observable_and_state,
 )
 from qiskit_liegen.files.text import read_bytes
 from qiskit_liegen.report.analyze import MAX_SECONDS, SMOOTHNESS, analyze
@@ -46,6 +45,11 @@ app.add_typer(jobs, name="jobs")
 Out = Annotated[Path, typer.Option(help="The folder that gets one folder for each experiment.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Local processes; by default one a core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+State = Annotated[
+    str | None,
+    typer.Option(help="The initial state, such as '0011'; for an FCIDUMP, Hartree–Fock's."),
+]
 JobName = Annotated[str, typer.Argument(metavar="JOB", help="The job's ID, from `liegen jobs`.")]
 
 _OPTIONS = {
@@ -97,10 +101,7 @@ def analyze_file(
         typer.Option(metavar="FILE", help="Or your own initial weights, one column for each."),
     ] = None,
     backend: Annotated[str | None, typer.Option(help="A device, for its noise and price.")] = None,
-    state: Annotated[
-        str | None,
-        typer.Option(help="The initial state, such as '++0'; for an FCIDUMP, Hartree–Fock's."),
-    ] = None,
+    state: State = None,
     free_angles: Annotated[
         bool, typer.Option("--free-angles", help="Take each gate's angle as a parameter.")
     ] = False,
@@ -111,17 +112,16 @@ def analyze_file(
         float, typer.Option(help="Roughly the time for each part of the report.")
     ] = MAX_SECONDS,
     seed: Annotated[int, typer.Option(help="Seeds the estimates.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")] = False,
+    as_json: AsJson = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also save the report as HTML.")
     ] = None,
 ) -> None:
     """Say what a circuit can fit, whether it will train, and what it costs."""
-    loaded = load_subject(read_bytes(file), str(file), lines)
+    loaded = circuit_or_generators_from(read_bytes(file), str(file), lines)
     if isinstance(loaded, QuantumCircuit):
         loaded.name = file.name
-    path = None if observable is None else observable_file(observable, Path())
-    measured, reference = (observable, None) if path is None else load_observable_and_state(path)
+    measured, reference = (None, None) if observable is None else observable_and_state(observable)
     if state is None and reference is not None:
         state = reference_state(loaded, reference)
     report = analyze(
@@ -151,10 +151,7 @@ def grow_for_file(
     observable: Annotated[
         str, typer.Argument(metavar="SUM|FILE", help="A Pauli sum, its file, or an FCIDUMP.")
     ],
-    state: Annotated[
-        str | None,
-        typer.Option(help="The initial state, such as '0011'; for an FCIDUMP, Hartree–Fock's."),
-    ] = None,
+    state: State = None,
     pool: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your own generators, one a line.")
     ] = None,
@@ -167,7 +164,7 @@ def grow_for_file(
         float, typer.Option(help="Roughly the longest search.")
     ] = GROWTH_SECONDS,
     seed: Annotated[int, typer.Option(help="Seeds the search.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")] = False,
+    as_json: AsJson = False,
     qasm: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the trained circuit as OpenQASM 3.")
     ] = None,
@@ -176,8 +173,7 @@ def grow_for_file(
     ] = None,
 ) -> None:
     """Grow a circuit with few two-qubit gates for a Hamiltonian's ground state."""
-    path = observable_file(observable, Path())
-    measured, reference = (observable, None) if path is None else load_observable_and_state(path)
+    measured, reference = observable_and_state(observable)
     grown = grow(
         measured,
         state=reference if state is None else state,

@@ -32,8 +32,8 @@ class Limits:
         max_seconds: The time by the clock that one piece of work may take.
         progress: Whether to show a bar for a slow closure.
         tolerance: The relative size below which a difference in the input counts as noise.
-        max_work: Its time budget, in estimated seconds.
-        budget: What is left of those two, which all the steps of the piece share.
+        max_work: The time budget of one piece of work, in estimated seconds.
+        budget: What is left of `max_seconds` and `max_work`, which all its steps share.
     """
 
     max_dimension: int = MAX_CLOSED_DIMENSION

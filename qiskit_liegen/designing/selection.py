@@ -86,8 +86,8 @@ class Selection:
         return f"{title}\n  before: {self.before}\n  after:  {self.after}"
 
 
-class Pool:
-    """Generators, and the figures of their subsets."""
+class SubsetFigures:
+    """Works out what each subset of some generators reaches."""
 
     def __init__(
         self,
@@ -136,11 +136,7 @@ class Pool:
             are_strings = all(len(self.generators[k].terms) == 1 for k in subset)
             dimension = self.dimension(subset) if are_strings else None
             return Reach(len(subset), dimension, None, self.space(subset).orbit_dimension)
-        return Reach(
-            len(subset),
-            _unless_refused(self.dimension, subset),
-            _unless_refused(self.coverage, subset),
-        )
+        return Reach(len(subset), _or_none(self.dimension, subset), _or_none(self.coverage, subset))
 
 
 def select_generators(
@@ -191,15 +187,13 @@ def select_generators(
         pool = pool.basis()
     generators = as_generators(pool, num_qubits=num_qubits)
     _check_size(len(generators))
-    if count is not None:
-        count = whole_number("count", count)
-    if count is not None and count > len(generators):
+    if count is not None and (count := whole_number("count", count)) > len(generators):
         raise InputError(f"count={count} is more than the pool's {len(generators)} generators.")
     cap = None if max_dimension is None else whole_number("max_dimension", max_dimension)
     if state is not None and goal != "complete":
         raise InputError('state belongs to the goal "complete".')
     preparation = read_state(state, generators[0].num_qubits) if goal == "complete" else None
-    figures = Pool(
+    figures = SubsetFigures(
         generators, None if period is None else positive_number("period", period), preparation
     )
     everything = tuple(range(len(generators)))
@@ -259,7 +253,7 @@ def encoding_factors(coverage_radius: float) -> list[int]:
     return factors
 
 
-def _score(pool: Pool, goal: str, cap: int | None) -> Score:
+def _score(pool: SubsetFigures, goal: str, cap: int | None) -> Score:
     def score(subset: Subset) -> float | None:
         if goal == "noncommuting" and not pool.none_commute(subset):
             return None
@@ -276,7 +270,7 @@ def _score(pool: Pool, goal: str, cap: int | None) -> Score:
     return score
 
 
-def _unless_refused(figure: Callable[[Subset], int | None], subset: Subset) -> int | None:
+def _or_none(figure: Callable[[Subset], int | None], subset: Subset) -> int | None:
     try:
         return figure(subset)
     except (LimitError, AccuracyError):

@@ -49,7 +49,7 @@ def load_circuit(path: str | Path) -> QuantumCircuit:
         >>> circuit.name, circuit.num_qubits, [parameter.name for parameter in circuit.parameters]
         ('ansatz.qasm', 2, ['t'])
     """
-    circuit = circuit_from(read_bytes(Path(path)), str(path))
+    circuit = circuit_from(read_bytes(path), str(path))
     circuit.name = Path(path).name
     return circuit
 

@@ -70,7 +70,7 @@ def load_molecule(source: str | Path | Any) -> Molecule:
         Molecule(4 qubits, 15 terms, state='0101')
     """
     if isinstance(source, str | os.PathLike):
-        return molecule_from(read_bytes(Path(source)), str(source))
+        return molecule_from(read_bytes(source), str(source))
     ffsim = _ffsim()
     data = source if isinstance(source, ffsim.MolecularData) else _of_calculation(source)
     check_orbitals(data.norb)

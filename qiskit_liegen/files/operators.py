@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TypeAlias, get_args
+from typing import get_args
 
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
@@ -21,8 +21,6 @@ from qiskit_liegen.operators.text.sums import inline_sum
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import MAX_NUMBERS
-
-CircuitOrGenerators: TypeAlias = QuantumCircuit | list[SparsePauliOp]
 
 
 def load_generators(path: str | Path, lines: Lines | None = None) -> list[SparsePauliOp]:
@@ -48,7 +46,7 @@ def load_generators(path: str | Path, lines: Lines | None = None) -> list[Sparse
         >>> lg.load_generators("ansatz.txt").name
         'ansatz.txt, read with each item as a generator'
     """
-    return _generators_from(_content(path), str(path), lines)
+    return _generators_from(read_bytes(path), str(path), lines)
 
 
 def load_observable(path: str | Path) -> SparsePauliOp:
@@ -72,18 +70,22 @@ def load_observable(path: str | Path) -> SparsePauliOp:
         >>> lg.load_observable("energy.json").paulis.to_labels()
         ['ZZ', 'XI']
     """
-    return observable_from(_content(path), str(path))
+    return observable_from(read_bytes(path), str(path))
 
 
-def load_observable_and_state(path: str | Path) -> tuple[SparsePauliOp, str | None]:
-    """Return the observable in a file, and its Hartree–Fock state if the file is an FCIDUMP."""
-    if is_fcidump(data := _content(path)):
+def observable_and_state(given: str) -> tuple[SparsePauliOp | str, str | None]:
+    """Return the Pauli sum that is given or the file's, and an FCIDUMP's Hartree–Fock state."""
+    if (path := observable_file(given, Path())) is None:
+        return given, None
+    if is_fcidump(data := read_bytes(path)):
         molecule = molecule_from(data, str(path))
         return molecule.hamiltonian, molecule.state
     return observable_from(data, str(path)), None
 
 
-def load_subject(data: bytes, name: str, lines: str | None = None) -> CircuitOrGenerators:
+def circuit_or_generators_from(
+    data: bytes, name: str, lines: str | None = None
+) -> QuantumCircuit | list[SparsePauliOp]:
     """Return the circuit or the generators in the content `data` of the file called `name`.
 
     The content says which it is. `lines` is as for `load_generators`.
@@ -143,12 +145,6 @@ def _generators_from(data: bytes, name: str, lines: str | None) -> LoadedGenerat
         else:
             generators, how = [as_operator(content, name="The array")], ONE_SUM
         return LoadedGenerators(_for_qiskit(generators), f"{Path(name).name}, read {how}")
-
-
-def _content(path: str | Path) -> bytes:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must name a file, and not be a {type(path).__name__}.")
-    return read_bytes(Path(path))
 
 
 def _text_or_matrix(data: bytes, name: str) -> str | Array:

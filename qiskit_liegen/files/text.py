@@ -1,6 +1,7 @@
 """Reading the files that users name."""
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +10,11 @@ from qiskit_liegen.support.errors import InputError, LiegenError, LimitError
 from qiskit_liegen.support.limits import MAX_FILE_BYTES
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
     """Return a file's content, and refuse a file that is missing or too large."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must name a file, and not be a {type(path).__name__}.")
+    path = Path(path)
     if not path.is_file():
         raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
     if path.stat().st_size > MAX_FILE_BYTES:

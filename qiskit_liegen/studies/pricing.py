@@ -41,13 +41,13 @@ class _DryRun(Backend):
     prices: list[Cost] = field(default_factory=list)
 
     def engine(self, task: Task, rows: int, shots: int | None, rng: np.random.Generator) -> Engine:
-        return _Tally(self.priced.engine(task, rows, shots, rng), self.prices)
+        return _PricingEngine(self.priced.engine(task, rows, shots, rng), self.prices)
 
     def executor(self) -> Executor | None:
         return self.priced.executor()
 
 
-class _Tally(Engine):
+class _PricingEngine(Engine):
     """Notes the price of each evaluation, and returns zeros."""
 
     method = "dry run"

@@ -1,5 +1,6 @@
 """What every study has: settings, independent parts, a table, a conclusion and a figure."""
 
+import base64
 import hashlib
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
@@ -16,8 +17,11 @@ from pydantic import (
 )
 
 from qiskit_liegen.devices.settings import FREE_BUDGET
+from qiskit_liegen.files.operators import observable_from
+from qiskit_liegen.operators.convert import OperatorLike
 from qiskit_liegen.report.tables import Row, Table, column, levels_of
 from qiskit_liegen.running.backends import Backend, BackendLike, connect
+from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -150,9 +154,7 @@ def compare_errors(table: Table, group: str, error: str, control: str) -> Table:
     """Return a paired test of each group's errors against the control's."""
     errors = {name: column(table, error, **{group: name}) for name in levels_of(table, group)}
     return [
-        {group: name, "against": control, "test": "Wilcoxon signed-rank"}
-        | {"mean_gain": float(np.mean(errors[control] - values))}
-        | {"p_value": paired_p_value(values, errors[control])}
+        {group: name, "against": control} | paired_test(errors[control], values)
         for name, values in errors.items()
         if name != control
     ]
@@ -178,8 +180,17 @@ def describe_comparison(tests: Table, group: str) -> str:
     )
 
 
-def paired_p_value(first: Any, second: Any) -> float:
-    """Return the two-sided p-value of Wilcoxon's signed-rank test."""
+def paired_test(before: Array, after: Array) -> Row:
+    """Return the mean fall, and the two-sided p-value of Wilcoxon's signed-rank test."""
     from scipy.stats import wilcoxon
 
-    return float(wilcoxon(first, second).pvalue) if np.any(first != second) else 1.0
+    return {
+        "test": "Wilcoxon signed-rank",
+        "mean_gain": float(np.mean(before - after)),
+        "p_value": float(wilcoxon(before, after).pvalue) if np.any(before != after) else 1.0,
+    }
+
+
+def recorded_observable(given: str, content: str | None) -> OperatorLike:
+    """Return a study's observable: the Pauli sum `given`, or its file's `content` in base64."""
+    return given if content is None else observable_from(base64.b64decode(content), given)

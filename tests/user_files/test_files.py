@@ -9,7 +9,7 @@ from qiskit.circuit import library
 from qiskit.quantum_info import SparsePauliOp
 
 import qiskit_liegen as lg
-from qiskit_liegen.files.operators import load_subject
+from qiskit_liegen.files.operators import circuit_or_generators_from
 from tests.twins import chain
 
 EXPECTED = [SparsePauliOp(["XX", "IZ"], [0.5, -1]), SparsePauliOp("YI")]
@@ -36,7 +36,7 @@ def as_qpy(*circuits):
     ],
 )
 def test_generator_files_as_people_write_them(text):
-    found = load_subject(text.encode(), "file.txt")
+    found = circuit_or_generators_from(text.encode(), "file.txt")
     assert len(found) == 2 and all(a.equiv(b) for a, b in zip(found, EXPECTED, strict=True))
 
 
@@ -71,7 +71,7 @@ def test_generator_files_as_people_write_them(text):
 )
 def test_a_bad_file_names_its_line_and_cause(data, cause):
     with pytest.raises(lg.LiegenError, match=cause):
-        load_subject(data, "file")
+        circuit_or_generators_from(data, "file")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_parameter_vectors_keep_their_names_and_order(save):
     circuit = lg.model_circuit(
         [*chain("X", 4), *chain("Y", 4), *chain("ZZ", 4), "X0 X1 + Z0 + 0.3 Y1"]
     )
-    loaded, values = load_subject(save(circuit), "file"), np.linspace(0.1, 2, 13)
+    loaded, values = circuit_or_generators_from(save(circuit), "file"), np.linspace(0.1, 2, 13)
     assert [p.name for p in loaded.parameters] == [p.name for p in circuit.parameters]
     np.testing.assert_allclose(
         lg.gradient(loaded, "Z0", values).value,

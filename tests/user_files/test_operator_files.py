@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.quantum_info import SparsePauliOp, random_pauli_list
 
 import qiskit_liegen as lg
-from qiskit_liegen.files.operators import load_subject, observable_from
+from qiskit_liegen.files.operators import circuit_or_generators_from, observable_from
 from qiskit_liegen.studies.specification import load_specification
 from tests.capped import printed_under_caps
 
@@ -85,21 +85,24 @@ def test_every_form_is_the_same_observable(text):
 
 @pytest.mark.parametrize("text", SUM_FORMS)
 def test_a_hamiltonian_is_one_generator(text):
-    found = load_subject(text.encode(), "file")
+    found = circuit_or_generators_from(text.encode(), "file")
     assert len(found) == 1 and found[0].equiv(H) and "one sum" in found.name
 
 
 @pytest.mark.parametrize("text", LINE_FORMS)
 def test_a_term_a_line_needs_a_choice(text):
     with pytest.raises(lg.InputError, match=r'lines="sum".*lines="generators"'):
-        load_subject(text.encode(), "file")
-    (found,) = load_subject(text.encode(), "file", "sum")
+        circuit_or_generators_from(text.encode(), "file")
+    (found,) = circuit_or_generators_from(text.encode(), "file", "sum")
     assert found.equiv(H)
 
 
 @pytest.mark.parametrize("text", LISTS)
 def test_a_list_is_many_generators(text):
-    assert load_subject(text.encode(), "file") == [SparsePauliOp("XX"), SparsePauliOp("IZ")]
+    assert circuit_or_generators_from(text.encode(), "file") == [
+        SparsePauliOp("XX"),
+        SparsePauliOp("IZ"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -346,7 +349,7 @@ def read_in_every_way(text):
             found[lines] = (
                 [observable(text)]
                 if lines == "observable"
-                else load_subject(text.encode(), "file", lines)
+                else circuit_or_generators_from(text.encode(), "file", lines)
             )
         except lg.LiegenError as error:
             assert str(error).startswith("file") and len(str(error)) < 500, text

@@ -96,7 +96,7 @@ class Splitter:
         return finer
 
     def _may_split(self, piece: PauliSum) -> bool:
-        # A faint term may be noise, which must not become a generator of its own.
+        # A tiny term may be noise, which must not become a generator of its own.
         return len(piece.terms) > 1 and min(map(abs, piece.terms.values())) > self.resolution
 
     def _split_sum(

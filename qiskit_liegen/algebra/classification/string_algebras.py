@@ -27,7 +27,7 @@ from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.formatting import approximately
 
 _EXTRA_LETTERS = 300
-"""Each element of a basis is an operator of its own, which costs as much as so many letters."""
+"""Each element of a basis is an operator of its own, which costs as much as this many letters."""
 
 _BYTES_FOR_A_CONSTANT = 80
 """The memory for listing one structure constant."""

@@ -14,7 +14,7 @@ from qiskit_liegen.support.formatting import approximately
 
 _SECONDS_FOR_A_LOWER_BOUND = 0.5
 _SHARE_OF_THE_CLOSURE = 0.6
-"""The time budget of a lower bound: so many seconds, or this share of the closure's if less."""
+"""The time budget of a lower bound: this many seconds, or this share of the closure's if less."""
 
 _BYTES_FOR_A_LOWER_BOUND = 1.5e8
 """A bound is only an aside to a refusal, so it gets little memory."""

@@ -28,7 +28,7 @@ _BYTES_FOR_A_PAIR = 8
 """Looking up the product of two letters takes an index."""
 
 _EAGER_PAIRS = 60_000
-"""Below so many pairs of an orbit and a term, all orbits are expanded. It is empirical."""
+"""Below this many pairs of an orbit and a term, all orbits are expanded. It is empirical."""
 
 _BYTES_FOR_AN_ENTRY = 60
 _BYTES_FOR_AN_ORBIT = 200

@@ -70,7 +70,7 @@ class Space(ABC):
 
     @abstractmethod
     def acting_cost(self, entries: int) -> float:
-        """Return the estimated seconds for one generator to act on vectors of so many entries."""
+        """Return the estimated seconds for one generator to act on `entries` numbers."""
 
     @abstractmethod
     def shuffling_cost(self, rows: int) -> float:

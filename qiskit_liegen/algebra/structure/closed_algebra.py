@@ -22,7 +22,7 @@ from qiskit_liegen.support.ranks import clear_rank
 from qiskit_liegen.support.threads import decomposed
 
 _FEW_TERMS = 16
-"""Strings are quicker up to so many terms, or twice a matrix's side. Both are empirical."""
+"""Strings are quicker up to this many terms, or twice a matrix's side. Both are empirical."""
 
 _SURELY_MOVED = 1e-4
 """A unit element is not central if the squared norm of its commutators is above this."""

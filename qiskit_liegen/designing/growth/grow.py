@@ -68,8 +68,9 @@ def grow(
     """Return a trained circuit that comes near a Hamiltonian's ground state in few two-qubit gates.
 
     Generators are added one at a time, wherever they lower the energy most for each gate that they
-    cost, and are removed when they no longer pay. The search is an exact simulation in the state's
-    sector: the basis states that the Hamiltonian links to the state's own. Nothing is submitted.
+    cost, and are pruned when later ones make them needless. The search is an exact simulation in
+    the state's sector: the basis states that the Hamiltonian links to the state's own. Nothing is
+    submitted.
 
     Args:
         observable: The Hamiltonian.
@@ -196,14 +197,14 @@ class _Grower:
         return best_found(self.search, goal, self._show)
 
     def _within(self, goal: Goal, found: Found) -> Found:
-        """Prune an ansatz whose compiled circuit has more gates than the search reckoned."""
+        """Prune an ansatz whose compiled circuit has more gates than the search estimated."""
         if not goal.is_too_large(found.ansatz):
             return found
         ansatz = trimmed(self.search, goal, found.ansatz)
         return Found(ansatz, found.path, "max_gates" if goal.shortfall(ansatz) else "tolerance")
 
     def _stages(self, path: list[Ansatz], count: int) -> tuple[Stage, ...]:
-        """Return so many of the ansätze on the way, with falling errors."""
+        """Return `count` of the ansätze on the way, with falling errors."""
         path = sorted(path, key=lambda own: (len(own.gates) > 0, -own.error))
         return tuple(self._stage(path[k]) for k in np.linspace(0, len(path) - 1, count).astype(int))
 

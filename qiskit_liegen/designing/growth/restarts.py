@@ -8,7 +8,7 @@ from qiskit_liegen.designing.growth.search import Ansatz, Search
 
 _EFFORT = 5.0
 _LEAST_SECONDS, _MOST_SECONDS = 0.2, 15.0
-"""Improving on the first ansatz gets so many times its estimated cost, within these bounds."""
+"""Improving on the first ansatz gets this many times its estimated cost, within these bounds."""
 
 _MOST_TRIES = 60
 _NOISE = 0.3
@@ -19,7 +19,7 @@ _MOST_PRUNED, _OVERGROWN = 0.25, 0.05
 _EARLY_GATES = 12
 
 _ERROR_DIGITS = 4
-"""Errors that agree to about so many digits are the same, and the fewer gates win."""
+"""Errors that agree to about this many digits are the same, and the fewer gates win."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 ADAPT-VQE (Grimsley et al., 2019, arXiv:1812.11173) appends the steepest generator. Here a gate may
 go anywhere, the promising ones are tried and judged by their gain for each two-qubit gate, and
-gates that no longer pay are taken out again.
+gates whose gain no longer covers their cost are pruned.
 """
 
 import math
@@ -19,7 +19,7 @@ from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.budget import TimeBudget
 
 _TRIALS = ((48, 4), (12, 12), (2, 60))
-"""Successive halving: so many of the best candidates get so many more quasi-Newton steps."""
+"""Successive halving: in each round, the candidates that are kept and their quasi-Newton steps."""
 
 _REMOVALS = ((6, 10), (1, 60))
 
@@ -43,7 +43,7 @@ _STUCK = 1e-4
 """A gate that removes less than this share of the error is no progress."""
 
 _LEAST_IMPROVEMENT = 1e-3
-"""The share by which a pruned ansatz must beat all before it that were no dearer. So growing and
+"""The share by which a pruned ansatz must beat all before it that cost no more. So growing and
 pruning cannot go round in circles."""
 
 _MOST_EXTENSIONS = 4
@@ -91,7 +91,7 @@ class Ansatz:
 
 
 class Search:
-    """Adds and removes gates, and charges its estimated work to a budget.
+    """Adds and removes gates, and charges the estimated cost to a time budget.
 
     Attributes:
         noise: The spread of the random factors on the candidates' scores, which makes tries differ.
@@ -111,7 +111,7 @@ class Search:
         return float(self.pool.costs[ansatz.gates].sum())
 
     def grown(self, ansatz: Ansatz, is_enough: Callable[[Ansatz], bool]) -> Ansatz:
-        """Add gates until that is enough, no gate helps, or the budget is spent."""
+        """Add gates until `is_enough` holds, no gate helps, or the budget is spent."""
         seen: list[tuple[float, float]] = []
 
         def is_new_best(own: Ansatz) -> bool:
@@ -157,7 +157,7 @@ class Search:
         """Return the ansatz with the gate that gains most for its cost, or None if it is stuck."""
         schedule = self._within_a_step(_TRIALS, ansatz)
         while True:
-            for candidates in self._steepest, self._far_off:
+            for candidates in self._steepest, self._at_random:
                 trials = candidates(ansatz, schedule[0][0])
                 best = self._best(trials, schedule, lambda own: -self._rate(ansatz, own))
                 if best.error < (1 - _STUCK) * ansatz.error:
@@ -181,8 +181,8 @@ class Search:
         chosen = np.argsort(-scores.max(axis=1), kind="stable")[:count]
         return [ansatz.inserting(gate, places[scores[gate].argmax()]) for gate in chosen]
 
-    def _far_off(self, ansatz: Ansatz, count: int) -> list[Ansatz]:
-        """Return random gates at random angles, which leave a saddle where no derivative does."""
+    def _at_random(self, ansatz: Ansatz, count: int) -> list[Ansatz]:
+        """Return trials with a random gate at a random angle, which can leave a saddle point."""
         gates = self.rng.integers(len(self.pool.costs), size=count)
         places = self.rng.integers(len(ansatz.gates) + 1, size=count)
         return list(map(ansatz.inserting, gates, places, self.rng.uniform(-np.pi, np.pi, count)))
@@ -207,7 +207,7 @@ class Search:
         return trials[0]
 
     def _rate(self, smaller: Ansatz, larger: Ansatz) -> float:
-        """Return the error that is gained for each unit of cost."""
+        """Return the fall of the error for each unit of added cost."""
         return (smaller.error - larger.error) / (self.cost(larger) - self.cost(smaller))
 
     def _evaluation_seconds(self, ansatz: Ansatz) -> float:

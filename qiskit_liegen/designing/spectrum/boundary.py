@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from qiskit_liegen.designing.spectrum.amplitudes import ALPHAS, VALIDATION_ROWS, Logistic
-from qiskit_liegen.designing.spectrum.lines import LeastSquares, Lines, modes
+from qiskit_liegen.designing.spectrum.lines import LeastSquares, Lines
 from qiskit_liegen.designing.spectrum.sample import Sample
 from qiskit_liegen.designing.spectrum.search import chance_level
 from qiskit_liegen.designing.spectrum.smooth import (
@@ -25,7 +25,7 @@ from qiskit_liegen.learning.losses import log_probabilities
 from qiskit_liegen.support.arguments import Array
 
 _LANDMARKS = 250
-"""The kernel's features are its values at so many of the points (Nyström's method)."""
+"""The kernel's features are its values at this many of the points (Nyström's method)."""
 
 _WORTHWHILE = 0.015
 """The fall of the cross-entropy that justifies a kernel's many lines."""
@@ -43,15 +43,10 @@ def boundary_lines(sharp: LeastSquares, max_qubits: int, rng: np.random.Generato
 
     def held_out(fit: LeastSquares) -> float:
         """Return the loss, with twice Akaike's term for what was chosen in sight of all rows."""
-        (sizes, slope), lines = fit.sizes, fit.lines
-        columns = (
-            modes(points, lines.frequencies) * np.tile(sizes, 2),
-            slope * points[:, lines.trend],
-        )
-        loss = Logistic(np.hstack(columns), labels, sample.shares).validated(ALPHAS)[1]
-        return float(
-            loss + 2 * (np.count_nonzero(lines.bases) + fit.trend_choices) / fit.sample.size
-        )
+        columns = fit.lines.columns(points, *fit.sizes)
+        _, loss = Logistic(columns, labels, sample.shares).validated(ALPHAS)
+        chosen = np.count_nonzero(fit.lines.bases) + fit.trend_choices
+        return float(loss + 2 * chosen / fit.sample.size)
 
     # Without a sharp line, the others must also show that the labels are no noise.
     margin = 0.0 if len(sharp.gram) > 1 else chance_level(sample, 1) / (2 * sample.size)
@@ -69,9 +64,9 @@ def boundary_lines(sharp: LeastSquares, max_qubits: int, rng: np.random.Generato
         return best
     around = with_points_around(sample, kernel, rng)
     logits = kernel.parts(around.points, points[: len(weights) - 1])[0] @ weights[:-1] + weights[-1]
-    taught = _as_least_squares(around, logits)
-    damping = 0.1 / taught.size / (taught.shares @ taught.targets**2).sum()
-    return trained_lines(taught, kernel, loss, damping, max_qubits, rng)
+    distilled = _as_least_squares(around, logits)
+    damping = 0.1 / distilled.size / (distilled.shares @ distilled.targets**2).sum()
+    return trained_lines(distilled, kernel, loss, damping, max_qubits, rng)
 
 
 def _labels(sample: Sample) -> Array:

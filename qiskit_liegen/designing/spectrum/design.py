@@ -27,6 +27,7 @@ from qiskit_liegen.support.arguments import (
 )
 from qiskit_liegen.support.columns import column_names
 from qiskit_liegen.support.errors import InputError
+from qiskit_liegen.support.formatting import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,12 +37,12 @@ _LINES_SHOWN = 8
 
 _EXACT_STEPS = 10
 _EXACT_WORK = 500_000
-"""Exact training takes at most so many steps, and so many rows × lines × steps."""
+"""Exact training takes at most this many steps, and this many rows × lines × steps."""
 
 _SAMPLED_STEPS = 60
 _PATIENCE = 5
 _HELD_OUT = 0.2
-"""Other training is watched on that share of the rows, and ends when they stop gaining."""
+"""Other training holds out that share of the rows for early stopping."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,7 @@ class Design:
         if not count:
             return "Design(no lines: nothing stands out from noise, so the model is constant)"
         rows = [
-            f"Design({count} line{'s' * (count > 1)} on {width} qubit{'s' * (width > 1)}, with "
+            f"Design({counted(count, 'line')} on {counted(width, 'qubit')}, with "
             f"{gates['ry']} RY and {gates.get('cx', 0)} CX)",
             "  strength  angle",
         ]
@@ -124,7 +125,7 @@ def design(
     sample_weight: ArrayLike | None = None,
     seed: Seed = None,
 ) -> Design:
-    """Find the lines in a data set's spectrum, and return a trained circuit that has them.
+    """Return a trained circuit whose frequencies are the spectral lines of a data set.
 
     The model is b + Σ_l a_l·cos(ω_l·x + φ_l). Lines are added one at a time, while they explain
     more than they would of noise. If the data is a smooth function with no sharp lines, up to 64
@@ -141,7 +142,7 @@ def design(
         max_qubits: The most qubits; by default 8. Each carries one rotation, and no two-qubit gate
             is needed, unless the lines take more rotations than that. Then n qubits carry up to
             2ⁿ⁻¹ lines, with about one CX gate for each.
-        sample_weight: How much each point counts.
+        sample_weight: The weight of each point in the loss.
         seed: Seeds the search.
 
     Returns:

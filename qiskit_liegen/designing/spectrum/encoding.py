@@ -20,19 +20,19 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_liegen.support.arguments import Array
 
 _MOST_IN_A_SUM = 4
-"""A line is a sum of at most so many rotations, since each doubles its Pauli strings."""
+"""A line is a sum of at most this many rotations, since each doubles its Pauli strings."""
 
 Terms = dict[tuple[str, tuple[int, ...]], Array]
 """For each Pauli string, as letters and their qubits, its coefficient in each observable."""
 
 
 def most_lines(qubits: int) -> int:
-    """Return how many unrelated lines so many qubits can carry."""
+    """Return the number of unrelated lines that `qubits` qubits can carry."""
     return 1 << min(qubits - 1, 20)
 
 
 def fits_on(multiples: Array, unrelated: int, qubits: int) -> bool:
-    """Return whether so many qubits can carry some lines, and further unrelated ones."""
+    """Return whether `qubits` qubits can carry some lines, and further unrelated ones."""
     if len(multiples) + unrelated <= most_lines(qubits):
         return True
     return len(shared_rotations(multiples)[0]) + unrelated <= qubits

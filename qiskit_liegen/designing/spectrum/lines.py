@@ -40,6 +40,11 @@ class Lines:
         """A row for each line, and a column for each feature."""
         return self.multiples @ self.bases
 
+    def columns(self, points: Array, sizes: Array, slope: float) -> Array:
+        """Return the modes times their lines' `sizes`, and the trend's features times `slope`."""
+        scaled = modes(points, self.frequencies) * np.tile(sizes, 2)
+        return np.hstack([scaled, slope * points[:, self.trend]])
+
     def with_base(self, frequency: Array) -> "Lines":
         """Return these lines and an independent one."""
         multiples = np.pad(self.multiples, (0, 1))
@@ -129,20 +134,20 @@ class LeastSquares:
 
     def refined(self, steps: int) -> "LeastSquares":
         """Return the fit after some steps of Levenberg and Marquardt on all the frequencies."""
-        best, caution, nyquist = self, 1e-3, self.sample.nyquist
+        best, marquardt, nyquist = self, 1e-3, self.sample.nyquist
         for _ in range(steps if len(self.lines) else 0):
             matrix, side = best.normal_equations()
             ridge = np.diag(np.abs(matrix.diagonal()) + best.loss + self.sample.tolerance)
             while True:
                 bases = best.lines.bases.copy()
-                bases[bases != 0] += np.linalg.solve(matrix + caution * ridge, side)
+                bases[bases != 0] += np.linalg.solve(matrix + marquardt * ridge, side)
                 lines = replace(best.lines, bases=bases.clip(-nyquist, nyquist))
                 tried = LeastSquares(self.sample, lines, self.damping)
                 if tried.loss < best.loss:
                     break
-                if (caution := 10 * caution) > 100:
+                if (marquardt := 10 * marquardt) > 100:
                     return best
-            fall, best, caution = best.loss - tried.loss, tried, caution / 10
+            fall, best, marquardt = best.loss - tried.loss, tried, marquardt / 10
             if fall < 0.1 * best.loss / self.sample.size:  # A tenth of what chance would give.
                 break
         return best
@@ -158,6 +163,5 @@ class LeastSquares:
         """Each line's amplitude over all targets, and the typical size of the trend's slopes."""
         squares, count = (self.coefficients**2).sum(axis=1), len(self.lines)
         slopes = squares[2 * count : -1]
-        return np.sqrt(squares[:count] + squares[count : 2 * count]), np.sqrt(
-            slopes.sum() / max(len(slopes), 1)
-        )
+        amplitudes = np.sqrt(squares[:count] + squares[count : 2 * count])
+        return amplitudes, np.sqrt(slopes.sum() / max(len(slopes), 1))

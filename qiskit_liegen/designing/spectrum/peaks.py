@@ -61,7 +61,7 @@ def periodogram(
 
 
 def _peaks(fit: LeastSquares, residual: Array, size: int) -> Array:
-    """Return the highest peaks of the periodograms over all sets of so many features."""
+    """Return the highest peaks of the periodograms over all sets of `size` features."""
     points, nyquist = fit.sample.points, fit.sample.nyquist
     # A few far points would stretch the bins until these resolved nothing among the rest.
     low, high = np.quantile(points, [0.02, 0.98], axis=0)

@@ -8,6 +8,7 @@ import numpy as np
 from qiskit_liegen.designing.spectrum.peaks import periodogram
 from qiskit_liegen.designing.spectrum.sample import Examples, nyquist_frequencies, standardisation
 from qiskit_liegen.support.arguments import Array
+from qiskit_liegen.support.formatting import counted
 from qiskit_liegen.support.style import COLOURS, GREY, label, new_figure, plain
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def spectra_figure(
     per = f"unit of {plain(names[0])}" if len(names) == 1 else "standard deviation"
     axis = f"Frequency (radians per {per})"
     label(left, axis, "Root mean square", "The data")
-    label(right, axis, unit, f"The circuit: {len(lengths)} line{'s' * (len(lengths) != 1)}")
+    label(right, axis, unit, f"The circuit: {counted(len(lengths), 'line')}")
     return figure
 
 

@@ -13,11 +13,11 @@ from qiskit_liegen.support.errors import InputError
 
 _ROUND_OFF = 1e-13
 _LAST_DIGITS = 4
-"""A feature is constant if its range is within that share of its size, or within so many units in
+"""A feature is constant if its range is within that share of its size, or within this many units in
 the last place of its type."""
 
 _MOST_COMPONENTS = 16
-"""The search follows so many principal components of the targets."""
+"""The search follows this many principal components of the targets."""
 
 _TOLERANCE = 1e-6
 _LABEL_TOLERANCE = 0.2
@@ -33,7 +33,7 @@ class Examples:
 
     Attributes:
         y: The targets, or each label's place among `classes`.
-        counts: How much each example counts, which is above 0.
+        counts: Each example's sample weight, which is above 0.
         columns: The features' names, if they have any.
         precision: The relative precision of the type that the features came in.
     """
@@ -98,7 +98,7 @@ class Sample:
     Attributes:
         points: The features that vary, each with the variance 1.
         targets: The principal components of the standardised targets.
-        shares: What each row counts for. They add up to 1.
+        shares: The sample weights, normalised to add up to 1.
         nyquist: The highest frequency that each feature's values resolve.
         is_labels: Whether the targets come from indicators of classes.
     """
@@ -137,7 +137,7 @@ class Sample:
         return np.sqrt(self.shares)[:, None]
 
     def at_most(self, count: int, rng: np.random.Generator) -> "Sample":
-        """Return a random part with so many rows, or the sample itself if it has no more."""
+        """Return a random part with `count` rows, or the sample itself if it has no more."""
         if len(self.points) <= count:
             return self
         return self.rows(rng.choice(len(self.points), count, replace=False))

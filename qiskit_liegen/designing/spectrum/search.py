@@ -1,4 +1,4 @@
-"""The search for sharp lines: one is added at a time, for as long as they beat chance."""
+"""The search for sharp lines: one is added at a time, for as long as they are significant."""
 
 import math
 from collections.abc import Iterator
@@ -16,14 +16,14 @@ _FALSE_ALARMS = 0.003
 """The chance that noise passes one of the tests for a line, a trend or a smooth function."""
 
 _FIRST_ROWS = 2000
-"""A large data set is searched on so many rows first, and then on as many as the work allows."""
+"""A large data set is searched on this many rows first, and then on as many as the work allows."""
 
 _MOST_LINES = 32
 _PATIENCE = 2
-"""So many lines that do not pay are added in the hope that further ones will."""
+"""The search ends after this many further lines that do not shorten the description length."""
 
 _WORK = 1e9
-"""A search ends once its steps add up to so many rows × targets × parameters²."""
+"""A search ends once its steps add up to this many rows × targets × parameters²."""
 
 _HARMONICS = (1 / 3, 1 / 2, 2, 3, 4, 5, 6, 7, 9)
 
@@ -44,7 +44,7 @@ def sharp_lines(sample: Sample, max_qubits: int, rng: np.random.Generator) -> Le
 
 
 def chance_level(sample: Sample, parameters: int, log_trials: float = 0.0) -> float:
-    """Return the gain in twice the log-likelihood that noise rarely gives to so many parameters.
+    """Return the gain in twice the log-likelihood that is significant for some new parameters.
 
     The gain of one trial has a χ² distribution. A handful of rows could never pass a strict test,
     so the test is milder for them.

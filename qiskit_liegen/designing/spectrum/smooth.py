@@ -23,7 +23,7 @@ _TRAINING_ROWS = 6000
 """The most rows for choosing the kernel, for the process itself, and for training the lines."""
 
 _AROUND_ROWS = 3000
-"""About so many points are taken at and around the data."""
+"""About this many points are taken at and around the data."""
 
 _LINE_COUNTS = (0, 2, 4, 8, 14, 24, 40, 64)
 _TRAINING_STEPS = 40
@@ -72,13 +72,13 @@ def smooth_lines(sharp: LeastSquares, max_qubits: int, rng: np.random.Generator)
     if to_beat <= 0 or (kernel := tuned_kernel(sample, rng)) is None:
         return sharp
     if len(sample.points) > _PROCESS_ROWS:
-        taught, floor = sample.at_most(_TRAINING_ROWS, rng), 0.0
+        distilled, floor = sample.at_most(_TRAINING_ROWS, rng), 0.0
     else:
-        taught, floor = _predictions(sample, kernel, rng)
+        distilled, floor = _predictions(sample, kernel, rng)
     if floor > to_beat:
         return sharp
-    damping = max(floor, kernel.noise * sample.targets.shape[1]) / taught.size
-    found = trained_lines(taught, kernel, floor, damping, max_qubits, rng)
+    damping = max(floor, kernel.noise * sample.targets.shape[1]) / distilled.size
+    found = trained_lines(distilled, kernel, floor, damping, max_qubits, rng)
     return found if floor + expected_error(found) < to_beat else sharp
 
 
@@ -192,7 +192,7 @@ def trained_lines(
     max_qubits: int,
     rng: np.random.Generator,
 ) -> LeastSquares:
-    """Add lines from the kernel's spectrum and train them, for as long as more of them pay.
+    """Add lines from the kernel's spectrum and train them, until more of them gain too little.
 
     `floor` is the error of the targets themselves, beside which a small misfit is harmless.
     """

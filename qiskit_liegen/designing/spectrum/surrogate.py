@@ -17,7 +17,7 @@ from qiskit_liegen.learning.losses import CrossEntropy
 from qiskit_liegen.support.arguments import Array
 
 _TREND_ANGLE = 0.25
-"""A trend becomes a sine whose angle reaches so many radians on the data. It is then straight to
+"""A trend becomes a sine whose angle reaches this many radians on the data. It is then straight to
 1%. A slower one would need a larger amplitude, and so more shots."""
 
 
@@ -44,7 +44,7 @@ class Surrogate:
 def fit_surrogate(
     examples: Examples, max_qubits: int, alpha: float | None, rng: np.random.Generator
 ) -> Surrogate:
-    """Return the best model that so many qubits can carry, with its strongest line first."""
+    """Return the best model that fits on `max_qubits` qubits, with its strongest line first."""
     x, y, counts = examples.observations()
     is_labels = examples.classes is not None
     center, factor = standardisation(x, counts, examples.precision)
@@ -59,10 +59,10 @@ def fit_surrogate(
     # A line and its mirror image are the same, so the first feature gets a positive frequency.
     first = frequencies[np.arange(len(lines)), (frequencies != 0).argmax(axis=1)]
     signs = np.sign(first)[:, None]
-    waves = modes(points, signs * lines.frequencies) * np.tile(sizes, 2)
-    coefficients, biases, alpha = fitted(waves, alpha=alpha)
+    columns = modes(points, signs * lines.frequencies) * np.tile(sizes, 2)
+    coefficients, biases, alpha = fitted(columns, alpha=alpha)
     c, s = np.split(coefficients, 2)
-    cosines, sines = np.hsplit(waves - sample.shares @ waves, 2)
+    cosines, sines = np.hsplit(columns - sample.shares @ columns, 2)
     cc, cs, ss = ((sample.shares @ own)[:, None] for own in (cosines**2, cosines * sines, sines**2))
     variances = np.abs(cc * c**2 + 2 * cs * c * s + ss * s**2)
     order = np.argsort(-variances.sum(axis=1), kind="stable")
@@ -112,8 +112,8 @@ def _lines_and_sizes(
     if not len(lines.trend):
         return lines, sizes, alpha
     # The trend's directions come from the caller's loss and the penalty, as the amplitudes do.
-    columns = modes(points, lines.frequencies) * np.tile(sizes, 2), slope * points[:, lines.trend]
-    coefficients, _, alpha = fitted(np.hstack(columns), alpha=alpha, has_lines=len(lines) > 0)
+    columns = lines.columns(points, sizes, slope)
+    coefficients, _, alpha = fitted(columns, alpha=alpha, has_lines=len(lines) > 0)
     axes, lengths, _ = np.linalg.svd(coefficients[2 * len(lines) :], full_matrices=False)
     for axis in axes.T[lengths > 1e-4 * lengths.max()][: sample.targets.shape[1]]:
         if fits_on(lines.multiples, 1, max_qubits):

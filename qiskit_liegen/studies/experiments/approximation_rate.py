@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _POINTS = 512
-"""On so many equally spaced points, Fourier modes of frequency below half of it are orthogonal."""
+"""On n equally spaced points, the Fourier modes of frequency below n/2 are orthogonal."""
 
 _ROUND_OFF = 1e-9
 """An error that is below its floor by at most this share of it counts as at the floor."""

@@ -1,6 +1,5 @@
 """Four ways to an ansatz for a ground state, and the energy of each in equally many gates."""
 
-import base64
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -13,7 +12,6 @@ from qiskit_liegen.designing.growth.grow import grow
 from qiskit_liegen.designing.growth.pool import Pool, default_generators
 from qiskit_liegen.designing.growth.problem import GroundStateProblem
 from qiskit_liegen.devices.compiling.target import two_qubit_gates
-from qiskit_liegen.files.operators import observable_from
 from qiskit_liegen.operators.convert import as_operator
 from qiskit_liegen.report.tables import Row, Table, column
 from qiskit_liegen.running.backends import BackendLike
@@ -27,7 +25,7 @@ from qiskit_liegen.studies.experiments.growth_rivals import (
     hamiltonian_layer,
     noncommuting,
 )
-from qiskit_liegen.studies.study import Distinct, ExactStudy, Repeats
+from qiskit_liegen.studies.study import Distinct, ExactStudy, Repeats, recorded_observable
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import InputError
 
@@ -48,7 +46,7 @@ _TIE = 1.01
 """Errors within this factor are a tie."""
 
 _SELECTIONS = 5
-"""The rule's choice depends on the pool's order, so it gets the best of so many orders."""
+"""The rule's choice depends on the pool's order, so it gets the best of this many orders."""
 
 Method = Callable[[int], tuple[QuantumCircuit, Array]]
 
@@ -129,9 +127,7 @@ class GeneratorGrowth(ExactStudy):
     def _model(self, name: str) -> Model:
         if self.observable is None:
             return MODELS[name]()
-        if self.observable_content is None:
-            return Model(self.observable, self.state, self.fixed_ansatz)
-        loaded = observable_from(base64.b64decode(self.observable_content), self.observable)
+        loaded = recorded_observable(self.observable, self.observable_content)
         return Model(loaded, self.state, self.fixed_ansatz)
 
     def _method(self, name: str, model: Model, problem: GroundStateProblem) -> Method:

@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
 
 from qiskit_liegen.circuits.building import evolution_circuit
-from qiskit_liegen.designing.selection import Pool, select_generators
+from qiskit_liegen.designing.selection import SubsetFigures, select_generators
 from qiskit_liegen.expressivity.fourier.floor import error_floor
 from qiskit_liegen.expressivity.fourier.frequency_set import frequencies
 from qiskit_liegen.learning.fit import fit
@@ -80,7 +80,7 @@ class GeneratorSelection(ExactStudy):
             seed=rng,
             progress=False,
         )
-        reach = Pool(pool, 2 * np.pi).reach(chosen)
+        reach = SubsetFigures(pool, 2 * np.pi).reach(chosen)
         floor = error_floor(frequencies(circuit, "x", observable="Z0"), x, y, observable="Z0")
         figures = {
             "generators": reach.count,

@@ -9,13 +9,12 @@ from qiskit import QuantumCircuit
 
 from qiskit_liegen.circuits.building import evolution_circuit
 from qiskit_liegen.files.generator_lines import Lines
-from qiskit_liegen.files.operators import load_subject, observable_from
-from qiskit_liegen.operators.convert import OperatorLike
+from qiskit_liegen.files.operators import circuit_or_generators_from
 from qiskit_liegen.report.tables import Row, Table, column
 from qiskit_liegen.running.backends import BackendLike
 from qiskit_liegen.running.expectations import gradient
 from qiskit_liegen.studies.experiments import plots
-from qiskit_liegen.studies.study import Study, measured_variance
+from qiskit_liegen.studies.study import Study, measured_variance, recorded_observable
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.trainability.finite_depth import sampled_variance
 
@@ -54,7 +53,7 @@ class OwnCircuit(Study):
 
     def run_part(self, part: Row, backend: BackendLike) -> Table:
         circuit, rng = self._circuit(), self.rng()
-        observable = self._observable()
+        observable = recorded_observable(self.observable, self.observable_content)
         predicted = sampled_variance(circuit, observable, angles=self.angles, seed=rng)
         points = rng.uniform(*self.angles, (self.samples, circuit.num_parameters))
         derivatives = gradient(
@@ -69,8 +68,6 @@ class OwnCircuit(Study):
                     "parameter": name,
                     "predicted": float(own.value),
                     "predicted_error": float(own.std_error),
-                }
-                | {
                     "is_upper_bound": bool(own.is_upper_bound),
                     "measured": measured,
                     "std_error": error,
@@ -89,15 +86,10 @@ class OwnCircuit(Study):
     def figure(self, table: Table) -> "Figure":
         return plots.own_circuit(table, self.backend)
 
-    def _observable(self) -> OperatorLike:
-        if self.observable_content is None:
-            return self.observable
-        return observable_from(base64.b64decode(self.observable_content), self.observable)
-
     def _circuit(self) -> QuantumCircuit:
         source = self.circuit or self.generators or []
         loaded = (
-            load_subject(base64.b64decode(self.content), source, self.lines)
+            circuit_or_generators_from(base64.b64decode(self.content), source, self.lines)
             if isinstance(source, str)
             else source
         )

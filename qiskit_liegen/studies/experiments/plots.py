@@ -20,6 +20,15 @@ from qiskit_liegen.support.style import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_BELOW: dict[str, Any] = {"loc": "outside lower center", "frameon": False, "fontsize": 8}
+"""The place and the look of a legend that all the panels share."""
+
+
+def _series(k: int, name: str | None, line: str = "-") -> dict[str, Any]:
+    """Return Matplotlib's keywords for the k-th series of a panel."""
+    colour, marker = COLOURS[k % len(COLOURS)], MARKERS[k % len(MARKERS)]
+    return {"color": colour, "marker": marker, "markersize": 4, "linestyle": line, "label": name}
+
 
 def approximation_rate(table: Table, titles: dict[str, str]) -> "Figure":
     """Plot the trained error and its floor against K, beside the corrected and printed rates."""
@@ -32,26 +41,14 @@ def approximation_rate(table: Table, titles: dict[str, str]) -> "Figure":
             ("floor", "Floor for this target", ":", GREEN),
         ):
             values = [column(table, name, target=target, radius=radius)[0] for radius in radii]
-            panel.loglog(
-                radii,
-                values,
-                style,
-                color=colour,
-                linewidth=2 if name == "floor" else 1.2,
-                label=text,
-            )
+            thickness = 2 if name == "floor" else 1.2
+            panel.loglog(radii, values, style, color=colour, linewidth=thickness, label=text)
         points = (column(table, name, target=target) for name in ("radius", "trained_rmse"))
         panel.plot(*points, "o", color=BLUE, markersize=4, alpha=0.7, label="Trained on Aer")
         panel.set_xticks(radii, list(map(str, radii)))
         panel.set_xticks([], minor=True)
         label(panel, "Radius $K$", "RMSE", title, legend=False)
-    figure.legend(
-        *panels[0].get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=2,
-        frameon=False,
-        fontsize=8,
-    )
+    figure.legend(*panels[0].get_legend_handles_labels(), ncols=2, **_BELOW)
     return figure
 
 
@@ -63,25 +60,14 @@ def by_group(
     names = levels_of(table, group)
     for letter, panel, (name, title) in zip("abcdef", axes, panels.items(), strict=False):
         for k, level in enumerate(names):
-            _dots(panel, k, column(table, name, **{group: level}), k)
+            values, style = column(table, name, **{group: level}), _series(k, None, "none")
+            panel.plot(k + np.linspace(-0.2, 0.2, len(values)), values, alpha=0.6, **style)
+            panel.hlines(np.median(values), k - 0.32, k + 0.32, color=style["color"], linewidth=2)
         panel.set_xticks(range(len(names)), list(map(str, names)), rotation=20, ha="right")
         panel.grid(axis="x", visible=False)
         panel.set_yscale("log" if name in logs else "linear")
         label(panel, "", title, f"({letter}) Runs, and their median")
     return figure
-
-
-def _dots(panel: Any, place: float, values: Any, style: int) -> None:
-    colour, offsets = COLOURS[style % len(COLOURS)], np.linspace(-0.2, 0.2, len(values))
-    panel.plot(
-        place + offsets,
-        values,
-        MARKERS[style % len(MARKERS)],
-        color=colour,
-        markersize=3.5,
-        alpha=0.6,
-    )
-    panel.hlines(np.median(values), place - 0.32, place + 0.32, color=colour, linewidth=2)
 
 
 def plateau_classes(table: Table) -> "Figure":
@@ -95,16 +81,7 @@ def plateau_classes(table: Table) -> "Figure":
                 for name in ("qubits", "predicted", "measured", "std_error")
             )
             panel.semilogy(widths, predicted, color=COLOURS[k], linewidth=1.2)
-            panel.errorbar(
-                widths,
-                measured,
-                errors,
-                fmt=MARKERS[k],
-                color=COLOURS[k],
-                markersize=4,
-                capsize=2,
-                label=family,
-            )
+            panel.errorbar(widths, measured, errors, capsize=2, **_series(k, family, "none"))
         panel.set_ylim(column(table, "predicted").min() / 8, 1)
         panel.set_xticks(levels_of(table, "qubits"))
         label(panel, "Qubits $n$", "Loss variance", f"({letter}) {kind.capitalize()}")
@@ -121,18 +98,9 @@ def eta_threshold(table: Table, titles: dict[str, str]) -> "Figure":
                 column(table, name, arm=arm, qubits=width)
                 for name in ("eta", "predicted", "measured", "std_error")
             )
-            colour, marker = COLOURS[k % len(COLOURS)], MARKERS[k % len(MARKERS)]
-            panel.plot(etas, predicted, color=colour, linewidth=1.2)
-            panel.errorbar(
-                etas,
-                measured,
-                errors,
-                fmt=marker,
-                color=colour,
-                markersize=4,
-                capsize=2,
-                label=f"$N$ = {2**width}",
-            )
+            style = _series(k, f"$N$ = {2**width}", "none")
+            panel.plot(etas, predicted, color=style["color"], linewidth=1.2)
+            panel.errorbar(etas, measured, errors, capsize=2, **style)
         panel.set_ylim(0, 1.25)
         label(panel, r"$\eta$", r"Gradient variance / that at $\eta$ = 0", title)
     figure.supxlabel("Lines: predicted. Points: measured, ± standard error.", fontsize=9)
@@ -148,19 +116,11 @@ def own_circuit(table: Table, backend: str) -> "Figure":
         (bounded, "v", "Upper bound"),
     ):
         if chosen.any():
-            panel.plot(
-                places[chosen],
-                column(table, "predicted")[chosen],
-                marker,
-                color=GREY,
-                markersize=12,
-                label=name,
-            )
+            predicted = column(table, "predicted")[chosen]
+            panel.plot(places[chosen], predicted, marker, color=GREY, markersize=12, label=name)
     measured, errors = column(table, "measured"), column(table, "std_error")
     name = f"Measured ({plain(backend)}), ± standard error"
-    panel.errorbar(
-        places, measured, errors, fmt="o", color=BLUE, markersize=4, capsize=2, label=name
-    )
+    panel.errorbar(places, measured, errors, capsize=2, **_series(0, name, "none"))
     if len(table) <= 16:
         panel.set_xticks(places, [plain(row["parameter"][:10]) for row in table])
     label(panel, "Parameter", "Gradient variance")
@@ -208,7 +168,7 @@ def verdict_check(table: Table, factor: float, control_shots: int) -> "Figure":
 
     for panel in (shots, descent):
         panel.set_ylim(len(table) - 0.4, -0.6)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=8)
+    figure.legend(ncols=4, **_BELOW)
     return figure
 
 
@@ -224,8 +184,7 @@ def overparameterisation(table: Table) -> "Figure":
         order = np.argsort(depths)
         curves = {f"Fisher rank / {orbits[0]}": ranks / orbits, "Runs at the minimum": shares}
         for k, (name, values) in enumerate(curves.items()):
-            style = {"marker": MARKERS[k], "color": COLOURS[k], "markersize": 4, "label": name}
-            panel.plot(depths[order], values[order], **style)
+            panel.plot(depths[order], values[order], **_series(k, name))
         panel.set(ylim=(-0.04, 1.04), xticks=depths)
         label(panel, "Layers", "Share", family)
     return figure
@@ -241,12 +200,11 @@ def generator_growth(table: Table, methods: dict[str, str], least: float) -> "Fi
                 column(table, key, problem=problem, method=method)
                 for key in ("max_gates", "error", "initial_error")
             )
-            style = {"marker": MARKERS[k], "color": COLOURS[k], "markersize": 4, "label": name}
-            panel.loglog(gates, np.maximum(errors / initial, least), **style)
+            panel.loglog(gates, np.maximum(errors / initial, least), **_series(k, name))
         panel.set_xticks(gates, list(map(str, gates)))
         panel.set_xticks([], minor=True)
         label(panel, "Two-qubit gates allowed", "", problem, legend=False)
     panels[0].set_ylabel("Error / the initial state's")
     legend = panels[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False, fontsize=8)
+    figure.legend(*legend, ncols=4, **_BELOW)
     return figure

@@ -13,7 +13,7 @@ from qiskit_liegen.studies.study import (
     Positive,
     Repeats,
     is_significant_gain,
-    paired_p_value,
+    paired_test,
 )
 
 if TYPE_CHECKING:
@@ -62,9 +62,7 @@ class SpectrumMatching(PaperModelStudy):
                     column(table, "test_rmse", arm=arm, max_eigenvalue=m) for m in (low, high)
                 )
                 tests.append(
-                    {"arm": arm, "lower": low, "higher": high, "test": "Wilcoxon signed-rank"}
-                    | {"mean_gain": float((first - second).mean())}
-                    | {"p_value": paired_p_value(first, second)}
+                    {"arm": arm, "lower": low, "higher": high} | paired_test(first, second)
                 )
         return tests
 

@@ -13,14 +13,7 @@ from qiskit_liegen.running.expectations import cost, expectation, gradient
 from qiskit_liegen.shifts.allocation import LEAST_SHOTS
 from qiskit_liegen.studies.experiments import plots
 from qiskit_liegen.studies.experiments.verdict_problems import PROBLEMS, TrialProblem
-from qiskit_liegen.studies.study import (
-    SIGNIFICANCE,
-    Count,
-    Distinct,
-    Positive,
-    Study,
-    paired_p_value,
-)
+from qiskit_liegen.studies.study import SIGNIFICANCE, Count, Distinct, Positive, Study, paired_test
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.formatting import with_error
 from qiskit_liegen.trainability.finite_depth import sampled_variance
@@ -35,7 +28,7 @@ TOLERATED_FACTOR = 3.0
 
 _NEAR_FACTOR = 1.3
 _MOST_TRIALS = 6
-"""The search for the needed shots ends within that factor of a trial, or after so many."""
+"""The search for the needed shots ends within that factor of a trial, or after this many trials."""
 
 _CLAIMS = ("typical", "fewest")
 """The report states shots for the median derivative, and for the easiest to resolve."""
@@ -238,7 +231,7 @@ def one_shot_errors(
     sampled = gradient(
         circuit, observable, points, wrt=[weight], backend=backend, shots=shots, seed=rng
     )
-    # `shots` counts one measurement basis, and is rounded down to share it among the shifts.
+    # `shots` is for the average measurement basis, and is rounded down when shared among shifts.
     bases = cost(circuit, observable, points[0], shots=shots).shots / shots
     used = sampled.shots / (len(points) * bases)
     errors: Array = used * (sampled.value - exact.value).ravel() ** 2
@@ -265,7 +258,7 @@ def _outcome(arm: str, before: Array, after: Array) -> Row:
         f"{arm}_loss": float(after.mean()),
         f"{arm}_fall": float(falls.mean()),
         f"{arm}_fall_error": float(falls.std(ddof=1) / math.sqrt(len(falls))),
-        f"{arm}_p_value": paired_p_value(before, after),
+        f"{arm}_p_value": paired_test(before, after)["p_value"],
     }
 
 

@@ -143,18 +143,6 @@ def _matchgates() -> TrialProblem:
     return TrialProblem(_evolved("00000", layer * 2), "Z2")
 
 
-def _efficient(
-    width: int, layers: int, observable: str, angles: tuple[float, float] = WHOLE_TURN
-) -> TrialProblem:
-    return TrialProblem(efficient_su2(width, reps=layers), observable, angles)
-
-
-def _real(
-    width: int, layers: int, observable: str, angles: tuple[float, float] = WHOLE_TURN
-) -> TrialProblem:
-    return TrialProblem(real_amplitudes(width, reps=layers), observable, angles)
-
-
 def _gaussian_start() -> TrialProblem:
     circuit = real_amplitudes(4, reps=2)
     starts = np.random.default_rng(0).normal(0, 0.3, (_OWN_STARTS, circuit.num_parameters))
@@ -241,9 +229,9 @@ PROBLEMS: dict[str, Callable[[], TrialProblem]] = {
     "Ising ansatz": _ising_ansatz,
     "XXZ ansatz": _xxz_ansatz,
     "matchgates": _matchgates,
-    "efficient, local": partial(_efficient, 4, 2, "Z0 Z1"),
-    "efficient, global": partial(_real, 7, 2, _parity(7)),
-    "efficient, near zero": partial(_efficient, 4, 1, _ising(4), (-0.1, 0.1)),
+    "efficient, local": lambda: TrialProblem(efficient_su2(4, reps=2), "Z0 Z1"),
+    "efficient, global": lambda: TrialProblem(real_amplitudes(7, reps=2), _parity(7)),
+    "efficient, near zero": lambda: TrialProblem(efficient_su2(4, reps=1), _ising(4), (-0.1, 0.1)),
     "efficient, Gaussian": _gaussian_start,
     "product, global": partial(_product, 8, _parity(8)),
     "classifier, angles": _angle_classifier,
