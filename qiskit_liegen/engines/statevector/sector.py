@@ -244,7 +244,7 @@ class Sector:
     def find(self, states: Array) -> Array:
         """Return the place of each state in the list, or −1."""
         if self._slots is not None:
-            return self._slots.take(states.astype(np.int64, copy=False), mode="clip")
+            return self._slots.take(states.astype(int, copy=False), mode="clip").astype(int)
         nearest = np.searchsorted(self._sorted, states).clip(max=len(self._sorted) - 1)
         return np.where(self._sorted[nearest] == states, self._order[nearest], -1)
 
