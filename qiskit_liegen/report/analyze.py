@@ -23,7 +23,7 @@ from qiskit_liegen.operators.text.loaded import LoadedGenerators
 from qiskit_liegen.report.advice import advice_for
 from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.report.report import Report
-from qiskit_liegen.report.sections import sections_of
+from qiskit_liegen.report.sections import SECTIONS
 from qiskit_liegen.report.targets.given import Targets
 from qiskit_liegen.running.backends import BackendLike, device_of
 from qiskit_liegen.support.arguments import Seed, positive_number, random_generator, time_budget
@@ -71,7 +71,7 @@ def analyze(
         loss: As for `design`: `"cross_entropy"` says that numbers in `targets` are labels.
         angles: The range (low, high) of the initial weights; by default (0, 2π). Each end is a
             number, or one for each weight.
-        starts: In the place of `angles`, your own rows of initial weights.
+        starts: Instead of `angles`, your own rows of initial weights.
         backend: A device, for its noise and its price. Nothing is submitted to it.
         state: The initial state, as a label such as `"++0"`, a circuit or a vector.
         free_angles: Whether to take each number in a circuit's gates as a weight.
@@ -126,7 +126,8 @@ def analyze(
     check_scales(ir, problem.given)
     # The matrices are small, and on a busy machine BLAS's threads would mostly wait for each other.
     with ONE_BLAS_THREAD:
-        return Report(_title(generators, problem), sections_of(problem), advice_for(problem))
+        sections = [module.section(problem) for module in SECTIONS]
+        return Report(_title(generators, problem), sections, advice_for(problem))
 
 
 def _observables(ir: CircuitIR, observable: Any, targets: Targets | None) -> list[Observable]:

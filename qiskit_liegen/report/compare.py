@@ -40,12 +40,6 @@ _FIGURES = {
 }
 """The keys of the main figures in each section."""
 
-_LABELS = {
-    "  shots to resolve that derivative": "Shots for a typical derivative",
-    "Dimension": "Dimension of the algebra",
-}
-"""For the figures whose own label needs its section around it."""
-
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -101,7 +95,7 @@ class Comparison:
                 labels = [fact.label for fact in facts.values() if fact is not None]
                 if labels:
                     texts = {name: fact.text if fact else "–" for name, fact in facts.items()}
-                    table.append({"": _LABELS.get(labels[0], labels[0]), **texts})
+                    table.append({"": labels[0], **texts})
         return table
 
 

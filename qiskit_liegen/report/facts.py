@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from decimal import ROUND_FLOOR, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING, Any
 
 from qiskit import QuantumCircuit
@@ -33,7 +33,7 @@ class Fact:
 
     Attributes:
         is_share: Whether people see it as a percentage.
-        digits: The digits that people see, where the usual four are too few.
+        digits: The significant digits that people see.
     """
 
     key: str
@@ -42,7 +42,7 @@ class Fact:
     mark: str | None = None
     std_error: float | None = None
     is_share: bool = False
-    digits: int | None = None
+    digits: int = 4
 
     @classmethod
     def of(cls, key: str, label: str, found: Estimate) -> "Fact":
@@ -60,9 +60,14 @@ class Fact:
             return sign + percent(self.value) + error
         if self.std_error:
             return with_error(self.value, self.std_error)
-        if self.digits:
-            return f"{sign}{self.value:.{self.digits}g}"
-        return sign + shown(self.value)
+        if not isinstance(self.value, float):
+            return sign + shown(self.value)
+        return sign + shown(_rounded(self.value, self.digits, self.mark), self.digits)
+
+    @property
+    def marked_text(self) -> str:
+        """The value for people, followed by its mark."""
+        return f"{self.text} ({self.mark})" if self.mark else self.text
 
 
 @dataclass
@@ -72,8 +77,11 @@ class Section:
     Attributes:
         key: Its key in `Report.to_dict()`.
         notes: What was assumed, what the symbols mean, and why anything is missing.
-        verdict: Its sentence for the top of the report, if it has one.
+        verdict: Its sentences for the top of the report, if it has any.
         main_keys: The keys that JSON has even if their facts are missing.
+        headline: The keys of the facts that open the report.
+        hidden: The keys of the facts that only JSON has, since the page states them elsewhere or
+            they add nothing for this problem.
         rows: For a section that JSON holds as a list, its entries. People see `table`.
         plots: What draws each of its plots, by name.
         is_shown: False if it does not matter for this problem, and is only in JSON.
@@ -85,10 +93,17 @@ class Section:
     notes: list[str] = field(default_factory=list)
     verdict: str | None = None
     main_keys: tuple[str, ...] = ()
+    headline: tuple[str, ...] = ()
+    hidden: set[str] = field(default_factory=set)
     rows: "list[Section] | None" = None
     table: Table = field(default_factory=list)
     plots: dict[str, Callable[[], "Figure"]] = field(default_factory=dict)
     is_shown: bool = True
+
+    @property
+    def details(self) -> list[Fact]:
+        """The facts that people see under its title."""
+        return [fact for fact in self.facts if fact.key not in {*self.headline, *self.hidden}]
 
     def get(self, key: str) -> Fact | None:
         """Return a fact, if it is there."""
@@ -145,7 +160,7 @@ class Advice:
         }
 
 
-def shown(value: Any) -> str:
+def shown(value: Any, digits: int = 4) -> str:
     """Return a value as short text."""
     if value is None:
         return "–"
@@ -156,14 +171,17 @@ def shown(value: Any) -> str:
             return ", ".join(map(shown, value)) or "none"
         return f"{shown(value[:3])}, …, {shown(value[-1])} ({len(value):,} in all)"
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
+        is_whole = 10 ** (digits - 1) <= abs(value) < 1e9
+        return f"{value:,.0f}" if is_whole else f"{value:.{digits}g}"
     return approximately(value) if isinstance(value, int) else str(value)
 
 
-def rounded_down(floor: float, digits: int) -> str:
-    """Return a lower bound as text, rounded so that it stays one."""
-    rounded = Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(f"{floor:.11g}")
-    return f"{float(rounded):g}"
+def _rounded(value: float, digits: int, mark: str | None) -> float:
+    """Round a bound away from the true value, so that it stays a bound."""
+    if mark not in (LOWER, UPPER):
+        return value
+    context = Context(prec=digits, rounding=ROUND_FLOOR if mark == LOWER else ROUND_CEILING)
+    return float(context.create_decimal(f"{value:.11g}"))  # Further digits are round-off.
 
 
 def under_assumption(assumption: str | None, claim: str) -> str:

@@ -2,12 +2,10 @@
 
 import math
 
-from qiskit_liegen.report.facts import Fact, percent, shown
+from qiskit_liegen.report.facts import Fact
 from qiskit_liegen.support.estimate import ESTIMATE, LOWER
 from qiskit_liegen.support.formatting import counted
 from qiskit_liegen.trainability.results import EASY_SHOTS, MOST_SHOTS, SampledVariance
-
-TRAINS = "It should train"
 
 RANKS = {"cannot": 0, "unknown": 0, "flat": 1, "slow": 2, "partly": 3, "trains": 4}
 """The outlooks, from the worst to the best."""
@@ -17,7 +15,7 @@ def share_fact(found: SampledVariance) -> Fact:
     """Return the share of the live weights whose derivative is easy to resolve."""
     is_open = found.signal.is_upper_bound & ~found.is_dead
     may_be_more = any(found.shots_for(k) <= EASY_SHOTS for k in is_open.nonzero()[0].tolist())
-    label = f"Derivatives that {EASY_SHOTS:,} shots resolve"
+    label = f"Derivatives that {_shots(found, EASY_SHOTS)} resolve"
     mark = LOWER if may_be_more else ESTIMATE
     return Fact("resolved_share", label, float(found.resolved_share), mark, is_share=True)
 
@@ -39,42 +37,39 @@ def shots_fact(found: SampledVariance, index: int, key: str, label: str) -> Fact
 
 
 def shots_text(found: SampledVariance, index: int) -> str:
-    """Return all the shots that resolve one derivative, as in "about 300 shots"."""
+    """Return the shots that resolve one derivative, as in "about 300 shots per basis"."""
     shots = shots_fact(found, index, "", "")
-    text = "at least" if shots.mark == LOWER else "about"
-    text += f" {counted(shots.value * found.bases, 'shot')}"
-    if found.bases > 1:
-        text += f" ({shown(shots.value)} in each basis)"
-    return text + _on_average(found)
+    return f"{'at least' if shots.mark == LOWER else 'about'} {_shots(found, shots.value)}"
 
 
-def _shots_in_each_basis(found: SampledVariance, shots: int) -> str:
-    return f"{shots:,} shots" + f" in each of {found.bases:,} bases" * (found.bases > 1)
+def per_basis(found: SampledVariance) -> str:
+    """Return what follows the word "shots" if the observable has several measurement bases."""
+    return " per basis" if found.bases > 1 else ""
 
 
-def _on_average(found: SampledVariance) -> str:
-    return " on average" * found.is_on_average
+def _shots(found: SampledVariance, shots: int) -> str:
+    return counted(shots, "shot") + per_basis(found)
 
 
-def outlook_sentence(found: SampledVariance, observable: str, *, is_plateau: bool) -> str:
+def outlook_sentence(
+    found: SampledVariance, *, is_plateau: bool = False, can_fit: bool = True
+) -> str:
     """Return a sentence on whether the partial derivatives of the loss stand out from shot noise.
 
     Args:
         is_plateau: Whether flatness is known to come from a barren plateau.
+        can_fit: False if the model is known to fit its targets badly, however well it trains.
     """
-    if found.typical is None or found.easiest is None:
-        return f"It cannot train: from this state, no weight changes {observable}."
-    easiest = shots_text(found, found.easiest)
+    if found.easiest is None:
+        return "It cannot train: from this initial state, no weight changes the observable."
+    on_average = " on average" if found.is_on_average else ""
+    easiest = shots_text(found, found.easiest) + on_average
     match found.outlook:
         case "trains":
-            typical = shots_text(found, found.typical)
-            return f"{TRAINS}: {_resolved(found)}. A typical one takes {typical}."
+            claim = "It should train" if can_fit else "Its gradient is easy to measure"
+            return f"{claim}: {_resolved(found)}."
         case "partly":
-            typical = shots_text(found, found.typical)
-            return (
-                f"Only part of it will train with shots: {_resolved(found)}. "
-                f"A typical one takes {typical}."
-            )
+            return f"Only part of it will train with shots: {_resolved(found)}."
         case "slow":
             return (
                 "It will be slow to start training with shots: even the easiest partial derivative "
@@ -82,24 +77,24 @@ def outlook_sentence(found: SampledVariance, observable: str, *, is_plateau: boo
             )
         case "flat":
             cause = "It is on a barren plateau" if is_plateau else "The loss is flat"
-            shots = _shots_in_each_basis(found, MOST_SHOTS)
             return (
-                f"{cause}: at these initial parameters, {shots} resolve no partial derivative. "
-                f"The easiest takes {easiest}."
+                f"{cause}: at these initial weights, {_shots(found, MOST_SHOTS)} resolve no "
+                f"partial derivative. The easiest takes {easiest}."
             )
-    return (
-        "Whether it will train is not known: its gradient could not be estimated within the "
-        f"limits. The loss variance is {loss_fact(found).text}."
-    )
+    return "Whether it will train is not known: estimating its gradient is past the limits."
 
 
 def _resolved(found: SampledVariance) -> str:
     live = len(found.parameters) - len(found.dead)
     resolved = round(found.resolved_share * live)
-    weights = counted(live, "weight") + (" that can change it" if found.dead else "")
+    weights = counted(live, "weight") + (" that can change the loss" if found.dead else "")
     if resolved == live:
         which = f"{'the' if live == 1 else 'each of the'} {weights}"
     else:
-        which = f"{shown(resolved)} of the {weights} ({percent(found.resolved_share)})"
-    shots = _shots_in_each_basis(found, EASY_SHOTS)
-    return f"{shots} resolve the loss's derivative{_on_average(found)} for {which}"
+        at_least = "at least " if share_fact(found).mark == LOWER else ""
+        which = f"{at_least}{resolved:,} of the {weights}"
+    start = "on average over" if found.is_on_average else "at typical"
+    return (
+        f"{start} initial weights, {_shots(found, EASY_SHOTS)} resolve the partial derivative "
+        f"for {which}"
+    )

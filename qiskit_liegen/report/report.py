@@ -9,7 +9,7 @@ from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Any, cast
 
-from qiskit_liegen.report.facts import Advice, Section
+from qiskit_liegen.report.facts import Advice, Fact, Section
 from qiskit_liegen.report.pages import page, printable
 from qiskit_liegen.report.records import ReportRecord
 from qiskit_liegen.report.tables import as_text
@@ -81,7 +81,7 @@ class Report:
             else:
                 found[section.key] = [row.to_dict() for row in section.rows]
         found["advice"] = [item.to_dict() for item in self.advice]
-        return cast(ReportRecord, found)  # The sections are found at run time.
+        return cast(ReportRecord, found)
 
     def plots(self) -> dict[str, "Figure"]:
         """Draw the report's plots. One with too many marks to read is left out.
@@ -112,6 +112,8 @@ class Report:
 
     def __repr__(self) -> str:
         lines = [self.title]
+        if self._headline:
+            lines += ["", *_indented(_aligned(self._headline))]
         for sentence in self.verdict:
             lines += ["", fill(sentence, _WIDTH)]
         if self.advice:
@@ -119,14 +121,25 @@ class Report:
         for rank, item in enumerate(self.advice, 1):
             text = f"{rank}. {item.text} {item.drawback}"
             lines.append(fill(text, _WIDTH, initial_indent=" " * 2, subsequent_indent=" " * 5))
-            lines.append(" " * 5 + item.figures)
+            lines.append(" " * 5 + self._effect(item))
         for section in self._shown:
-            lines += ["", section.title, *_lines_of(section)]
+            lines += ["", section.title, *_indented(_lines_of(section))]
         return printable("\n".join(lines))
 
     @property
     def _shown(self) -> list[Section]:
-        return [s for s in self.sections if s.is_shown and (s.facts or s.notes or s.table)]
+        return [s for s in self.sections if s.is_shown and (s.details or s.notes or s.table)]
+
+    @property
+    def _headline(self) -> list[Fact]:
+        return [fact for s in self.sections for key in s.headline if (fact := s.get(key))]
+
+    def _effect(self, item: Advice) -> str:
+        """Return what a change does, without the figure before it if the report has that."""
+        present = (section.get(item.before.key) for section in self.sections if section.is_shown)
+        if any(fact and fact.value == item.before.value for fact in present):
+            return f"{item.after.label}, with this change: {item.after.marked_text}"
+        return item.figures
 
     @cached_property
     def _images(self) -> dict[str, tuple[str, int]]:
@@ -138,8 +151,16 @@ class Report:
         return images
 
     def _html(self, *, standalone: bool) -> str:
-        content = {"report": self, "sections": self._shown, "images": self._images}
-        return page("report", self.title, standalone=standalone, **content)
+        return page(
+            "report",
+            self.title,
+            standalone=standalone,
+            headline=self._headline,
+            verdict=self.verdict,
+            advice=[(item, self._effect(item)) for item in self.advice],
+            sections=self._shown,
+            images=self._images,
+        )
 
 
 def reworded(report: Report, words: Mapping[str, str]) -> Report:
@@ -164,10 +185,16 @@ def with_words(text: str, words: Mapping[str, str]) -> str:
 
 def _lines_of(section: Section) -> list[str]:
     lines = as_text(section.table).splitlines() if section.table else []
-    width = max((len(fact.label) for fact in section.facts), default=0)
-    for fact in section.facts:
-        mark = f" ({fact.mark})" if fact.mark else ""
-        lines.append(f"{fact.label:<{width}}  {fact.text}{mark}")
+    lines += _aligned(section.details)
     for note in section.notes:
         lines += fill(note, _WIDTH - 2).splitlines()
+    return lines
+
+
+def _aligned(facts: list[Fact]) -> list[str]:
+    width = max((len(fact.label) for fact in facts), default=0)
+    return [f"{fact.label:<{width}}  {fact.marked_text}" for fact in facts]
+
+
+def _indented(lines: list[str]) -> list[str]:
     return [f"  {line}" for line in lines]

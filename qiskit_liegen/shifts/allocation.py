@@ -31,7 +31,7 @@ _FEW_ROWS = 64
 _GEOMETRIC_TRIES = 40
 """Up to `_FEW_ROWS` every second count is tried, as shifts come in pairs. These span the rest."""
 
-_ROWS_FOR_A_BASIS = 8
+ROWS_FOR_A_BASIS = 8
 """The average basis is cut into up to so many rows. The least important takes one of them, so at
 most an eighth of the shots are spent in the wrong place."""
 
@@ -41,7 +41,7 @@ _ACCEPTED_ROUNDING = 1.03
 
 def unit_of_shots(shots: int, shot_multiple: int) -> int:
     """Return the shots of one row, for bases that have `shots` on average and can be repeated."""
-    cuts = range(min(_ROWS_FOR_A_BASIS, shots // max(shot_multiple, LEAST_SHOTS)), 0, -1)
+    cuts = range(min(ROWS_FOR_A_BASIS, shots // max(shot_multiple, LEAST_SHOTS)), 0, -1)
 
     def executed(cut: int) -> int:
         return cut * shot_multiple * math.ceil(shots / cut / shot_multiple)

@@ -9,7 +9,7 @@ from qiskit_liegen.circuits.from_qiskit.reader import read_circuit
 from qiskit_liegen.circuits.parameters import ParameterChoice
 from qiskit_liegen.circuits.states import StateLike, state_before
 from qiskit_liegen.expressivity.fisher import fisher_rank
-from qiskit_liegen.expressivity.reach.reachable import Reach, reach_of
+from qiskit_liegen.expressivity.reach.reachable import Reach, Repeated
 from qiskit_liegen.support.arguments import Seed, random_generator, time_budget
 from qiskit_liegen.support.attempts import Attempt, attempt
 from qiskit_liegen.support.estimate import Estimate
@@ -111,7 +111,7 @@ def capacity(
     )
     reach = Attempt[Reach]()
     if not ensemble.inputs:
-        reach = attempt(lambda: reach_of(ir, preparation, seconds))
+        reach = attempt(lambda: Repeated(ir, preparation, seconds).reach())
     spread = attempt(lambda: expressibility(whole, ensemble, rng, sampling))
     entangled = attempt(lambda: entangling_capability(whole, ensemble, rng, sampling))
     notes = [str(part.error) for part in (ranked, reach, spread, entangled) if part.error]

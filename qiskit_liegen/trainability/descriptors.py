@@ -17,8 +17,8 @@ from qiskit_liegen.support.estimate import Estimate
 from qiskit_liegen.trainability.ensemble import Ensemble
 from qiskit_liegen.trainability.monte_carlo.sampler import LEAST_POINTS, OVERRUN
 from qiskit_liegen.trainability.pauli_paths.exact_sum import summed_letters
-from qiskit_liegen.trainability.pauli_paths.walk import NotAWalk, check_angles, data_rows, walk_of
-from qiskit_liegen.trainability.results import ROUND_OFF_SHARE
+from qiskit_liegen.trainability.pauli_paths.walk import check_angles, data_rows, walk_of
+from qiskit_liegen.trainability.results import ROUND_OFF_SHARE, DoesNotApply
 
 BINS = 75
 """The number that Sim et al. use, so that the figures compare with theirs."""
@@ -47,7 +47,7 @@ def expressibility(
             f"{MOST_EXPRESSIBILITY_QUBITS} qubits."
         )
     if not ensemble.weights:  # Every pair has the fidelity 1.
-        return Estimate.exact(-_log_haar_chances(2**width)[-1])
+        return Estimate.exact(-_log_haar_probabilities(2**width)[-1])
     simulation = final_states(ir, most_states=0)
     pairs = int(np.clip(seconds / (2 * simulation.work + 1e-9), _LEAST_PAIRS, _MOST_PAIRS))
     at_once = _AMPLITUDES_AT_ONCE // max(2**width, len(ir.gates)) + 1
@@ -58,18 +58,18 @@ def expressibility(
         bra, ket = (simulation.states(rows) for rows in (first, second))
         fidelities.append(np.abs((bra.conj() * ket).sum(axis=1)) ** 2)
     counts, _ = np.histogram(np.concatenate(fidelities).clip(0, 1), BINS, (0, 1))
-    return _divergence(counts, _log_haar_chances(2**width))
+    return _divergence(counts, _log_haar_probabilities(2**width))
 
 
-def _log_haar_chances(size: int) -> Array:
-    """Haar pairs have a fidelity above F with the chance (1 − F)^(N − 1)."""
+def _log_haar_probabilities(size: int) -> Array:
+    """Haar pairs have a fidelity above F with the probability (1 − F)^(N − 1)."""
     with np.errstate(divide="ignore"):
         above = (size - 1) * np.log(np.linspace(1, 0, BINS + 1))
-    log_chances: Array = above[:-1] + np.log(-np.expm1(np.diff(above)))
-    return log_chances
+    log_probabilities: Array = above[:-1] + np.log(-np.expm1(np.diff(above)))
+    return log_probabilities
 
 
-def _divergence(counts: Array, log_chances: Array) -> Estimate:
+def _divergence(counts: Array, log_probabilities: Array) -> Estimate:
     """Return Σ p ln(p/q) from counts, without the bias of about bins/(2·pairs) that ln(count) has.
 
     For a Poisson count n with the mean m, n·G(n) has the mean m·ln m up to a term in e^(−2m), where
@@ -80,11 +80,11 @@ def _divergence(counts: Array, log_chances: Array) -> Estimate:
     pairs, seen = counts.sum(), np.flatnonzero(counts)
     own = counts[seen]
     logs = digamma(own) + (-1.0) ** own * (digamma((own + 1) / 2) - digamma(own / 2)) / 2
-    ratios = logs - math.log(pairs) - log_chances[seen]
+    ratios = logs - math.log(pairs) - log_probabilities[seen]
     value = own @ ratios / pairs
     # The second term is the scatter of χ², which is all that is left near the Haar law.
     variance = own @ (ratios - value) ** 2 / pairs**2 + len(seen) / (2 * pairs**2)
-    unseen = abs(math.log(pairs) + log_chances[min(seen[-1] + 1, BINS - 1)]) / pairs
+    unseen = abs(math.log(pairs) + log_probabilities[min(seen[-1] + 1, BINS - 1)]) / pairs
     return Estimate(np.array(value), np.array(max(math.sqrt(variance), unseen)), method="pairs")
 
 
@@ -93,7 +93,7 @@ def entangling_capability(
 ) -> Estimate:
     """Return the mean of the Meyer–Wallach measure, 1 − Σ_q Σ_P ⟨P_q⟩²/n."""
     width = ir.num_qubits
-    with suppress(NotAWalk):
+    with suppress(DoesNotApply):
         low, high = ensemble.ends
         data_columns, rows = data_rows(ensemble)
         check_angles(ir, high - low, data_columns)

@@ -85,11 +85,6 @@ class Ensemble:
         return halves
 
     @property
-    def description(self) -> str:
-        """The distribution of the initial weights, in words."""
-        return range_in_words(self.angles)
-
-    @property
     def group(self) -> int | None:
         """How many consecutive rows of `draw` share their data, or None without data."""
         return None if self.data is None else GROUP

@@ -47,7 +47,7 @@ def sampled_variance(
         data: One row for each point, and one column for each input.
         angles: The range (low, high) of the initial weights; by default (0, 2π). Each end is a
             number, or one for each weight.
-        starts: In the place of `angles`, your own rows of initial weights, taken as a sample of
+        starts: Instead of `angles`, your own rows of initial weights, taken as a sample of
             their distribution.
         samples: The paths or points to draw, if the method is not exact. By default, as many as
             settle the loss variance within the time.

@@ -45,7 +45,7 @@ SIDE_SHARE = 0.2
 _RATE_PROBES = 64
 """The number of points at which a nonlinear angle is differentiated, to find its largest rate."""
 
-_NARROW_TURN = 0.6
+_NARROW_ANGLE = 0.6
 """Within ± so many radians of every gate, the loss is near a polynomial of low degree."""
 
 
@@ -121,7 +121,7 @@ class Landscape:
     @cached_property
     def shot_model(self) -> ShotModel:
         """How the variance of a shot is found, without a device's noise."""
-        return ShotModel.of(self.ir, self.observable, self.budget(SIDE_SHARE))
+        return ShotModel(self.ir, self.observable, self.budget(SIDE_SHARE))
 
     def rates(self, ensemble: Ensemble) -> tuple[Array, Array]:
         """Return each weight's largest frequency, and the largest that one Pauli term gives it."""
@@ -146,7 +146,7 @@ class Landscape:
     def least_shots(self) -> Array:
         """For each weight, shots that are enough for all of its shifted circuits to be run."""
         generators = defaultdict(list)
-        for step in self._turning.rotations:
+        for step in self._without_amplitudes.rotations:
             for column in step.angle.derivatives:
                 generators[column].append(step.generator)
         shots: Array = LEAST_SHOTS * np.array(
@@ -158,7 +158,7 @@ class Landscape:
         """Return whether every angle's range is narrow, so that the loss has no rare spikes."""
         if ensemble.inputs and ensemble.data is None:
             return False
-        return bool((ensemble.half_widths * self.rates(ensemble)[1] <= _NARROW_TURN).all())
+        return bool((ensemble.half_widths * self.rates(ensemble)[1] <= _NARROW_ANGLE).all())
 
     def ranges(self, ensemble: Ensemble) -> Ranges:
         """Bound |f| by Σ|c|, and each |∂f| by that times its rate (Bernstein's inequality)."""
@@ -178,7 +178,7 @@ class Landscape:
         return Ranges(limits, spikes, len(ensemble.data), turn)
 
     @cached_property
-    def _turning(self) -> CircuitIR:
+    def _without_amplitudes(self) -> CircuitIR:
         """The circuit without loaded amplitudes, which are many gates, unless they hold weights."""
         loaded = self.ir.amplitudes
         if loaded is None or not set(self.weights).isdisjoint(loaded.columns):
@@ -187,13 +187,15 @@ class Landscape:
 
     @cached_property
     def _merged(self) -> CircuitIR:
-        return merge_shared(self._turning)
+        return merge_shared(self._without_amplitudes)
 
     @cached_property
     def is_live(self) -> Array:
         """False for parameters outside the light cone, or that give the initial state a phase."""
         everything, moved = (1 << self.ir.num_qubits) - 1, 0
-        acts = Counter(k for step in self._turning.rotations for k in step.angle.derivatives)
+        acts = Counter(
+            k for step in self._without_amplitudes.rotations for k in step.angle.derivatives
+        )
         loaded = self.ir.amplitudes
         acts.update(loaded.columns if loaded else ())
         for step in () if loaded else rotations_in_initial_frame(self.ir):

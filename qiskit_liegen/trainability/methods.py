@@ -31,15 +31,10 @@ from qiskit_liegen.trainability.noise.models import has_pauli_model
 from qiskit_liegen.trainability.noise.trajectories import Trajectories
 from qiskit_liegen.trainability.pauli_paths.exact_sum import summed_paths
 from qiskit_liegen.trainability.pauli_paths.random_paths import sampled_paths, seconds_for_a_path
-from qiskit_liegen.trainability.pauli_paths.walk import (
-    NotAWalk,
-    Walk,
-    check_angles,
-    data_rows,
-    walk_of,
-)
+from qiskit_liegen.trainability.pauli_paths.walk import Walk, check_angles, data_rows, walk_of
 from qiskit_liegen.trainability.results import (
     ROUND_OFF_SHARE,
+    DoesNotApply,
     Moments,
     SampledVariance,
     bounded_where,
@@ -64,12 +59,12 @@ _ESTIMATOR_CONE_WIDTH = 10
 """The width past which parameter shifts run on light cones. With many points, splitting pays at a
 smaller width than for one evaluation."""
 
+_SPLIT_FACTOR = 8
+"""Each shifted circuit needs two shots in every basis, and a rule may repeat its circuits. With so
+many times the least shots, most are free to go to the bases that need them."""
+
 _MOST_LOADED_QUBITS = 8
 """Paths and series take a vector as the gates that prepare it, of which there is one an entry."""
-
-
-class DoesNotApply(Exception):
-    """A method cannot answer. The message says why."""
 
 
 def variance_of(
@@ -86,22 +81,34 @@ def variance_of(
     Args:
         share: The share of the landscape's time budget that it may take.
     """
-    question = _Question(landscape, ensemble, rng, landscape.budget(share), samples)
-    for name in [method] if method else IN_TURN:
-        try:
-            return question.result(*question.answer(name))
-        except (DoesNotApply, NotAWalk) as error:
-            reason = str(error)
-    raise InputError(f"The method {method!r} does not apply here: {reason}.")
+    estimator = _Estimator(landscape, ensemble, rng, landscape.budget(share), samples)
+    return estimator.result(*estimator.first_answer(method))
+
+
+def loss_variance_of(
+    landscape: Landscape, ensemble: Ensemble, rng: np.random.Generator
+) -> Estimate:
+    """Return the variance of the loss alone, without the work on dead weights and shot noise."""
+    _, moments = _Estimator(landscape, ensemble, rng, landscape.budget(), None).first_answer(None)
+    return moments.variances[0]
 
 
 @dataclass
-class _Question:
+class _Estimator:
     landscape: Landscape
     ensemble: Ensemble
     rng: np.random.Generator
     budget: TimeBudget
     samples: int | None
+
+    def first_answer(self, method: str | None) -> tuple[str, Moments]:
+        """Return the answer of the named method, or of the first that applies."""
+        for name in [method] if method else IN_TURN:
+            try:
+                return self.answer(name)
+            except DoesNotApply as error:
+                reason = str(error)
+        raise InputError(f"The method {method!r} does not apply here: {reason}.")
 
     def answer(self, method: str) -> tuple[str, Moments]:
         """Return the name of what answered, and its moments."""
@@ -137,7 +144,7 @@ class _Question:
             for part in (variances, squares)
         )
         signal, is_on_average = self._signal(moments.medians, squares[1:], is_dead)
-        noise, has_correlations = self._shot_noise(is_dead, on_average=is_on_average)
+        noise = self._shot_noise(signal.value, is_dead, on_average=is_on_average)
         return SampledVariance(
             loss=variances[0],
             gradient=variances[1:],
@@ -154,7 +161,7 @@ class _Question:
             bases=landscape.bases,
             is_on_average=is_on_average,
             device=landscape.device and landscape.device.name,
-            has_correlations=has_correlations,
+            has_correlations=bool(is_dead.all()) or landscape.shot_model.method.has_correlations,
             is_cut_short=moments.is_cut_short,
         )
 
@@ -216,28 +223,33 @@ class _Question:
         everywhere = replace(self, ensemble=self.ensemble.between(*WHOLE_TURN))
         try:
             _, moments = everywhere.answer("path-sum")
-        except (DoesNotApply, NotAWalk):
+        except DoesNotApply:
             return np.zeros(len(self.ensemble.weights), bool)
         is_dead: Array = moments.squares.value[1:] == 0
         return is_dead
 
-    def _shot_noise(self, is_dead: Array, *, on_average: bool) -> tuple[Array, bool]:
+    def _shot_noise(self, signal: Array, is_dead: Array, *, on_average: bool) -> Array:
+        """Return each derivative's variance times `shots`, near the shots that resolve it."""
         landscape = self.landscape
         rates = landscape.rates(self.ensemble)[0]
         if is_dead.all():
-            return (rates * landscape.observable.norm) ** 2, True
-        is_narrow = landscape.is_narrow(self.ensemble)
-        model, seconds = landscape.shot_model, SIDE_SHARE * self.budget.seconds
-        noise = model.for_weights(
-            self.ensemble, rates, is_narrow, self.rng, seconds, on_average=on_average
+            return (rates * landscape.observable.norm) ** 2
+        best, equal = landscape.shot_model.for_weights(
+            self.ensemble,
+            rates,
+            self.rng,
+            SIDE_SHARE * self.budget.seconds,
+            is_narrow=landscape.is_narrow(self.ensemble),
+            on_average=on_average,
+            error_free=1.0 if landscape.device is None else landscape.noisy.error_free_share**2,
         )
-        if landscape.device is not None:
-            # A shot in which some gate errs is taken to give each term a random sign.
-            share = landscape.noisy.untouched_share**2
-            noise = share * noise + (1 - share) * (rates * landscape.observable.norm) ** 2
+        # Either there are enough shots to split, or so few must do in equal shares.
+        enough_to_split = _SPLIT_FACTOR * landscape.least_shots
+        noise = np.maximum(best, np.minimum(equal, enough_to_split * signal))
         # Where derivative and noise are both round-off, no number of shots resolves anything.
         smallest = min(map(abs, coefficients(landscape.observable)))
-        return np.maximum(noise, ROUND_OFF_SHARE * (rates * smallest) ** 2), model.has_correlations
+        floored: Array = np.maximum(noise, ROUND_OFF_SHARE * (rates * smallest) ** 2)
+        return floored
 
     @cached_property
     def _ranges(self) -> Ranges:

@@ -26,6 +26,10 @@ ROUND_OFF_SHARE = 1e-12
 """A number below this share of its largest possible size is round-off."""
 
 
+class DoesNotApply(Exception):
+    """A method cannot answer. The message says why."""
+
+
 def bounded_where(unresolved: Array, found: Estimate, bounds: Array) -> Estimate:
     """Put upper bounds in the place of the variances that are too small to resolve."""
     return replace(
@@ -83,11 +87,12 @@ class SampledVariance:
         angles: The range on which the weights are uniform, or None for the caller's own rows.
         method: `"path-sum"`, `"paths"`, `"fourier"`, or the engine that evaluated random points.
         samples: The paths or points that were drawn; 0 for the two exact methods.
-        shot_noise: For each weight, the variance of its derivative from one shot in each basis.
+        shot_noise: For each weight, the variance of its measured derivative times `shots`.
         least_shots: For each weight, the shots that its shifted circuits need to be run at all.
         is_dead: Where a derivative is proved to be zero, up to round-off, at all weights and on
             all the data.
-        bases: The observable's measurement bases. Shots are counted for each one.
+        bases: The number of measurement bases. As in `gradient`, a derivative gets `shots` times
+            that number, and a basis with a larger variance gets more of them.
         is_on_average: Whether `signal` rests on the mean square, because the median is past the
             limits or there is a device's noise. Most initial weights may then need far more shots.
         device: The name of the device whose noise is included, if any.
@@ -182,7 +187,7 @@ class SampledVariance:
         return np.maximum(shots, self.least_shots)
 
     def shots_for(self, index: int) -> int:
-        """Return the shots, in each basis, that resolve a derivative of median size.
+        """Return the `shots` with which `gradient` resolves a derivative of median size.
 
         They bring its standard error down to its median size, and are never too few to run its
         shift rule. If its `signal` is an upper bound, more are needed.
@@ -214,7 +219,7 @@ class SampledVariance:
         """Return where so many shots are known to resolve a derivative.
 
         Args:
-            shots: The shots for each derivative, in each basis.
+            shots: The shots for each derivative in the average basis, as `gradient` takes them.
 
         Returns:
             One boolean for each parameter.
@@ -276,7 +281,7 @@ class SampledVariance:
             least = "at least " if self.signal.is_upper_bound[k] else ""
             lines += [f"typical derivative: {self.gradient[k]}"]
             shots = f"{least}{approximately(self.shots_for(k))}"
-            shots += f" in each of {self.bases:,} bases" * (self.bases > 1)
+            shots += f" per basis, shared among {self.bases:,} bases" * (self.bases > 1)
             lines += [f"shots to resolve it{' on average' * self.is_on_average}: {shots}"]
         if self.is_cut_short:
             lines += ["max_seconds cut the sampling short"]

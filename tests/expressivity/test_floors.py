@@ -29,7 +29,7 @@ def test_fixed_gates_can_make_real_states_complex(way):
     found = lg.reachable(circuit, cluster)
     assert found.lowest == pytest.approx(lg.expectation(circuit, cluster, np.zeros(3)).value)
     assert found.lowest == pytest.approx(-3) and not found.is_real
-    assert "cannot go below −3" in lg.analyze(circuit, cluster).verdict[0]
+    assert lg.analyze(circuit, cluster).reach.get("lowest").text == "≥ -3"
 
 
 def test_a_guessed_layer_attains_nothing():
@@ -42,7 +42,7 @@ def test_a_guessed_layer_attains_nothing():
         found = lg.reachable(given, "Z0")
         assert not found.is_attained and "if the" in repr(found)
         verdict = lg.analyze(given, "Z0").verdict
-        assert verdict[0].startswith("If the") and "takes the observable down" not in verdict[0]
+        assert verdict[0].startswith("If the") and "attains" not in verdict[0]
 
 
 @pytest.mark.parametrize("gates", [["u", "cx"], ["sx", "x", "rz", "cz"], ["rx", "ry", "rz", "cx"]])

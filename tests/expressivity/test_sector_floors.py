@@ -36,7 +36,7 @@ def test_a_heisenberg_ring_of_16_has_its_known_ground_energy():
     assert found.lowest == pytest.approx(4 * -7.1422963606, abs=1e-8)
     assert (found.basis_states, found.dimension, found.is_attained) == (12870, None, False)
     report = lg.analyze(exchanges(16), energy, state="01" * 8, max_seconds=1)
-    assert "cannot go below −28.5692" in report.verdict[0]
+    assert report.reach.get("lowest").text == "≥ -28.569186"
     assert report.to_dict()["reach"]["marks"]["lowest"] == "lower bound"
 
 

@@ -29,7 +29,7 @@ def test_a_narrow_start_or_a_local_observable_cures_a_global_one():
 
 def test_fewer_layers_are_whole_layers():
     report = lg.analyze(library.efficient_su2(16, reps=10, entanglement="pairwise"), "Z8 Z9")
-    item, changed = advised(report, "Use 5 layers in the place of 10")
+    item, changed = advised(report, "Use 5 layers instead of 10")
     assert item.circuit.num_parameters == 2 * 16 * 6
     assert changed["trainability"]["loss_variance"] == pytest.approx(item.after.value, rel=0.2)
 

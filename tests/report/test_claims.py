@@ -152,6 +152,24 @@ def test_rare_starts_do_not_make_a_plateau_train():
     assert found.outlook == "flat" and not found.is_on_average
 
 
+@pytest.mark.parametrize("size", [0, 8])
+def test_the_stated_shots_resolve_a_derivative_whose_bases_differ(size):
+    """One basis of nine has nearly all the variance, so equal shares would need far more shots."""
+    circuit = QuantumCircuit(2)
+    circuit.ry(Parameter("a"), 0)
+    circuit.h(1)
+    small = [f"0.02 {a}0 {b}1" for a in "XYZ" for b in "XYZ"]
+    observable = " + ".join(["Z0", f"{size} Z1", *small])
+    found = lg.sampled_variance(circuit, observable, seed=0)
+    points = np.random.default_rng(0).uniform(0, 2 * np.pi, (200, 1))
+    exact = lg.gradient(circuit, observable, points).value
+    run = lg.gradient(circuit, observable, points, shots=found.shots_for(0), seed=0)
+    error_over_median = np.sqrt(np.mean((run.value - exact) ** 2) / np.median(exact**2))
+    assert found.bases == 9 and run.shots <= 200 * 9 * found.shots_for(0)
+    # Without the large term, the shots are the fewest that can be run, which are more than enough.
+    assert (0.8 if size else 0.4) < error_over_median < 1.2
+
+
 def test_without_a_median_the_shots_are_on_average():
     problem = w.multi_angle_qaoa(w.regular(60), 6)
     _, sentence = training(problem.circuit, problem.observable, max_seconds=0.5)
@@ -204,7 +222,7 @@ def test_a_quote_counts_each_circuit_in_each_basis():
     assert found["cost"]["circuits"] == price.circuits == run.circuits
     assert found["cost"]["shots"] == price.shots == run.shots
     assert lg.cost(*arguments, shots=1024).circuits == found["trainability"]["bases"] == bases
-    assert f"{bases * found['trainability']['typical_shots']:,} shots (" in report.verdict[1]
+    assert "shots per basis" in report.verdict[1]
 
 
 @pytest.mark.parametrize("rows", [2, 300])

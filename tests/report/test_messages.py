@@ -41,4 +41,4 @@ def test_a_report_prints_on_a_narrow_stream(encoding):
         print(report, lg.compare({"one": ["XY"], "two": ["YI"]}, "Z0"))
     stream.seek(0)
     text = stream.read()
-    assert "theta[0]" in text and "down to -1" in text and "\\" not in text
+    assert "theta[0]" in text and "exp(-i" in text and "\\" not in text

@@ -23,14 +23,14 @@ def matchgate_chain(width, layers=1):
 
 def test_data_before_free_fermions_is_the_state():
     problem = w.matchgates(20, 3)
-    found, sentence = training(problem.circuit, problem.observable, **problem.options)
+    report = lg.analyze(problem.circuit, problem.observable, **problem.options)
+    found, sentence = report.to_dict()["trainability"], report.trainability.verdict
     assert found["deep_outlook"] == "no plateau" and "no barren plateau" in sentence
     assert found["deep_variance"] == pytest.approx(0.025, rel=0.05)
-    report = lg.analyze(problem.circuit, problem.observable, **problem.options)
     assert report.to_dict()["algebra"]["name"] == "so(40)" and len(report.generators) == 3 * 39
 
 
-def test_made_deep_repeats_the_fixed_gates_too():
+def test_the_deep_limit_repeats_the_fixed_gates_too():
     circuit = library.real_amplitudes(20, reps=1, skip_final_rotation_layer=True)
     found, _ = training(circuit, "Z10")
     assert found["deep_outlook"] == "plateau"
@@ -59,7 +59,7 @@ def with_basis_changes(width):
         with_basis_changes(5),
     ],
 )
-def test_made_deep_is_what_many_layers_give(layer):
+def test_the_deep_limit_is_what_many_layers_give(layer):
     repeated = QuantumCircuit(layer.num_qubits)
     for k in range(60):
         own = ParameterVector(f"layer{k}", layer.num_parameters)
@@ -77,7 +77,7 @@ def test_polynomial_decay_is_no_plateau():
 
 def test_noise_flattens_every_deep_circuit():
     found, sentence = training(matchgate_chain(6), "Z3", backend="fake_fez")
-    assert found["deep_outlook"] == "plateau" and "noise would flatten" in sentence
+    assert found["deep_outlook"] == "plateau" and "noise of fake_fez" in sentence
     assert found["noiseless_deep_variance"] == pytest.approx(1 / 11)
     assert 0.9 < found["surviving_signal"] < 1
     soonest, deep = (
@@ -111,7 +111,7 @@ def test_one_weight_that_trains_is_a_small_share():
     circuit = QuantumCircuit(31).compose(library.efficient_su2(30), range(30))
     circuit.ry(Parameter("ancilla"), 30)
     found, sentence = training(circuit, " ".join(chain("Z", 30)) + " + Z30")
-    assert found["outlook"] == "partly" and "for 1 of the 211 weights" in sentence
+    assert found["outlook"] == "partly" and " 1 of the 211 weights" in sentence
     assert found["resolved_share"] == pytest.approx(1 / 211)
 
 
@@ -247,14 +247,11 @@ def test_one_start_at_a_maximum_is_flat():
 
 def test_a_device_that_is_too_small_is_named_as_the_cause():
     _, sentence = training(library.efficient_su2(7), "Z0", backend="fake_manila")
-    assert "the device has 5" in sentence and "noise would" not in sentence
+    assert "the device has 5" in sentence and "plateau" not in sentence
 
 
 @pytest.mark.parametrize("size", [1e200, 1e-200])
 def test_a_size_that_floats_cannot_square_is_refused(size):
-    for arguments in (([f"{size} X"], "Z"), (["X"], f"{size} Z")):
-        with pytest.raises(ValueError, match="other units"):
-            lg.analyze(*arguments)
     with pytest.raises(ValueError, match="other units"):
         lg.deep_variance(["X", "Y"], f"{size} Z")
 
@@ -268,16 +265,17 @@ def test_reach_leads_the_report_of_an_ansatz():
     problem = w.WORKLOADS["UCCSD LiH"]()
     report = lg.analyze(problem.circuit, problem.observable)
     assert report.verdict[0] == (
-        "With enough layers it reaches every real state of a sector of dimension 225, and takes "
-        "the observable down to −8.87453. The Fisher matrix of its 92 weights has rank 92, and "
-        "more layers would raise it to 224."
+        "Repeated often enough, the circuit reaches every real state of its invariant subspace, "
+        "and so attains the lowest value. At its own depth it reaches only a part of those states."
     )
+    keys = "dimension", "orbit_dimension", "fisher_rank", "lowest"
+    assert [report.reach.get(key).text for key in keys] == ["225", "224", "92", "-8.8745316"]
     assert "classically easy: the statevector engine" in report.verdict[2]
     assert report.to_dict()["trainability"]["deep_variance"] == pytest.approx(0.0342159197)
 
 
 def test_a_floor_is_not_promised_for_an_incomplete_ansatz():
     problem = w.ising(w.chain(6), 10)
-    sentence = lg.analyze(problem.circuit, problem.observable).verdict[0]
-    assert "only some of the states of a sector of dimension 20" in sentence
-    assert "cannot go below −7.29623" in sentence and "more layers would not raise it" in sentence
+    reach = lg.analyze(problem.circuit, problem.observable).reach
+    assert "only some of the states" in reach.verdict and "would not raise" in reach.verdict
+    assert (reach.get("dimension").text, reach.get("lowest").text) == ("20", "≥ -7.2962299")

@@ -85,23 +85,18 @@ class RandomLayers:
 
     def leak_from(self, basis: Array) -> float:
         """Return the most that a random layer takes out of the span of some orthonormal rows."""
-        mixes = self.rng.normal(size=(_PROBES, len(basis))) / len(basis) ** 0.5
-        moved = np.vstack(
-            [self.initial_state, self._forwards(mixes @ basis, self._weights(len(mixes)))]
-        )
+        combinations = self.rng.normal(size=(_PROBES, len(basis))) / len(basis) ** 0.5
+        moved = self._after_one_layer(combinations @ basis)
         return float(np.linalg.norm(moved - (moved @ basis.conj().T) @ basis, axis=1).max())
 
     def leak_from_real_span(self, basis: Array) -> float:
-        """Return how far a random layer takes a real mix of orthonormal rows from a real one.
+        """Return how far a random layer takes a real sum of orthonormal rows from a real one.
 
         A global phase does not count. The initial state is held to the same test.
         """
-        mixes = self.rng.normal(size=(_PROBES, len(basis)))
-        mixes /= np.linalg.norm(mixes, axis=1, keepdims=True)
-        moved = np.vstack(
-            [self.initial_state, self._forwards(mixes @ basis, self._weights(len(mixes)))]
-        )
-        coordinates = moved @ basis.conj().T
+        combinations = self.rng.normal(size=(_PROBES, len(basis)))
+        combinations /= np.linalg.norm(combinations, axis=1, keepdims=True)
+        coordinates = self._after_one_layer(combinations @ basis) @ basis.conj().T
         # If the coordinates c share a phase, it is half that of Σc².
         phases = np.exp(0.5j * np.angle((coordinates**2).sum(axis=1, keepdims=True)))
         return float(np.linalg.norm((coordinates / phases).imag, axis=1).max())
@@ -119,6 +114,10 @@ class RandomLayers:
     def can_afford(self, count: int, passes: int) -> bool:
         """Return whether the time budget still covers so many layers on so many states."""
         return self.budget.covers(passes * self._simulator.seconds(count))
+
+    def _after_one_layer(self, states: Array) -> Array:
+        """Return the initial state, and then each of these states after a random layer."""
+        return np.vstack([self.initial_state, self._forwards(states, self._weights(len(states)))])
 
     def _weights(self, count: int) -> Array:
         return self.rng.uniform(0, self._ranges, (count, len(self._ranges)))

@@ -186,11 +186,6 @@ def reachable(
     return Reachable.of(found.result(), measured)
 
 
-def reach_of(ir: CircuitIR, state: CircuitIR, seconds: float = MAX_REACH_SECONDS) -> Reach:
-    """Return what a circuit reaches from a state, when all its parameters are weights."""
-    return Repeated(ir, state, seconds).reach()
-
-
 class Repeated:
     """A circuit whose layer is repeated with new weights, on a state.
 

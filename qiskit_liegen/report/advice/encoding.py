@@ -20,9 +20,9 @@ def matched_encoding(problem: Problem) -> Advice | None:
         return None
     if not found.missed and not found.is_outdone:
         return None
-    after = found.error_fact("trained_error", "after training", matched.errors)
+    after = found.error_fact("trained_error", "after a short training", matched.errors)
     if (own := found.trained.value) is not None:
-        before = found.error_fact("trained_error", "after training", own.errors)
+        before = found.error_fact("trained_error", "after a short training", own.errors)
     else:
         floor = float(np.sqrt(np.mean(found.floors.result() ** 2)))
         before = replace(after, value=floor, mark=LOWER, std_error=None)
@@ -32,12 +32,10 @@ def matched_encoding(problem: Problem) -> Advice | None:
     options["angles"] = designed.fit.weights - _RADIUS, designed.fit.weights + _RADIUS
     text = (
         "Match the encoding to the targets' spectrum, as lg.design does: "
-        f"{counted(len(designed.frequencies), 'line')} on "
+        f"{counted(len(designed.frequencies), 'spectral line')} on "
         f"{counted(designed.circuit.num_qubits, 'qubit')}."
     )
-    drawback = (
-        "That replaces the circuit and its observable, by a model with a classical surrogate."
-    )
+    drawback = "The new circuit and observable replace yours, and are easy to simulate classically."
     return Advice(
         text, drawback, before, after, designed.circuit, designed.observable, options, designed.fit
     )

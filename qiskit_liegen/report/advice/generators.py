@@ -151,7 +151,10 @@ def one_more(problem: Problem) -> Advice | None:
             best, dimension = changed, changed.algebra.value.dimension
     if best is None:
         return None
-    ends = [Fact("dimension", "Dimension", d, EXACT) for d in (algebra.dimension, dimension)]
+    ends = [
+        Fact("dimension", "Dimension of the algebra", d, EXACT)
+        for d in (algebra.dimension, dimension)
+    ]
     text = f"To reach more unitaries, add the generator {best.ir.rotations[-1].generator}."
     drawback = "A larger algebra can be harder to train when the circuit is deep"
     if problem.deep.value is not None and best.deep.value is not None:

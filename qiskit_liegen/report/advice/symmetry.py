@@ -7,21 +7,20 @@ from qiskit_liegen.circuits.passes.generic import parameter_units
 from qiskit_liegen.circuits.synthesis.counting import cx_count
 from qiskit_liegen.engines.engine import Outputs
 from qiskit_liegen.report.advice.changes import advise, without_weights
-from qiskit_liegen.report.facts import Advice, Fact, shown
+from qiskit_liegen.report.facts import Advice, Fact
 from qiskit_liegen.report.problem import Problem
 from qiskit_liegen.support import seconds_per
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.estimate import EXACT
-from qiskit_liegen.support.formatting import counted
 
 _LEAST_GRADIENTS = 25
 _MOST_GRADIENTS = 200
 """For each of the two trainings."""
 
 _NUDGE = 0.05
-"""The size of the random turn that takes the weights off a point where the gradient vanishes."""
+"""The size of the random step that takes the weights off a point where the gradient vanishes."""
 
 _NEGLIGIBLE_SHARE = 1e-3
 """The gates may go if they add at most this share to what training gains without them."""
@@ -43,10 +42,9 @@ def without_held_weights(problem: Problem) -> Advice | None:
     label = "CX gates of its rotations, each compiled alone"
     before, after = (Fact("two_qubit_gates", label, n, EXACT) for n in counts)
     text = (
-        f"Remove the gates of the {counted(len(held), 'weight')} that symmetry holds at zero, of "
-        f"{len(problem.weights):,}: {shown(problem.names(held))}. Training by gradients from zero "
-        f"never moves them. A short training reached {without:.8g} without them, and "
-        f"{with_them:.8g} with them, started off zero."
+        "Remove the gates of the weights that symmetry holds at zero, which gradient descent from "
+        f"zero never moves. A short training reached {without:.8g} without them, and "
+        f"{with_them:.8g} with them started away from zero."
     )
     drawback = (
         "From distant initial weights, the whole circuit may find a state of another symmetry."
@@ -76,19 +74,19 @@ def _trained_losses(problem: Problem) -> tuple[float, float, float] | None:
     size = problem.observable.traceless().norm or 1.0
     units = parameter_units(problem.ir)
 
-    def loss(turns: Array, is_free: Array) -> tuple[float, Array]:
-        numbers = engine.evaluate((turns / units)[None], Outputs.BOTH).value[0, 0] / size
+    def loss(angles: Array, is_free: Array) -> tuple[float, Array]:
+        numbers = engine.evaluate((angles / units)[None], Outputs.BOTH).value[0, 0] / size
         return float(numbers[0]), numbers[1:] * is_free / units
 
-    def trained(turns: Array, is_free: Array) -> tuple[float, Array]:
+    def trained(angles: Array, is_free: Array) -> tuple[float, Array]:
         options = {"maxfun": gradients, "ftol": 1e-12, "gtol": 1e-9}
-        found = minimize(loss, turns, (is_free,), "L-BFGS-B", jac=True, options=options)
+        found = minimize(loss, angles, (is_free,), "L-BFGS-B", jac=True, options=options)
         return float(found.fun), found.x
 
     is_held = np.isin(problem.weights, problem.held_at_zero)
     nudge = _NUDGE * np.random.default_rng(problem.seed).normal(size=len(is_held))
-    without, turns = trained(nudge * ~is_held, ~is_held)
-    with_them, _ = trained(turns + nudge * is_held, np.ones_like(is_held))
-    initial, _ = loss(0 * turns, is_held)
+    without, angles = trained(nudge * ~is_held, ~is_held)
+    with_them, _ = trained(angles + nudge * is_held, np.ones_like(is_held))
+    initial, _ = loss(0 * angles, is_held)
     constant = problem.observable.identity_part
     return constant + size * initial, constant + size * without, constant + size * with_them

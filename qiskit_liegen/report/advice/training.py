@@ -65,7 +65,8 @@ def narrow_initial_range(problem: Problem) -> Advice | None:
     around = "the middle of its range" if centre.any() else "zero"
     text = f"Start each weight within ±{radius:g} of {around}."
     if after.typical is not None:
-        text += f" A typical derivative then takes {shots_text(after, after.typical)}."
+        on_average = " on average" if after.is_on_average else ""
+        text += f" A typical derivative then takes {shots_text(after, after.typical)}{on_average}."
     drawback = "That helps only at the start: training may end in a poor minimum near it."
     changed = for_trial(problem, ensemble=ensemble.between(centre - radius, centre + radius))
     return advise(changed, text, drawback, share_fact(before), share_fact(after))
@@ -101,7 +102,7 @@ def _local_projectors(problem: Problem, observable: ProjectorSum) -> Advice | No
     return _if_it_helps(
         problem,
         for_trial(problem, given=local),
-        "Measure the mean of the projectors on each qubit, in the place of their product.",
+        "Measure the mean of the projectors on each qubit, instead of their product.",
         "The two agree in the projector's own state; elsewhere the mean is not a fidelity.",
     )
 
@@ -117,7 +118,7 @@ def fewer_layers(problem: Problem) -> Advice | None:
     return _if_it_helps(
         problem,
         with_steps(problem, ir.steps),
-        f"Use {counted(kept, 'layer')} in the place of {count}.",
+        f"Use {counted(kept, 'layer')} instead of {count}.",
         "A shallower circuit reaches fewer states, so its best loss may be worse.",
     )
 

@@ -11,7 +11,7 @@ from qiskit_liegen.devices.simulators.fake import SimulatedExecutor
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Outputs, Task
 from qiskit_liegen.learning.model import Model
-from qiskit_liegen.report.facts import Fact, Section, shown
+from qiskit_liegen.report.facts import Fact, Section
 from qiskit_liegen.report.problem import COSTLY_STATE, Problem
 from qiskit_liegen.running.backends import connect
 from qiskit_liegen.shifts.executor import Executor
@@ -20,9 +20,6 @@ from qiskit_liegen.support.arguments import generic_row
 from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.budget import TimeBudget
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, LOWER
-from qiskit_liegen.support.formatting import counted
-
-PLACE = 40
 
 _MAIN_KEYS = ("circuits", "two_qubit_gates", "shots", "qpu_seconds")
 
@@ -36,6 +33,7 @@ _MOST_PLANNED_DERIVATIVES = 100_000
 def section(problem: Problem) -> Section:
     """Return the price of one gradient in the weights, or with data of one step of `fit`."""
     part = Section("cost", "What a gradient costs", main_keys=_MAIN_KEYS)
+    part.headline, part.hidden = ("two_qubit_gates", "qpu_seconds"), {"classical_engine"}
     if not problem.ir.rotations or not problem.weights:
         return part
     unrouted = UnroutedExecutor()
@@ -56,22 +54,29 @@ def section(problem: Problem) -> Section:
     gates_mark = LOWER if unrouted.has_wide_gates or problem.has_costly_state else EXACT
     time_mark = ESTIMATE if is_routed and not problem.has_costly_state else LOWER
     part.facts = [
-        Fact("circuits", "Circuits", cost.circuits, EXACT),
-        Fact("two_qubit_gates", f"Two-qubit gates, {where}", cost.two_qubit_gates, gates_mark),
-        Fact("shots", "Shots", cost.shots, EXACT),
-        Fact("qpu_seconds", "QPU seconds", float(cost.qpu_seconds), time_mark),
+        Fact("circuits", "Circuits for a gradient", cost.circuits, EXACT),
+        Fact("two_qubit_gates", f"Two-qubit gates {where}", cost.two_qubit_gates, gates_mark),
+        Fact("shots", "Shots in all", cost.shots, EXACT),
+        Fact(
+            "qpu_seconds",
+            "QPU seconds for a gradient",
+            float(cost.qpu_seconds),
+            time_mark,
+            digits=3,
+        ),
     ]
     part.notes.append(
-        f"Each derivative gets {DEFAULT_SHOTS:,} shots per measurement basis, or the fewest that "
-        "its shifted circuits allow. A circuit counts once in each basis. The seconds follow IBM's "
-        "rule of thumb."
+        "Each shifted circuit counts once in each measurement basis, and gets at least two shots. "
+        "The time follows IBM's rule of thumb."
     )
     if not is_routed:
         part.notes.append("A device adds gates to connect distant qubits; give one as the backend.")
     part.verdict = _sentence(problem, cost)
     if (engine := _quick_engine(problem)) is not None:
         part.facts.append(Fact("classical_engine", "Exact on a laptop, by", engine))
-        part.verdict += f" It is classically easy: the {engine} engine gives its loss exactly."
+        part.verdict += (
+            f" The circuit is classically easy: the {engine} engine gives its loss exactly."
+        )
     return part
 
 
@@ -102,15 +107,11 @@ def _price(problem: Problem, executor: Executor) -> Cost:
 
 
 def _sentence(problem: Problem, cost: Cost) -> str:
-    gradient = "One gradient"
-    if problem.ensemble.data is not None:
-        gradient += f" over the {counted(len(problem.ensemble.data), 'row')} of data"
     if not cost.circuits:
-        return f"{gradient} needs no circuit, since no weight reaches the observable."
-    circuits = counted(cost.circuits, "circuit")
-    if problem.device is None:
-        time = f"at least {shown(int(cost.qpu_seconds))} seconds of an IBM processor"
-    else:
-        near = "at least" if problem.has_costly_state else "about"
-        time = f"{near} {shown(round(cost.qpu_seconds))} seconds of {problem.device.name}"
-    return f"{gradient} takes {circuits} and {time}."
+        return "A gradient needs no circuit, since no weight reaches the observable."
+    gradient = "one gradient" if problem.ensemble.data is None else "one gradient over all the data"
+    device = "an IBM processor" if problem.device is None else problem.device.name
+    shots = f"{DEFAULT_SHOTS:,} shots per derivative"
+    if problem.landscape.bases > 1:
+        shots += " and basis"
+    return f"The QPU time is for {gradient} on {device}, at {shots}."

@@ -20,8 +20,6 @@ from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.estimate import EXACT, LOWER, UPPER
 from qiskit_liegen.support.formatting import counted
 
-PLACE = 20
-
 _MAIN_KEYS = ("modes", "radius", "coverage_radius", "worst_error")
 _MOST_LISTED = 1024
 _MOST_PLOTTED_INPUTS = 12
@@ -45,6 +43,10 @@ def section(problem: Problem) -> Section:
         _add_bounds(part, found, problem.smoothness)
     if problem.inputs:
         part.verdict = _sentence(problem, found)
+        if problem.targets is None:
+            part.headline = ("modes",)
+        if found is not None and found.scales == (1.0,):  # The verdict has the same number.
+            part.hidden.add("radius")
     return part
 
 
@@ -75,16 +77,21 @@ def _add_bounds(part: Section, found: FrequencySet, smoothness: float) -> None:
         return
     part.facts += [
         Fact("radius", "Highest frequency, K", bounds.radius, _mark(found)),
-        Fact("coverage_radius", "Lowest one missing, K_cov", bounds.coverage_radius, _mark(found)),
+        Fact(
+            "coverage_radius",
+            "Lowest missing frequency, K_cov",
+            bounds.coverage_radius,
+            _mark(found),
+        ),
         Fact("worst_error", "Error on the worst smooth target", bounds.exact, LOWER),
     ]
     if math.isfinite(bounds.upper):
-        label = "  if any sum of its modes were allowed"
+        label = "That error with free coefficients"
         part.facts.append(Fact("span_error", label, bounds.upper, UPPER))
     part.notes.append(
-        "K and K_cov count in multiples of each input's basic frequency. The error is a root mean "
-        f"square, for targets of size 1 whose derivatives up to order {smoothness:g} count towards "
-        "that size (their Sobolev norm)."
+        "K is the highest frequency and K_cov the lowest missing one, in units of each input's "
+        "fundamental frequency. The errors are L² errors, for the worst target with a Sobolev norm "
+        f"of 1 at smoothness {smoothness:g}."
     )
 
 
@@ -123,7 +130,7 @@ def _highest_frequency_sentence(found: FrequencySet) -> str:
 def _what_is_missing(found: FrequencySet) -> str:
     if not found.is_commensurate:
         return "The frequencies have no common period; lg.error_floor tests them on your data."
-    return "Finer detail in the data is beyond it, however it is trained."
+    return "No training adds a higher one."
 
 
 def _is_linear_in(step: Rotation, inputs: set[int]) -> bool:

@@ -17,9 +17,7 @@ from qiskit_liegen.support.estimate import EXACT
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PLACE = 50
-
-_COLUMNS = {"levels": "Levels", "width": "Width", "scale": "γ", "eta": "η", "zeta": "ζ"}
+_COLUMNS = {"levels": "Eigenvalues", "width": "Width", "scale": "Gap unit", "eta": "η", "zeta": "ζ"}
 _MOST_ROWS = 8
 """With more generators, the table has a row for each kind. JSON always has them all."""
 
@@ -27,9 +25,9 @@ _MOST_LISTED_LEVELS = 1024
 """Keeps the JSON small. A generator with more eigenvalues still has their number and width."""
 
 _MEANINGS = (
-    "A gate is exp(−i·angle·G), with G its generator. Levels are G's distinct eigenvalues, width "
-    "is their range, and γ is the largest number that divides all their gaps. η = |Tr G|/‖G‖ "
-    "measures the part of G that is only a phase, and ζ is the share of it in the algebra's centre."
+    "A gate is exp(−i·angle·G), with G its generator. The table has the number of G's distinct "
+    "eigenvalues, their range, and the largest number that divides all their gaps. η = |Tr G|/‖G‖ "
+    "measures the part of G that is only a phase, and ζ is the share of G in the algebra's centre."
 )
 
 
@@ -42,8 +40,10 @@ def section(problem: Problem) -> Section:
     if not rows:
         return part
     kinds: dict[Hashable, list[Section]] = defaultdict(list)
-    for index, (row, generator) in enumerate(zip(rows, generators, strict=True)):
-        kinds[index if len(rows) <= _MOST_ROWS else _kind(row, generator)].append(row)
+    for row, generator in zip(rows, generators, strict=True):
+        # Many generators share a row if they are the same but for their qubits.
+        kind = generator if len(rows) <= _MOST_ROWS else generator.restricted()
+        kinds[kind, shown(row.to_dict()["zeta"])].append(row)
     part.table = [_table_row(alike) for alike in list(kinds.values())[:_MOST_ROWS]]
     if len(kinds) > _MOST_ROWS:
         part.notes.append(f"{len(kinds) - _MOST_ROWS:,} more kinds are in the report's JSON.")
@@ -64,10 +64,10 @@ def own_generator(step: Rotation) -> PauliSum:
 def _entry(name: str, generator: PauliSum, center_share: float | None) -> Section:
     facts = [Fact("parameter", "Parameter", name), Fact("generator", "Generator", str(generator))]
     entry = Section("generator", name, facts, main_keys=tuple(_COLUMNS))
-    if not is_quick(generator):
-        entry.notes.append(SLOW_SPECTRUM)
-    else:
+    if is_quick(generator):
         _add_spectrum(entry, generator)
+    else:
+        entry.notes.append(SLOW_SPECTRUM)
     entry.facts.append(Fact("eta", "η", attempt(partial(eta_of, generator)).value, EXACT))
     entry.facts.append(Fact("zeta", "ζ", center_share, EXACT))
     return entry
@@ -88,15 +88,9 @@ def _add_spectrum(entry: Section, generator: PauliSum) -> None:
     ]
 
 
-def _kind(entry: Section, generator: PauliSum) -> Hashable:
-    """Return a key that generators share if they are the same but for their qubits."""
-    zeta = entry.facts[-1].value
-    return generator.restricted(), shown(zeta)
-
-
 def _table_row(alike: list[Section]) -> dict[str, str]:
     values = alike[0].to_dict()
-    others = f" and {len(alike) - 1:,} alike" if len(alike) > 1 else ""
+    others = f" and {len(alike) - 1:,} like it" if len(alike) > 1 else ""
     figures = {label: shown(values[key]) for key, label in _COLUMNS.items()}
     return {"Parameter": values["parameter"] + others, "Generator": values["generator"], **figures}
 

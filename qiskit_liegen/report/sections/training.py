@@ -10,73 +10,80 @@ from qiskit_liegen.circuits.angle import DomainError
 from qiskit_liegen.circuits.observables import as_few_strings
 from qiskit_liegen.report import plots
 from qiskit_liegen.report.facts import Fact, Section, under_assumption
-from qiskit_liegen.report.outlook import TRAINS, loss_fact, outlook_sentence, share_fact, shots_fact
+from qiskit_liegen.report.outlook import (
+    loss_fact,
+    outlook_sentence,
+    per_basis,
+    share_fact,
+    shots_fact,
+)
 from qiskit_liegen.report.problem import Problem
-from qiskit_liegen.support.attempts import CUT_SHORT, Attempt, attempt
+from qiskit_liegen.support.attempts import CUT_SHORT, attempt
 from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.estimate import ESTIMATE, EXACT, LOWER, UPPER, Estimate
 from qiskit_liegen.support.formatting import counted
 from qiskit_liegen.trainability.deep.plateau import has_projector_plateau
 from qiskit_liegen.trainability.deep.repeated_layer import DeepLimit
+from qiskit_liegen.trainability.ensemble import range_in_words
+from qiskit_liegen.trainability.methods import loss_variance_of
 from qiskit_liegen.trainability.noise.channels import NoisyIR
 from qiskit_liegen.trainability.results import SampledVariance
-
-PLACE = 10
 
 _MAIN_KEYS = ("loss_variance", "deep_variance", "resolved_share", "outlook", "deep_outlook")
 
 _FLAT_SHARE = 1e-4
 """Noise has flattened the loss once its variance is below this share of Σc²."""
 
+_HEADLINE = ("loss_variance", "typical_shots", "surviving_signal")
+
+_IN_THE_VERDICT = {"outlook", "resolved_share", "noiseless_outlook", "errors_in_a_shot"}
+
 _MEANINGS = (
-    "The loss is the observable's expectation value, and a derivative is with respect to one "
-    "weight. Variances are over the initial parameters. Shots resolve a derivative when their "
-    'standard error is below its median size, or where it says "on average", below its root mean '
-    "square. They are counted for each measurement basis. An exact simulator needs none."
+    "The loss is the observable's expectation value, and variances are over the initial weights. "
+    "Shots resolve a partial derivative when their standard error is below its median size."
 )
 
 
 def section(problem: Problem) -> Section:
     """Return the variances, and the outlook that follows from them."""
     part = Section("trainability", "Whether it will train", main_keys=_MAIN_KEYS)
+    part.headline, part.hidden = _HEADLINE, {*_IN_THE_VERDICT, "largest_shots"}
     if not problem.ir.rotations or not problem.weights:
         part.facts.append(Fact("outlook", "Outlook", "cannot"))
         part.verdict = _nothing_to_train(problem)
         return part
     part.facts.append(Fact("observable", "Observable", str(problem.observable)))
-    part.facts.append(Fact("start", "Initial parameters", _initial_parameters(problem)))
-    if problem.given is None:
-        part.notes.append("No observable was given, so this one is assumed.")
+    part.facts.append(Fact("start", "Initial weights", _initial_weights(problem)))
+    part.notes.append(_MEANINGS)
+    if problem.targets is not None:
+        part.headline = ("typical_shots", "surviving_signal")
+        part.notes.append("So here the loss is the model's output, and not its error.")
     outlook, sentences = _at_this_depth(problem, part)
     if problem.ignores_inputs and outlook != "cannot":
         outlook = "cannot"
         sentences = [
-            f"It cannot learn: {problem.observable} is the same for all inputs, whatever the "
+            "It cannot learn: the output is the same for all inputs, whatever the "
             "weights. The gates that encode them do nothing that this measurement sees."
-        ]
-    elif (found := problem.assessment) is not None and (found.missed or found.is_outdone):
-        # It would be read as a promise that the model fits the targets.
-        resolved = "Its gradient is easy to measure"
-        sentences = [
-            text.replace(TRAINS, resolved).replace(TRAINS.lower(), resolved.lower())
-            for text in sentences
         ]
     part.facts.insert(2, Fact("outlook", "Outlook", outlook))
     if problem.held_at_zero:
         held = problem.names(problem.held_at_zero)
         part.facts.append(Fact("held_at_zero", "Weights that symmetry holds at zero", held))
         part.notes.append(
-            f"Symmetry holds {len(held):,} of the {counted(len(problem.weights), 'weight')} at "
-            "zero: while all of those are 0, so are their derivatives, whatever the other weights "
-            "are. Each term of their generators is odd under a Pauli string that the initial "
-            "state, the observable and the other gates share. That point need not be a minimum."
+            "A symmetry holds some weights at zero: while all of those are 0, so are their "
+            "derivatives, whatever the other weights are. That point need not be a minimum."
         )
     deep_sentence = _in_deep_limit(problem, part)
     is_off_device = problem.device is not None and problem.variance.value is None
     if deep_sentence and outlook != "cannot" and not is_off_device:
         sentences.append(deep_sentence)
+        part.hidden.add("deep_outlook")
+    elif problem.deep.value is not None and problem.split.assumption is not None:
+        part.notes.append(f"The deep limit's figures hold if {problem.split.assumption}.")
+    if problem.given is None:
+        sentences.append(f"No observable was given, so {problem.observable} is assumed.")
+        part.hidden.add("observable")
     part.verdict = " ".join(sentences)
-    part.notes.append(_MEANINGS)
     return part
 
 
@@ -91,13 +98,14 @@ def _nothing_to_train(problem: Problem) -> str:
     )
 
 
-def _initial_parameters(problem: Problem) -> str:
+def _initial_weights(problem: Problem) -> str:
     ensemble = problem.ensemble
+    description = range_in_words(ensemble.angles).removeprefix("weights ")
     if ensemble.data is not None:
-        return f"{ensemble.description}, averaged over {counted(len(ensemble.data), 'row')} of data"
+        return f"{description}, averaged over {counted(len(ensemble.data), 'row')} of data"
     if ensemble.inputs:
-        return f"{ensemble.description}; with no data given, inputs are uniform on [0, 2π)"
-    return ensemble.description
+        return f"{description}; with no data given, inputs are uniform on [0, 2π)"
+    return description
 
 
 def _at_this_depth(problem: Problem, part: Section) -> tuple[str, list[str]]:
@@ -121,9 +129,8 @@ def _at_this_depth(problem: Problem, part: Section) -> tuple[str, list[str]]:
     ]
     if found.is_cut_short:
         part.notes.append(CUT_SHORT)
-    if not found.has_correlations and found.typical is not None:
-        part.notes.append("The shots take the observable's terms as uncorrelated.")
     if not found.is_dead.all():
+        _add_shots(found, part)
         part.plots["gradient variances"] = partial(plots.gradient_variances, found)
     deep = problem.deep.value
     is_plateau = problem.ensemble.is_whole_turns and (
@@ -133,10 +140,33 @@ def _at_this_depth(problem: Problem, part: Section) -> tuple[str, list[str]]:
             and has_projector_plateau(float(found.loss.value), problem.observable)
         )
     )
-    sentences = [outlook_sentence(found, str(problem.observable), is_plateau=is_plateau)]
+    fitted = problem.assessment
+    can_fit = fitted is None or not (fitted.missed or fitted.is_outdone)
+    sentences = [outlook_sentence(found, is_plateau=is_plateau, can_fit=can_fit)]
     if found.device is not None and not found.is_dead.all():
-        sentences += _surviving_signal(problem, found, part)
+        sentences.append(f"This includes the noise of {found.device}.")
+        _add_surviving_signal(problem, found, part)
     return found.outlook, sentences
+
+
+def _add_shots(found: SampledVariance, part: Section) -> None:
+    """Say how the shots were counted, and hide the figures that would repeat others."""
+    if found.is_on_average:
+        part.notes.append("For this circuit, the root mean square stands in for that median.")
+    if found.bases > 1:
+        part.notes.append(
+            "Shots per basis are an average, as shots= is in lg.gradient: a measurement basis with "
+            "a larger variance gets more of them."
+        )
+    else:
+        part.hidden.add("bases")
+    if not found.has_correlations:
+        part.notes.append("The shot counts treat the observable's terms as uncorrelated.")
+    if found.outlook in ("slow", "flat") or found.typical == found.easiest:
+        part.hidden.add("fewest_shots")
+    largest = _largest_variance(found)
+    if largest.is_upper_bound or largest.value == found.gradient.value[found.typical]:
+        part.hidden.add("largest_gradient_variance")
 
 
 def _refusal(problem: Problem) -> str:
@@ -148,18 +178,18 @@ def _derivative_facts(found: SampledVariance) -> list[Fact]:
     dead = Fact("dead_parameters", "Weights that never change the loss", found.dead)
     if found.typical is None or found.easiest is None:
         return [dead]
-    facts = []
-    for key, variance, index in (
-        ("typical", found.gradient[found.typical], found.typical),
-        ("largest", _largest_variance(found), found.strongest),
-    ):
-        facts.append(
-            Fact.of(f"{key}_gradient_variance", f"{key.capitalize()} derivative variance", variance)
-        )
-        facts.append(shots_fact(found, index, f"{key}_shots", "  shots to resolve that derivative"))
-    facts.append(shots_fact(found, found.easiest, "fewest_shots", "Shots for the easiest one"))
-    facts.append(Fact("bases", "Bases that each take those shots", found.bases, EXACT))
-    return [*facts, Fact("carriers", "Weights with 90% of the gradient", found.carriers()), dead]
+    typical, largest = found.gradient[found.typical], _largest_variance(found)
+    shots = f"Shots{per_basis(found)} for"
+    return [
+        Fact.of("typical_gradient_variance", "Variance of a typical derivative", typical),
+        shots_fact(found, found.typical, "typical_shots", f"{shots} a typical derivative"),
+        Fact.of("largest_gradient_variance", "Largest variance of a derivative", largest),
+        shots_fact(found, found.strongest, "largest_shots", f"{shots} the largest derivative"),
+        shots_fact(found, found.easiest, "fewest_shots", f"{shots} the easiest derivative"),
+        Fact("bases", "Measurement bases", found.bases, EXACT),
+        Fact("carriers", "Weights with 90% of the gradient", found.carriers()),
+        dead,
+    ]
 
 
 def _largest_variance(found: SampledVariance) -> Estimate:
@@ -171,33 +201,27 @@ def _method_fact(found: SampledVariance) -> Fact:
     text = found.method
     if found.samples:
         text += f", {found.samples:,} samples"
-    if found.device:
-        text += f", with the noise of {found.device}"
     return Fact("method", "Method", text)
 
 
-def _without_noise(problem: Problem) -> Attempt[SampledVariance]:
-    return problem.variance_on(problem.landscape.without_noise(), problem.ensemble)
-
-
-def _surviving_signal(problem: Problem, noisy: SampledVariance, part: Section) -> list[str]:
-    """Compare the spread of the loss with the device's noise and without."""
-    clean = _without_noise(problem).value
-    if clean is None or clean.loss.is_upper_bound or not clean.loss.value > 0:
-        return []
-    part.facts.append(Fact.of("noiseless_loss_variance", "Loss variance without noise", clean.loss))
-    share = math.sqrt(noisy.loss.value / clean.loss.value)
+def _add_surviving_signal(problem: Problem, noisy: SampledVariance, part: Section) -> None:
+    """Compare the standard deviation of the loss with the device's noise and without."""
+    landscape, rng = problem.landscape.without_noise(), np.random.default_rng(problem.seed)
+    clean = attempt(lambda: loss_variance_of(landscape, problem.ensemble, rng)).value
+    if clean is None or clean.is_upper_bound or not clean.value > 0:
+        return
+    part.facts.append(Fact.of("noiseless_loss_variance", "Loss variance without noise", clean))
+    share = math.sqrt(noisy.loss.value / clean.value)
     signal = Fact("surviving_signal", "Signal that survives the noise", share, is_share=True)
     if noisy.loss.is_upper_bound:
         signal = replace(signal, value=min(share, 1.0), mark=UPPER)
-    elif noisy.loss.is_exact and clean.loss.is_exact:
+    elif noisy.loss.is_exact and clean.is_exact:
         signal = replace(signal, mark=EXACT)
     else:
         # Relative errors add in quadrature, and a square root halves them.
-        errors = (float(v.loss.std_error / v.loss.value) for v in (noisy, clean))
+        errors = (float(own.std_error / own.value) for own in (noisy.loss, clean))
         signal = replace(signal, mark=ESTIMATE, std_error=share * math.hypot(*errors) / 2)
     part.facts.append(signal)
-    return [f"That includes the noise of {noisy.device}, which leaves {signal.text} of the signal."]
 
 
 def _with_unsimulated_noise(problem: Problem, part: Section) -> list[str]:
@@ -216,41 +240,40 @@ def _no_signal(problem: Problem, part: Section) -> str:
     part.facts.append(Fact("errors_in_a_shot", "Gate errors in a shot", errors, ESTIMATE))
     return (
         f"It will not train on {problem.device and problem.device.name}: by that device's error "
-        f"rates, about {errors:,.0f} gates err in each shot, and no signal survives."
+        f"rates, about {errors:,.0f} gate errors occur in each shot, and no signal survives."
     )
 
 
 def _outlook_without_noise(problem: Problem, part: Section) -> list[str]:
-    if (clean := _without_noise(problem).value) is None:
+    clean = problem.variance_on(problem.landscape.without_noise(), problem.ensemble).value
+    if clean is None:
         return []
     part.facts.append(Fact.of("noiseless_loss_variance", "Loss variance without noise", clean.loss))
     part.facts.append(Fact("noiseless_outlook", "Outlook without noise", clean.outlook))
-    sentence = outlook_sentence(clean, str(problem.observable), is_plateau=False)
+    sentence = outlook_sentence(clean)
     return [f"Without noise, {sentence[0].lower()}{sentence[1:]}"]
 
 
 def _in_deep_limit(problem: Problem, part: Section) -> str | None:
-    """Add the facts on repeating the layer, and return their sentence."""
+    """Add the facts on repeating the layer, and return a sentence if they have a verdict."""
     deep = problem.deep.value
+    if deep is not None:
+        part.notes.append("The deep limit is the circuit repeated many times with random weights.")
     if problem.device is not None:
         return _in_deep_limit_with_noise(problem, deep, part)
     if deep is None:
-        part.notes.append(f"In the deep limit: {_why_not_deep(problem)}")
+        part.notes.append(f"The variance of a deeper circuit is missing. {_why_not_deep(problem)}")
         return None
-    variance = Fact.of("deep_variance", "Loss variance in the deep limit", deep.variance)
-    part.facts.append(variance)
+    part.facts.append(Fact.of("deep_variance", "Loss variance in the deep limit", deep.variance))
     if deep.is_plateau is None:
-        fate = f"have a loss variance of {variance.text}"
         part.notes.append(
             "A barren plateau is a variance that decays exponentially with the width. This circuit "
             "is too small, or of no known family, to say; lg.variance_scan measures the decay."
         )
-    else:
-        outlook = "plateau" if deep.is_plateau else "no plateau"
-        part.facts.append(Fact("deep_outlook", "Outlook in the deep limit", outlook))
-        fate = "flatten into a barren plateau" if deep.is_plateau else "have no barren plateau"
-        fate += f" (loss variance {variance.text})"
-    claim = f"repeated many times at random angles, it would {fate}."
+        return None
+    outlook = "plateau" if deep.is_plateau else "no plateau"
+    part.facts.append(Fact("deep_outlook", "Outlook in the deep limit", outlook))
+    claim = f"repeated many times, it would have {'a' if deep.is_plateau else 'no'} barren plateau."
     return under_assumption(problem.split.assumption, claim)
 
 
@@ -265,21 +288,23 @@ def _why_not_deep(problem: Problem) -> str:
     return "The repeated layer's algebra, or its action on this state, is past the limits."
 
 
-def _in_deep_limit_with_noise(problem: Problem, deep: DeepLimit | None, part: Section) -> str:
+def _in_deep_limit_with_noise(
+    problem: Problem, deep: DeepLimit | None, part: Section
+) -> str | None:
     part.facts.append(Fact("deep_outlook", "Outlook in the deep limit", "plateau"))
-    sentence = "Repeated many times, noise would flatten it into a barren plateau"
+    part.hidden.add("deep_outlook")
+    part.notes.append("With noise, every circuit that is deep enough has a barren plateau.")
     if deep is None:
-        return f"{sentence}."
+        return None
     label = "Noiseless variance in the deep limit"
     part.facts.append(Fact.of("noiseless_deep_variance", label, deep.variance))
     if deep.is_plateau:
-        claim = "repeated many times, it would flatten into a barren plateau, even without noise."
+        claim = "repeated many times, it would have a barren plateau even without noise."
         return under_assumption(problem.split.assumption, claim)
-    repeats = attempt(partial(_repeats_until_flat, problem, deep)).value
-    if not repeats:
-        return f"{sentence}."
-    part.facts.append(Fact("repeats_until_flat", "Repeats until noise flattens it", repeats, LOWER))
-    return f"{sentence}, though not in fewer than {counted(repeats, 'repeat')}."
+    if repeats := attempt(partial(_repeats_until_flat, problem, deep)).value:
+        label = "Repeats until noise flattens the loss"
+        part.facts.append(Fact("repeats_until_flat", label, repeats, LOWER))
+    return None
 
 
 def _repeats_until_flat(problem: Problem, deep: DeepLimit) -> int | None:
@@ -287,10 +312,11 @@ def _repeats_until_flat(problem: Problem, deep: DeepLimit) -> int | None:
     share = float(deep.variance.value) / problem.observable.traceless().norm ** 2
     if share <= _FLAT_SHARE or problem.is_lost_in_noise:
         return None
-    target = problem.device.target  # type: ignore[union-attr]
-    factor = NoisyIR.of(
-        problem.whole, as_few_strings(problem.observable).traceless(), target
-    ).least_factor
+    noisy = problem.landscape.noisy
+    if len(problem.landscape.ir.steps) < len(problem.whole.steps):  # Repeats widen the light cone.
+        target = problem.device.target  # type: ignore[union-attr]
+        noisy = NoisyIR.of(problem.whole, as_few_strings(problem.observable).traceless(), target)
+    factor = noisy.least_factor
     if not 0 < factor < 1:
         return None
     return math.floor(math.log(_FLAT_SHARE / share) / (2 * math.log(factor)))

@@ -5,8 +5,9 @@ in a deeper circuit, so then there is no answer.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -100,13 +101,13 @@ def deep_limit(
     layer, weights = split.layer, set(ensemble.weights)
     if any(step.angle.derivatives.keys() - weights for step in layer.rotations):
         raise InputError("The data enters between the weights, so there is no one layer to repeat.")
-    group: _CompleteGroup | _LayerGroup
+    variance_of: Callable[[Observable], _Variance]
     if space is not None and space.is_complete:
-        group = _CompleteGroup(space)
+        variance_of = partial(_in_complete_space, space)
     else:
-        group = _LayerGroup(split.preparation, layer, ensemble, limits)
+        variance_of = _LayerGroup(split.preparation, layer, ensemble, limits).variance
     observable = observable.traceless()
-    whole = group.variance(observable)
+    whole = variance_of(observable)
     if isinstance(observable, ProjectorSum):
         is_plateau = has_projector_plateau(float(whole.estimate.value), observable)
         return DeepLimit(whole.estimate, is_plateau or None)
@@ -114,24 +115,19 @@ def deep_limit(
     own = observable.subset(string for string in observable.terms if support(string) & qubits)
     if not own.terms:
         return DeepLimit(whole.estimate, None)
-    main = whole if own == observable else group.variance(own)
+    main = whole if own == observable else variance_of(own)
     width = reduce(or_, (step.support for step in layer.steps)).bit_count()
     verdict = has_plateau(main.logarithm, own, main.dimension, qubits.bit_count(), width)
     return DeepLimit(whole.estimate, verdict)
 
 
-@dataclass(frozen=True, eq=False)
-class _CompleteGroup:
-    """A group that reaches every state of a subspace, or every real one."""
-
-    space: ReachedSpace
-
-    def variance(self, observable: Observable) -> _Variance:
-        try:
-            variance = complete_variance(self.space, observable).variance
-        except UnderflowError as error:
-            return _Variance.underflowed(error, self.space.dimension)
-        return _Variance.of(Estimate.exact(variance), self.space.dimension)
+def _in_complete_space(space: ReachedSpace, observable: Observable) -> _Variance:
+    """Return the variance for a layer that reaches every state of a subspace, or every real one."""
+    try:
+        variance = complete_variance(space, observable).variance
+    except UnderflowError as error:
+        return _Variance.underflowed(error, space.dimension)
+    return _Variance.of(Estimate.exact(variance), space.dimension)
 
 
 def _main_part(layer: CircuitIR, observable: PauliSum) -> int:

@@ -161,7 +161,7 @@ def _is_good_enough(values: list[Array], ranges: Ranges, ensemble: Ensemble) -> 
 
 
 def _only_bounded(limits: Array) -> Moments:
-    """Return what is known of derivatives that were too dear to sample."""
+    """Return what is known of derivatives that were too costly to sample."""
     bounds = Estimate(limits**2, limits**2 / 2, kind=UPPER).zeroed(limits == 0)
     return Moments(bounds, Estimate(0 * limits, limits).zeroed(limits == 0), bounds)
 

@@ -137,7 +137,7 @@ class NoisyIR:
         return sum(1 - float(factors.mean()) for _, factors in self.channels.values())
 
     @cached_property
-    def untouched_share(self) -> float:
+    def error_free_share(self) -> float:
         """The chance that no gate wired to a typical term errs, times its readout's shrinking."""
         terms = list(self.observable.terms)
         shares = []

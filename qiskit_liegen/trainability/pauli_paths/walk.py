@@ -48,6 +48,7 @@ from qiskit_liegen.support.attempts import attempt
 from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_SAMPLED_NUMBERS, MAX_SCALE
 from qiskit_liegen.trainability.ensemble import Ensemble
+from qiskit_liegen.trainability.results import DoesNotApply
 
 _PERIOD_TOLERANCE = 1e-9
 """A range counts as whole periods within this relative error, since π is rounded."""
@@ -55,10 +56,6 @@ _PERIOD_TOLERANCE = 1e-9
 
 _MOST_DATA_NUMBERS = MAX_SAMPLED_NUMBERS / 10
 """The rows of data times all the parameters, which are held as one array of up to 40 MB."""
-
-
-class NotAWalk(Exception):
-    """The circuit or its angles do not meet the conditions. The message says which."""
 
 
 @dataclass(frozen=True)
@@ -147,12 +144,14 @@ def check_angles(ir: CircuitIR, spans: Array, data_columns: Container[int]) -> N
         derivatives = step.angle.linear or {}
         terms = step.generator.traceless().terms
         if len(derivatives) != 1 or len(terms) != 1 or uses[next(iter(derivatives))] > 1:
-            raise NotAWalk("each parameter must turn one Pauli string, linearly")
+            raise DoesNotApply(
+                "each parameter must be the angle of one Pauli string, up to a factor"
+            )
         ((column, derivative),) = derivatives.items()
         (coefficient,) = terms.values()
         periods = abs(derivative * coefficient) * spans[column] / math.pi
         if not periods or not math.isclose(periods, round(periods), rel_tol=_PERIOD_TOLERANCE):
-            raise NotAWalk("the angles must cover whole periods of each rotation")
+            raise DoesNotApply("the angles must cover whole periods of each rotation")
 
 
 def data_rows(ensemble: Ensemble) -> tuple[set[int], Array]:
@@ -161,7 +160,7 @@ def data_rows(ensemble: Ensemble) -> tuple[set[int], Array]:
     if ensemble.data is None:
         return set(), np.zeros((1, count))
     if len(ensemble.data) * count > _MOST_DATA_NUMBERS:
-        raise NotAWalk("there is too much data")
+        raise DoesNotApply("there is too much data")
     rows = np.zeros((len(ensemble.data), count))
     rows[:, ensemble.inputs] = ensemble.data
     return set(ensemble.inputs), rows
@@ -184,14 +183,14 @@ def walk_of(
         noise: The channels that come after some of the steps.
 
     Raises:
-        NotAWalk: If data, or a fixed gate that is not Clifford, comes after the product state, or
-            the observable has projectors that can be neither taken whole nor written out.
+        DoesNotApply: If data, or a fixed gate that is not Clifford, comes after the product state,
+            or the observable has projectors that can be neither taken whole nor written out.
     """
     width = ir.num_qubits
     initial, rest = ProductState.split(ir, data_columns)
     later_rotations = ir.with_steps(rest).rotations
     if any(column in data_columns for step in later_rotations for column in step.angle.derivatives):
-        raise NotAWalk("the data must only prepare a product state")
+        raise DoesNotApply("the data must only prepare a product state")
     bloch = _initial_bloch_vectors(initial, rows, noise)
     moves: list[Move] = [Survive((q,), bloch[:, q].T ** 2) for q in range(width)]
     frame = Tableau()  # The Clifford gates so far.
@@ -202,7 +201,9 @@ def walk_of(
                 frame.append(piece)
                 moves.append(mix_of(piece))
             elif piece.is_fixed:
-                raise NotAWalk("fixed gates after the initial product state must be Clifford gates")
+                raise DoesNotApply(
+                    "fixed gates after the initial product state must be Clifford gates"
+                )
             else:
                 ((axis, coefficient),) = piece.generator.traceless().terms.items()
                 ((column, derivative),) = (piece.angle.linear or {}).items()
@@ -218,10 +219,10 @@ def walk_of(
         chances = dict(zip(term.qubits, 2 * np.asarray(term.factors) ** 2, strict=True))
         weight = observable.traceless().norm ** 2
         if weight < 1 / MAX_SCALE**4:
-            raise NotAWalk("the projector's variance is too small for a float")
+            raise DoesNotApply("the projector's variance is too small for a float")
         return Walk(width, [(IDENTITY, weight)], moves[::-1], len(rows), chances)
     if (paulis := attempt(lambda: as_few_strings(observable), LimitError).value) is None:
-        raise NotAWalk("the observable's projectors are too many Pauli strings")
+        raise DoesNotApply("the observable's projectors are too many Pauli strings")
     terms = _independent_terms(paulis.traceless(), frame, axes, bloch, is_noisy=bool(noise))
     return Walk(width, terms, moves[::-1], len(rows))
 
@@ -306,7 +307,7 @@ def _independent_terms(
         for earlier in alike:
             overlap = _overlap(earlier.conjugated, term.conjugated, bloch)
             if not is_stabiliser or (overlap and is_noisy):
-                raise NotAWalk(
+                raise DoesNotApply(
                     "terms that move together need an initial stabiliser state and no noise"
                 )
             if overlap:
