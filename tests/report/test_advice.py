@@ -17,7 +17,7 @@ def advised(report, start):
 
 
 def test_a_narrow_start_or_a_local_observable_cures_a_global_one():
-    report = lg.analyze(library.efficient_su2(20), "Z" * 20)
+    report = lg.analyze(library.efficient_su2(20), "Z" * 20, max_seconds=1)
     assert report.to_dict()["trainability"]["outlook"] in ("slow", "flat")
     item, changed = advised(report, "Start each weight within")
     assert item.before.value == 0 and item.after.value > 0.3
@@ -28,7 +28,8 @@ def test_a_narrow_start_or_a_local_observable_cures_a_global_one():
 
 
 def test_fewer_layers_are_whole_layers():
-    report = lg.analyze(library.efficient_su2(16, reps=10, entanglement="pairwise"), "Z8 Z9")
+    circuit = library.efficient_su2(16, reps=10, entanglement="pairwise")
+    report = lg.analyze(circuit, "Z8 Z9", max_seconds=1)
     item, changed = advised(report, "Use 5 layers instead of 10")
     assert item.circuit.num_parameters == 2 * 16 * 6
     assert changed["trainability"]["loss_variance"] == pytest.approx(item.after.value, rel=0.2)

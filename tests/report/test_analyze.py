@@ -13,8 +13,10 @@ from tests.twins import chain, paper_model, random_circuit, random_sum, referenc
 from tests.workloads import WORKLOADS
 
 
-def analysed(*arguments, **options):
+def analysed(*arguments, saved_as=None, **options):
     report = lg.analyze(*arguments, **options)
+    if saved_as is not None:
+        report.save(saved_as)
     found = json.loads(json.dumps(report.to_dict(), allow_nan=False))
     for part in (
         *found["generators"],
@@ -34,7 +36,10 @@ def test_an_ansatz_without_inputs():
     assert "assumed" in text and len(found["generators"]) == 240
     assert "frequenc" not in text and "Sobolev" not in text
     assert "0.5 Y0" in text and "0.5 Z0" in text
-    assert "It is on a barren plateau" in analysed(library.efficient_su2(30), "Z" * 30)[0]
+    assert (
+        "It is on a barren plateau"
+        in analysed(library.efficient_su2(30), "Z" * 30, max_seconds=1)[0]
+    )
 
 
 def test_qaoa_on_a_ring():
@@ -64,7 +69,9 @@ def test_a_part_past_its_limit_says_why_and_the_rest_comes():
 
 def test_a_seed_gives_the_same_report_and_it_can_be_pickled():
     problem = WORKLOADS["QAOA 3-regular 8, p 5"]()
-    first, second = (lg.analyze(problem.circuit, problem.observable, seed=3) for _ in range(2))
+    first, second = (
+        lg.analyze(problem.circuit, problem.observable, seed=3, max_seconds=0.5) for _ in range(2)
+    )
     assert first.to_dict() == second.to_dict() == pickle.loads(pickle.dumps(first)).to_dict()
 
 
@@ -140,8 +147,7 @@ def test_any_circuit_gets_a_report(seed):
     "subject", [QuantumCircuit(2), ["II"], ["0*X"], " + ".join(chain("X", 30) + chain("ZZ", 30))]
 )
 def test_degenerate_subjects(subject, tmp_path):
-    analysed(subject)
-    lg.analyze(subject).save(tmp_path / "report.html")
+    analysed(subject, saved_as=tmp_path / "report.html")
 
 
 def test_names_stay_text_and_the_page_stands_alone(tmp_path):

@@ -239,8 +239,10 @@ def test_error_rates_show_when_no_signal_survives():
     shared = circuit.assign_parameters(np.resize(ParameterVector("t", 9)[:], 968))
     found, sentence = training(shared, "Z0", backend="fake_manila", max_seconds=0.5)
     assert found["outlook"] == "flat" and "no signal survives" in sentence
-    noisy = lg.expectation(shared, "Z0", np.ones(9), backend="fake_manila", shots=4000, seed=0)
-    assert abs(noisy.value) < 0.1
+    assert "layer by layer" in sentence  # Merged, its four qubits need few gates.
+    options = {"backend": "fake_manila", "keep_layers": True, "shots": 4000, "seed": 0}
+    clean, noisy = (lg.expectation(shared, "Z0", np.ones(9), **own).value for own in ({}, options))
+    assert abs(noisy) < 0.06 and abs(clean) > 0.25
 
 
 def test_many_errors_on_other_qubits_leave_the_signal():

@@ -110,7 +110,7 @@ def test_an_output_that_ignores_its_inputs_cannot_learn(data):
 def test_one_weight_that_trains_is_a_small_share():
     circuit = QuantumCircuit(31).compose(library.efficient_su2(30), range(30))
     circuit.ry(Parameter("ancilla"), 30)
-    found, sentence = training(circuit, " ".join(chain("Z", 30)) + " + Z30")
+    found, sentence = training(circuit, " ".join(chain("Z", 30)) + " + Z30", max_seconds=1)
     assert found["outlook"] == "partly" and " 1 of the 211 weights" in sentence
     assert found["resolved_share"] == pytest.approx(1 / 211)
 
@@ -118,7 +118,7 @@ def test_one_weight_that_trains_is_a_small_share():
 def test_an_isolated_edge_does_not_make_qaoa_train():
     graph = w.Graph.of(42, [*w.erdos_renyi(40, 0.5).edges, (40, 41)])
     problem = w.multi_angle_qaoa(graph, 2)
-    found, sentence = training(problem.circuit, problem.observable)
+    found, sentence = training(problem.circuit, problem.observable, max_seconds=1)
     assert found["outlook"] == "partly" and "Only part of it" in sentence
     assert 0 < found["resolved_share"] < 0.02 and found["deep_outlook"] == "plateau"
 

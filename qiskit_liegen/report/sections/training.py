@@ -43,6 +43,11 @@ _MEANINGS = (
     "Shots resolve a partial derivative when their standard error is below its median size."
 )
 
+_NOISE = (
+    "The noise is the device's, twirled into Pauli errors, on the circuit compiled layer by layer "
+    "as with keep_layers=True. By default a run merges layers where it can, and then has less."
+)
+
 
 def section(problem: Problem) -> Section:
     """Return the variances, and the outlook that follows from them."""
@@ -55,6 +60,8 @@ def section(problem: Problem) -> Section:
     part.facts.append(Fact("observable", "Observable", str(problem.observable)))
     part.facts.append(Fact("start", "Initial weights", _initial_weights(problem)))
     part.notes.append(_MEANINGS)
+    if problem.device is not None:
+        part.notes.append(_NOISE)
     if problem.targets is not None:
         part.headline = ("typical_shots", "surviving_signal")
         part.notes.append("So here the loss is the model's output, and not its error.")
@@ -239,8 +246,8 @@ def _no_signal(problem: Problem, part: Section) -> str:
     errors = problem.landscape.noisy.errors_in_a_shot
     part.facts.append(Fact("errors_in_a_shot", "Gate errors in a shot", errors, ESTIMATE))
     return (
-        f"It will not train on {problem.device and problem.device.name}: by that device's error "
-        f"rates, about {errors:,.0f} gate errors occur in each shot, and no signal survives."
+        f"Compiled layer by layer, it will not train on {problem.device and problem.device.name}: "
+        f"about {errors:,.0f} gate errors occur in each shot, and no signal survives."
     )
 
 
