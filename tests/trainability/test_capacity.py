@@ -63,7 +63,7 @@ def test_an_idle_qubit_and_a_uniform_one():
 
 @pytest.mark.parametrize(("size", "true_size"), [(2, 2), (16, 16), (16, 8), (256, 128)])
 def test_the_divergence_has_no_bias_and_a_true_error(size, true_size):
-    logs, true_logs = map(descriptors._log_haar_chances, (size, true_size))
+    logs, true_logs = map(descriptors._log_haar_probabilities, (size, true_size))
     truth, rng = np.exp(true_logs) @ (true_logs - logs), np.random.default_rng(0)
     runs = [
         descriptors._divergence(rng.multinomial(1000, np.exp(true_logs)), logs) for _ in range(400)
