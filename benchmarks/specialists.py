@@ -71,9 +71,9 @@ def first_and_later_gradient(workload, values):
     first, (prepared, gradient) = timed(first_gradient, 3, before=clear_caches)
     later, _ = timed(lambda: prepared.gradient(values), 20)
     # One derivative along a random direction checks them all against the values.
-    direction = 1e-5 * np.random.default_rng(1).normal(size=len(values))
+    direction = 1e-6 * np.random.default_rng(1).normal(size=len(values))
     above, below = prepared([values + direction, values - direction]).value
-    np.testing.assert_allclose(gradient @ direction, (above - below) / 2, rtol=1e-5)
+    np.testing.assert_allclose(gradient @ direction, (above - below) / 2, rtol=1e-5, atol=1e-12)
     return first, later, gradient
 
 

@@ -211,9 +211,17 @@ class ExactEngine(Engine):
 
     def numbers(self, rows: Array, outputs: Outputs) -> Array:
         """Return the bare numbers of `evaluate`."""
-        found = self.constants(len(rows), outputs)
         with_values = outputs.has_values
         with_derivatives = outputs.has_gradients and len(self.task.wrt) > 0
+        only = self._only_part
+        if with_derivatives and only and _is_one_short_batch(only, len(rows), GRADIENT_COST):
+            # For a small circuit, adding up batches would take as long as running it.
+            values, derivatives = only.jacobian(rows)
+            if with_values:
+                values = values + self.task.identity_parts
+                derivatives = np.concatenate([values[..., None], derivatives], axis=-1)
+            return derivatives + 0.0  # It turns −0 into 0, as the sums below do.
+        found = self.constants(len(rows), outputs)
 
         def add(part: Simulation, served: Sequence[int] | slice, batch: slice) -> None:
             if with_derivatives:
@@ -241,17 +249,29 @@ class ExactEngine(Engine):
         return found
 
     @cached_property
+    def _only_part(self) -> Simulation | None:
+        """The one simulation that serves all the observables, if there is such a one."""
+        if len(self.parts) != 1 or self.task.qubits is not None:
+            return None
+        ((part, served),) = self.parts
+        return part if len(served) == self.task.num_outputs else None
+
+    @cached_property
     def _placed_parts(self) -> list[tuple[Simulation, Sequence[int] | slice]]:
         """Each part with an index for its outputs. A slice is far quicker than a long list."""
         count = self.task.num_outputs
         return [(part, slice(None) if len(own) == count else own) for part, own in self.parts]
 
 
+def _is_one_short_batch(part: Simulation, count: int, passes: float) -> bool:
+    return 0 < count <= part.batch and count * part.work * passes < WORTH_A_THREAD
+
+
 def in_batches(
     part: Simulation, count: int, run: Callable[[slice], None], passes: float = 1.0
 ) -> None:
     """Cut so many rows into batches for a simulation, and run those on all the cores."""
-    if 0 < count <= part.batch and count * part.work * passes < WORTH_A_THREAD:
+    if _is_one_short_batch(part, count, passes):
         check_interrupt()
         run(slice(count))
         return
