@@ -44,8 +44,8 @@ _MEANINGS = (
 )
 
 _NOISE = (
-    "The noise is the device's, twirled into Pauli errors, on the circuit compiled layer by layer "
-    "as with keep_layers=True. By default a run merges layers where it can, and then has less."
+    "The device's noise is twirled into Pauli errors, and acts on the circuit compiled layer by "
+    "layer, as with keep_layers=True. A default run merges layers, so it can have less noise."
 )
 
 
@@ -159,7 +159,9 @@ def _at_this_depth(problem: Problem, part: Section) -> tuple[str, list[str]]:
 def _add_shots(found: SampledVariance, part: Section) -> None:
     """Say how the shots were counted, and hide the figures that would repeat others."""
     if found.is_on_average:
-        part.notes.append("For this circuit, the root mean square stands in for that median.")
+        part.notes.append(
+            "For this circuit, a derivative's root mean square stands in for its median."
+        )
     if found.bases > 1:
         part.notes.append(
             "Shots per basis are an average, as shots= is in lg.gradient: a measurement basis with "
