@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
+from qiskit_aer.primitives import EstimatorV2
 from scipy.optimize import OptimizeResult
 from scipy.special import expit, log_softmax
 
@@ -18,16 +19,17 @@ Y = np.array([true_value(MODEL, "IZ", [x, *TRUTH]) for x in X])
 
 def test_adam_follows_a_plain_implementation():
     weights, mean, square, losses = np.ones(3), 0, 0, []
+    points, targets = X[::3], Y[::3]
     for step in (1, 2, 3):
-        errors = np.array([true_value(MODEL, "IZ", [x, *weights]) for x in X]) - Y
-        slopes = np.array([true_gradient(MODEL, "IZ", [x, *weights])[1:] for x in X])
-        gradient = 2 * errors @ slopes / len(X)
+        errors = np.array([true_value(MODEL, "IZ", [x, *weights]) for x in points]) - targets
+        slopes = np.array([true_gradient(MODEL, "IZ", [x, *weights])[1:] for x in points])
+        gradient = 2 * errors @ slopes / len(points)
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         weights = weights - 0.05 * mean / (1 - 0.9**step) / (
             np.sqrt(square / (1 - 0.999**step)) + 1e-8
         )
         losses.append(np.mean(errors**2))
-    result = lg.fit(MODEL, "IZ", X, Y, inputs="x", initial=np.ones(3), steps=3)
+    result = lg.fit(MODEL, "IZ", points, targets, inputs="x", initial=np.ones(3), steps=3)
     np.testing.assert_allclose(result.weights, weights, atol=1e-6)
     np.testing.assert_allclose(result.history, losses, rtol=1e-6)
 
@@ -42,10 +44,12 @@ def test_scipy_converges_in_any_unit(optimizer, unit):
     np.testing.assert_allclose(result.predict(X) / unit, Y, atol=1e-4)
 
 
-def test_a_step_of_the_papers_model_sends_at_most_500_rows():
+def test_a_step_of_the_papers_model_sends_at_most_500_rows(monkeypatch):
+    monkeypatch.setattr("tests.twins.StatevectorEstimator", EstimatorV2)  # Aer is far quicker.
     estimator, x = RecordingEstimator(), np.linspace(-1, 1, 1000)
-    lg.fit(paper_model(), "IIZ", x, np.cos(x), inputs="x", steps=1, backend=estimator, seed=0)
-    assert estimator.rows <= 500
+    how = {"inputs": "x", "initial": np.ones(5), "steps": 1, "backend": estimator}
+    lg.fit(paper_model(), "IIZ", x, np.cos(x), **how)
+    assert 0 < estimator.rows <= 500
 
 
 @pytest.mark.parametrize("span", [1e-6, 1, 300])

@@ -110,7 +110,7 @@ def test_text_in_a_csv_is_not_a_formula():
     assert as_csv([{"name": "=1+1", "value": -1}]) == "name,value\n'=1+1,-1\n"
 
 
-SLOW = 'study = "plateau-classes"\nqubits = [7, 8, 9]\nsamples = 50000\n'
+SLOW = 'study = "plateau-classes"\nqubits = [4, 8, 9, 10]\nsamples = 5000\n'
 
 
 def started_with_workers(folder):
