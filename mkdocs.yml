@@ -41,26 +41,32 @@ plugins:
             filters: ["!^_"]
 
 nav:
-  - Start: index.md
-  - tutorial.md
-  - How to:
+  - Overview: index.md
+  - Tutorials:
+      - tutorials/molecule.md
+      - tutorials/graph.md
+      - tutorials/data.md
+  - Design:
       - how-to/grow.md
       - how-to/design.md
+  - Analyse:
       - how-to/analyze.md
-      - how-to/circuit-files.md
-      - how-to/operator-files.md
       - how-to/algebra.md
       - how-to/expressivity.md
       - how-to/reach.md
       - how-to/trainability.md
+  - Run and train:
       - how-to/running.md
       - how-to/states.md
-      - how-to/compiling.md
       - how-to/training.md
       - how-to/pytorch.md
+      - how-to/compiling.md
       - how-to/hardware.md
+  - Files and experiments:
+      - how-to/circuit-files.md
+      - how-to/operator-files.md
       - how-to/experiments.md
-  - Why it works:
+  - Theory:
       - explanation/frequencies.md
       - explanation/algebra.md
       - explanation/plateaus.md

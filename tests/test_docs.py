@@ -12,8 +12,8 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
+from docs.tutorials.make_notebooks import cells_of
 from tests.paper_twin import error_after_adam
 
 ROOT = Path(__file__).parents[1]
@@ -34,6 +34,7 @@ def test_examples(page, ibm, liegen, capsys, monkeypatch):
         pytest.importorskip("torch")
     shutil.copytree(ROOT / "experiments", "experiments")
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
+    monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
     names = {}
     for language, code in BLOCKS.findall(text_of(page)):
         if language == "python":
@@ -59,11 +60,14 @@ def test_reproduce_agrees_with_an_independent_numpy_run(liegen):
         assert float(errors["paper", seed, top]) == pytest.approx(twin, rel=1e-4)
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda file: file.stem)
-def test_notebooks(file, tmp_path):
-    shutil.copy(ROOT / "notebooks" / "lithium-hydride.json", tmp_path)
-    notebook = NotebookClient(nbformat.read(file, 4), timeout=600).execute(cwd=tmp_path)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/tutorials/*.md")), ids=lambda p: p.stem)
+def test_notebooks_are_the_tutorials_with_their_output(page):
+    """`test_examples` runs their code. docs/tutorials/make_notebooks.py writes them anew."""
+    cells = nbformat.read(ROOT / "notebooks" / f"{page.stem}.ipynb", 4).cells
+    assert [cell.source for cell in cells] == [cell.source for cell in cells_of(page)]
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert set(OUTPUT.findall(text_of(page))) <= set(printed.splitlines())
     assert any("image/png" in output.get("data", {}) for output in outputs)
 
 
