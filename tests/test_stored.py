@@ -32,7 +32,7 @@ def test_a_journal_replays_gradients_training_and_an_experiment(ibm, liegen, ver
     if version == 2:  # It did not keep a fit's initial weights, which are now chosen another way.
         with pytest.raises(lg.BackendError, match="liegen jobs show"):
             named_calls_of_version_1()["fit"]()
-    for name, numbers in named_calls(with_fit=version > 2).items():
+    for name, numbers in named_calls(version).items():
         np.testing.assert_allclose(numbers, stored[name], rtol=1e-9, atol=1e-12, err_msg=name)
     Path("kept.toml").write_text(EXPERIMENT)
     assert liegen("run", "kept.toml", "--yes")[0] == 0
@@ -50,7 +50,7 @@ def test_a_part_of_an_older_call_is_not_mixed_with_new_bases(ibm):
     job.pubs, job.result = job.pubs[1:], job.result[1:]
     Journal().save(job)
     with pytest.raises(lg.BackendError, match="in other measurement bases"):
-        named_calls(with_fit=False)
+        named_calls(2)
     assert not ibm.jobs
 
 
@@ -78,7 +78,7 @@ def test_a_journal_shows_every_job_and_value(ibm, liegen, version):
     assert len(jobs) > 8
     for name, result in jobs:
         shown = json.loads(liegen("jobs", "show", name)[1])["result"]
-        assert [pub["values"] for pub in shown] == [pub["values"] for pub in json.loads(result)]
+        assert shown == json.loads(result)
 
 
 def test_a_journal_of_version_1_replays_its_job(ibm, liegen):

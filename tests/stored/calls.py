@@ -31,7 +31,7 @@ def named_calls_of_version_1():
     }
 
 
-def named_calls(with_fit=True):
+def named_calls(version):
     """Return the numbers of each call in the journals of versions 2 and 3, by name."""
     how = {"backend": "ibm_small", "shots": 640, "run": "kept"}
     model = lg.model_circuit(["XY + 0.5 ZI + 0.3 IX", "ZZ"])
@@ -45,10 +45,15 @@ def named_calls(with_fit=True):
     numbers = {name: estimate.value for name, estimate in estimates.items()}
     numbers |= {f"{name} error": estimate.std_error for name, estimate in estimates.items()}
     numbers |= {"minimum weights": lowest.weights, "minimum history": lowest.history}
-    if with_fit:
+    if version > 2:
         trained = named_calls_of_version_1()["fit"]()
         numbers |= {"fit weights": trained.weights, "fit history": trained.history}
         numbers |= {"predicted": trained.predict([0.1, 0.2])}
+        bitstrings = lg.sample(model, [0.3, 0.8, -0.4], **how | {"shots": 12})
+        precise = lg.expectation(
+            model, "ZI + 0.1 XY", [1, 2, 3], **how | {"shots": None}, precision=0.05
+        )
+        numbers |= {"sample": bitstrings.array, "precise": precise.value}
     return {name: array.tolist() for name, array in numbers.items()}
 
 
