@@ -106,7 +106,7 @@ class DeviceExecutor(Executor):
             survival,
             flips.clip(max=WORST_READOUT),
             is_corrected=self.mitigation.calibration(1, None) > 0,
-            amplification=float(np.linalg.norm(self.mitigation.extrapolation.weights)),
+            amplification=self.mitigation.extrapolation.amplification,
         )
 
     def _largest_of(self, batch: Batch) -> tuple[Compiled, Load]:

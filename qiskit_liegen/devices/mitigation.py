@@ -19,6 +19,9 @@ from qiskit_liegen.support.arguments import Array
 WORST_READOUT = 0.499
 """A qubit that reads at random cannot be corrected. Its values then get errors 500 times larger."""
 
+_FIT_EXCESS = 1.25
+"""The larger of two errors is reported, and an exponential magnifies more than a line does."""
+
 _RESOLVED_ERRORS = 5
 """An exponential through values that lie within so many errors of 0 only magnifies their noise, so
 the next of the named fits is taken for those."""
@@ -58,6 +61,11 @@ class Extrapolation:
         # The first row of the pseudo-inverse gives the constant term of a least-squares polynomial.
         weights: Array = np.linalg.pinv(np.vander(self.factors, terms, increasing=True))[0]
         return weights
+
+    @property
+    def amplification(self) -> float:
+        """The factor by which the standard error is expected to exceed that of one noise factor."""
+        return _FIT_EXCESS * float(np.linalg.norm(self.weights)) if len(self.factors) > 1 else 1.0
 
     def at_zero(self, means: Array, shots: Array) -> tuple[Array, Array]:
         """Fit mean signs shaped (factors, runs, terms). Return the values and the fits' errors."""
