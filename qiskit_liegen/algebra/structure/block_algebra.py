@@ -284,7 +284,7 @@ class BlockAlgebra(Part):
         total = np.zeros((self.side, self.side), complex)
         for sector in chosen:
             total += _embedded(traceless_block(matrix, sector), sector)
-        is_zero = np.linalg.norm(total) <= _ZERO_PROJECTION * np.linalg.norm(matrix)
+        is_zero = np.abs(total).max() <= _ZERO_PROJECTION * np.abs(matrix).max()
         return operator * 0.0 if is_zero else self._operator(total)
 
 
