@@ -139,7 +139,8 @@ def _mapped(integrals: Integrals, occupations: Array | None = None) -> Molecule:
     else:
         filled = _lowest_filling(integrals, filled, least)
     label = "".join(map(str, filled.T.ravel()[::-1]))
-    return Molecule(as_operator(mapped, name="The molecule's Hamiltonian").to_qiskit(), label)
+    ordered = mapped.sort()  # ffsim's order of the terms differs from process to process.
+    return Molecule(as_operator(ordered, name="The molecule's Hamiltonian").to_qiskit(), label)
 
 
 def _lowest_filling(integrals: Integrals, filled: Array, least_gain: float) -> Array:

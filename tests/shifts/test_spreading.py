@@ -160,3 +160,13 @@ def test_few_shots_among_many_outcomes_have_the_right_distribution():
     misses = found.value - lg.expectation(circuit, observable, values).value
     assert abs(misses.mean()) < 4 * misses.std() / np.sqrt(2000)
     assert misses.std() == pytest.approx(found.std_error.mean(), rel=0.1)
+
+
+def test_bases_depend_on_neither_the_order_of_terms_nor_round_off():
+    rng = np.random.default_rng(0)
+    observable = SparsePauliOp(random_pauli_list(5, 60, seed=0, phase=False)).simplify()
+    observable.coeffs = rng.choice([1.0, 0.3], len(observable))
+    other = observable[rng.permutation(len(observable))]
+    other.coeffs *= 1 + 1e-14 * rng.normal(size=len(other))
+    first, second = (measurement_bases(as_operator(own)) for own in (observable, other))
+    assert [own.terms.keys() for own in first] == [own.terms.keys() for own in second]

@@ -1,5 +1,6 @@
 """What a step's jobs hold of a batch: the shots that are still missing, and the results."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from qiskit_liegen.shifts.batch import Batch
 from qiskit_liegen.shifts.readout import Readout, SharedError, Tally, least_error
 from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import BackendError
+
+_SAME_TERMS = 1e-9
+"""The journal knows an observable again if its coefficients agree to ten digits."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Held:
 def missing_shots(batch: Batch, held: Sequence[Held]) -> Array:
     """Return the shots that each run still needs in each basis, shaped (bases, runs)."""
     wanted, found = batch.split.shots[:, None], np.zeros((len(batch.split.shots), len(batch)), int)
-    if len(wanted) > 1 and any("output" not in own.record for own in held):
+    if batch.measured.outputs and not all(_is_in_its_basis(batch, own) for own in held):
         _check_is_complete(batch, held)
         return found
     for own in _one_for_each_row(held):
@@ -61,14 +65,25 @@ def missing_shots(batch: Batch, held: Sequence[Held]) -> Array:
     return needed
 
 
+def _is_in_its_basis(batch: Batch, held: Held) -> bool:
+    """Return whether a record is known to have the terms of today's basis with its index."""
+    bases, index = batch.measured.bases, held.record["basis"]
+    if "output" not in held.record:
+        return len(bases) == 1
+    terms = bases[index].terms.get(held.record["output"]) if index < len(bases) else None
+    return terms is not None and math.isclose(terms.one_norm, held.one_norm, rel_tol=_SAME_TERMS)
+
+
 def _check_is_complete(batch: Batch, held: Sequence[Held]) -> None:
     """Refuse jobs whose bases were grouped in another way, unless their own terms make up all."""
     covered = np.zeros(len(batch))
     for own in held:
         covered[own.record["runs"]] += own.shares * own.one_norm
-    if not np.allclose(covered, batch.measured.observable.one_norm, rtol=1e-12, atol=0):
+    has_equal_shots = all("output" not in own.record for own in held)
+    whole = batch.measured.observable.one_norm
+    if not (has_equal_shots and np.allclose(covered, whole, rtol=_SAME_TERMS, atol=0)):
         raise BackendError(
-            f"An earlier version sent job {held[0].job.job_id} with a part of this work, in other "
+            f"Job {held[0].job.job_id} holds a part of this work, which was grouped in other "
             "measurement bases. See its values with `liegen jobs show`, or measure anew under "
             "another run=. Nothing was submitted."
         )

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from qiskit_liegen.operators.pauli.strings import String, support
 from qiskit_liegen.operators.pauli.sums import PauliSum
 
+_DECIDING_DIGITS = 6
+
 
 def measurement_bases(observable: PauliSum) -> list[PauliSum]:
     """Split an observable into parts whose terms agree on every qubit that they share.
@@ -14,11 +16,22 @@ def measurement_bases(observable: PauliSum) -> list[PauliSum]:
     The shots for an error grow as (Σσ)², so the order with the lesser sum of norms is kept.
     """
     terms = observable.terms
-    widest_first = sorted(terms, key=lambda string: -support(string).bit_count())
-    largest_first = sorted(widest_first, key=lambda string: -abs(terms[string]))
+    widest_first = sorted(terms, key=_widest_first)
+    largest_first = sorted(widest_first, key=lambda string: -_rounded(abs(terms[string])))
     orders = [widest_first] if largest_first == widest_first else [widest_first, largest_first]
     choices = [[observable.subset(own) for own in _first_fit(order)] for order in orders]
-    return min(choices, key=lambda bases: sum(basis.norm for basis in bases))
+    return min(choices, key=lambda bases: _rounded(sum(basis.norm for basis in bases)))
+
+
+def _widest_first(string: String) -> tuple[int, ...]:
+    """Put strings with the same letters together, in an order that is not the caller's own."""
+    x, z = string
+    return -support(string).bit_count(), (x & z).bit_count(), x.bit_count(), x, z
+
+
+def _rounded(size: float) -> float:
+    """Equal sizes often differ by round-off, which must not decide between them."""
+    return float(f"{size:.{_DECIDING_DIGITS}g}")
 
 
 def _first_fit(strings: Iterable[String]) -> list[list[String]]:
