@@ -28,7 +28,7 @@ from qiskit_liegen.studies.study import Study
 from qiskit_liegen.support.errors import BackendError, InputError
 from qiskit_liegen.support.process_state import HARMLESS_WARNINGS_HIDDEN, ONE_BLAS_THREAD
 from qiskit_liegen.support.progress import progress_bar
-from qiskit_liegen.support.threads import in_parallel
+from qiskit_liegen.support.threads import in_one_thread
 
 _LOST_WORKER = (
     "A worker was killed, perhaps for lack of memory. The finished runs are saved; run the same "
@@ -142,10 +142,8 @@ def _on_cluster(study: Study, waiting: list[int], address: str) -> Finished:
 
 def _on_one_core(study: Study, index: int) -> tuple[int, Table]:
     """Run a part in one thread. Dask runs one on each core, and unlike joblib sets no limit."""
-    found = []
-    # Work that is itself one of several parallel calls starts no further threads.
-    in_parallel([lambda: found.append(run_part(study, index)), lambda: None])
-    return found[0]
+    with in_one_thread():
+        return run_part(study, index)
 
 
 def _on_device(

@@ -8,8 +8,9 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
@@ -54,6 +55,16 @@ def in_parallel(calls: Sequence[Callable[[], object]]) -> None:
         stop.set()
         wait([helper for helper in helpers if not helper.cancel()])
         raise
+
+
+@contextmanager
+def in_one_thread() -> Iterator[None]:
+    """Keep the work within it to the current thread, as when each core has work of its own."""
+    _worker.stop = threading.Event()
+    try:
+        yield
+    finally:
+        del _worker.stop
 
 
 def check_interrupt() -> None:
