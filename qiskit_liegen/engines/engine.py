@@ -97,7 +97,7 @@ class Engine(ABC):
 
     Attributes:
         method: The name that its results carry.
-        shots: The shots that it takes for one number in one measurement basis, if it samples.
+        shots: The shots that it takes for one number in the average basis, if it samples.
     """
 
     method: str

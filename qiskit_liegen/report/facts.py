@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING, Any
 
 from qiskit import QuantumCircuit
@@ -13,7 +12,7 @@ from qiskit_liegen.circuits.observables import ProjectorSum
 from qiskit_liegen.report.records import AdviceRecord, SectionRecord
 from qiskit_liegen.report.tables import Table
 from qiskit_liegen.support.estimate import ESTIMATE, LOWER, UPPER, Estimate
-from qiskit_liegen.support.formatting import approximately, with_error
+from qiskit_liegen.support.formatting import approximately, rounded_outwards, with_error
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -180,8 +179,7 @@ def _rounded(value: float, digits: int, mark: str | None) -> float:
     """Round a bound away from the true value, so that it stays a bound."""
     if mark not in (LOWER, UPPER):
         return value
-    context = Context(prec=digits, rounding=ROUND_FLOOR if mark == LOWER else ROUND_CEILING)
-    return float(context.create_decimal(f"{value:.11g}"))  # Further digits are round-off.
+    return rounded_outwards(value, digits, is_lower=mark == LOWER)
 
 
 def under_assumption(assumption: str | None, claim: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qiskit_liegen.support.arguments import Array
-from qiskit_liegen.support.formatting import with_error
+from qiskit_liegen.support.formatting import rounded_outwards, with_error
 
 EXACT = "exact"
 UPPER = "upper bound"
@@ -142,7 +142,8 @@ class Estimate:
         if self.is_exact:
             return f"{self.value:.6g} (exact)"
         if str(self.kind) in _SIGNS:
-            return f"{_SIGNS[str(self.kind)]} {self.value:.2g} ({self.kind})"
+            bound = rounded_outwards(self.value.item(), 2, is_lower=str(self.kind) == LOWER)
+            return f"{_SIGNS[str(self.kind)]} {bound:.2g} ({self.kind})"
         return f"{with_error(self.value.item(), self.std_error.item())} (estimate)"
 
     def __repr__(self) -> str:

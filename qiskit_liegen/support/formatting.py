@@ -1,7 +1,7 @@
 """Numbers as short text."""
 
 import math
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 _LONGEST_PLAIN = 1e9
 """From this size on, a number is not written out in full."""
@@ -36,6 +36,12 @@ def with_error(value: float, error: float) -> str:
         return f"{round(value, 1 - error_power):,.0f} ± {round(error, 1 - error_power):,.0f}"
     digits = max(3, 2 + math.floor(math.log10(abs(value))) - error_power)
     return f"{value:.{min(digits, _FLOAT_DIGITS)}g} ± {error:.2g}"
+
+
+def rounded_outwards(bound: float, digits: int, *, is_lower: bool) -> float:
+    """Return a bound with fewer significant digits that still holds."""
+    context = Context(prec=digits, rounding=ROUND_FLOOR if is_lower else ROUND_CEILING)
+    return float(context.create_decimal(f"{bound:.11g}"))  # Further digits are round-off.
 
 
 def counted(number: int, noun: str) -> str:

@@ -75,3 +75,8 @@ def test_each_call_is_made_once_and_an_error_reaches_the_caller():
     assert sorted(made) == list(range(50))
     with pytest.raises(ZeroDivisionError):
         in_parallel([list, lambda: 1 / 0, list])
+
+
+def test_a_printed_bound_still_holds():
+    assert str(lg.Estimate(0.124, 0, kind="upper bound")) == "≤ 0.13 (upper bound)"
+    assert str(lg.Estimate(-0.124, 0, kind="lower bound")) == "≥ -0.13 (lower bound)"
