@@ -64,10 +64,21 @@ def outlook_sentence(
         return "It cannot train: from this initial state, no weight changes the observable."
     on_average = " on average" if found.is_on_average else ""
     easiest = shots_text(found, found.easiest) + on_average
+    is_open = share_fact(found).mark == LOWER  # Some derivatives have only an upper bound.
     match found.outlook:
         case "trains":
             claim = "It should train" if can_fit else "Its gradient is easy to measure"
             return f"{claim}: {_resolved(found)}."
+        case "partly" if is_open:
+            return (
+                f"At least part of it should train: {_resolved(found)}. The others could not be "
+                "estimated in the time."
+            )
+        case "slow" if is_open:
+            return (
+                f"It can start to train with {_shots(found, MOST_SHOTS)}. Whether fewer would do "
+                "is not known, since some partial derivatives could not be estimated in the time."
+            )
         case "partly":
             return f"Only part of it will train with shots: {_resolved(found)}."
         case "slow":

@@ -239,7 +239,8 @@ class SampledVariance:
         It is `"trains"` if 10⁴ shots resolve at least half of their derivatives, `"partly"` if they
         resolve some, and `"slow"` if only 10⁶ resolve any. It is `"flat"` if all need more than
         that, `"cannot"` if all parameters are dead, and `"unknown"` where upper bounds leave it
-        open.
+        open. A derivative with only an upper bound counts as not resolved, so the truth can be
+        better than `"partly"` or `"slow"`.
         """
         if self.is_dead.all():
             return "cannot"

@@ -1,5 +1,7 @@
 """Claims that a few probes would get wrong, each against its closed form."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
@@ -7,6 +9,7 @@ from qiskit.circuit import Parameter, ParameterVector, library
 from qiskit.quantum_info import SparsePauliOp
 
 import qiskit_liegen as lg
+from qiskit_liegen.report.outlook import outlook_sentence
 from tests import workloads as w
 from tests.twins import chain
 
@@ -266,3 +269,11 @@ def test_an_infinite_time_is_no_limit():
     assert training(circuit, "Z0", max_seconds=np.inf)[0]["outlook"] == "trains"
     assert lg.sampled_variance(circuit, "Z0", angles=(0, 1), max_seconds=np.inf).outlook == "trains"
     assert lg.capacity(circuit, max_seconds=np.inf, seed=0).fisher_rank == 7
+
+
+def test_derivatives_that_were_only_bounded_are_not_said_to_fail():
+    found = lg.sampled_variance(library.real_amplitudes(3, reps=1), "ZZZ + XIX", seed=0)
+    kinds = np.where(np.arange(6) == found.easiest, "estimate", "upper bound")
+    bounded = replace(found, signal=replace(found.signal, kind=kinds))
+    assert (found.outlook, bounded.outlook) == ("trains", "partly")
+    assert outlook_sentence(bounded).startswith("At least part of it should train")
