@@ -1,5 +1,7 @@
 """Eigenvalues of wide Pauli sums from their structure, without a matrix."""
 
+import math
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
@@ -15,9 +17,6 @@ from qiskit_liegen.support.limits import MAX_LEVELS
 
 _MAX_ENUMERATED_QUBITS = 20
 """Up to this width every diagonal entry is listed, which takes 8 MB."""
-
-_MAX_OPEN_CHECKS = 64
-"""The parities that a sweep remembers at once, as the bits of one word."""
 
 
 def walsh_transform(values: Array) -> Array:
@@ -96,6 +95,10 @@ def _sweep(terms: list[tuple[int, float]]) -> Array:
     """
     checks = _parity_checks([z for z, _ in terms])
     last = {check.bit_length() - 1: k for k, check in enumerate(checks)}
+    # Each open check doubles the parities, since it began at a term of its own.
+    firsts = sorted((check & -check).bit_length() - 1 for check in checks)
+    open_checks = np.arange(1, len(checks) + 1) - np.searchsorted(sorted(last), firsts, "right")
+    is_hopeless = open_checks.max(initial=0) > math.log2(MAX_LEVELS)
     tolerance = RESOLUTION * max(abs(c) for _, c in terms)
     parities, values = np.zeros(1, np.uint64), np.zeros(1)
     slots: dict[int, int] = {}
@@ -103,7 +106,7 @@ def _sweep(terms: list[tuple[int, float]]) -> Array:
         involved = [k for k, check in enumerate(checks) if check >> index & 1]
         for k in involved:
             slots.setdefault(k, min(set(range(len(slots) + 1)) - set(slots.values())))
-        if len(slots) > _MAX_OPEN_CHECKS or len(values) > MAX_LEVELS:
+        if is_hopeless or len(values) > MAX_LEVELS:
             raise LimitError(
                 f"The spectrum of these {len(terms):,} commuting terms needs more than "
                 f"{MAX_LEVELS:,} partial sums."
