@@ -1,7 +1,7 @@
 """A state that is given by its amplitudes, and the rotations that prepare it.
 
 The statevector engine loads the amplitudes as they are. Everything else gets the rotations of
-Möttönen et al. (2004, arXiv:quant-ph/0407010): each qubit, from the highest down, is turned by an
+Möttönen et al. (2004, arXiv:quant-ph/0407010): each qubit, from the highest down, is rotated by an
 angle that depends on the bits above it. Such a multiplexed rotation is one rotation for each string
 of Z on those bits, and their angles are the Walsh transform of its own.
 """
@@ -76,7 +76,7 @@ class Amplitudes:
             )
         if self.vector is None:
             return list(self._encoding(width))
-        return [*self._sizes(self.vector, width), *self._phases(self.vector, width)]
+        return [*self._magnitudes(self.vector, width), *self._phases(self.vector, width)]
 
     def _scaled(self, rows: Array) -> tuple[Array, Array]:
         entries = np.transpose([entry.at(rows) for entry in self.entries])
@@ -92,7 +92,7 @@ class Amplitudes:
                 angle = Angle(derivatives, expression=EncodingAngle(self, level, mask))
                 yield self._generator(level, mask, width), angle
 
-    def _sizes(self, vector: Array, width: int) -> Iterator[Turn]:
+    def _magnitudes(self, vector: Array, width: int) -> Iterator[Turn]:
         """Yield the rotations about Y. Real amplitudes get their signs from them too."""
         sizes = np.abs(vector) if vector.imag.any() else vector.real
         for level in reversed(range(len(self.qubits))):
@@ -148,25 +148,27 @@ class EncodingAngle:
     def derivative(self, column: int, rows: Array) -> Array:
         """Return ∂angle/∂θ_column for each row."""
         entries = np.transpose([entry.at(rows) for entry in self.amplitudes.entries])
-        moves = np.transpose([entry.derivative(column, rows) for entry in self.amplitudes.entries])
+        tangents = np.transpose(
+            [entry.derivative(column, rows) for entry in self.amplitudes.entries]
+        )
         low, high = branches = _branches(entries, self.level)
         if self.level == 0:
-            change = _branches(moves, 0)
+            change = _branches(tangents, 0)
             is_singular = (low == 0) & (high == 0) & change.any(axis=0)
         else:
             grouped = np.moveaxis(
-                (entries * moves).reshape(len(rows), -1, 2, 1 << self.level), 2, 0
+                (entries * tangents).reshape(len(rows), -1, 2, 1 << self.level), 2, 0
             )
             change = grouped.sum(axis=-1) / np.where(branches > 0, branches, 1)
-            is_singular = (branches == 0) & (_branches(moves, self.level) > 0)
+            is_singular = (branches == 0) & (_branches(tangents, self.level) > 0)
         if is_singular.any():
             raise InputError(
                 "The gates of an amplitude encoding have no derivative in an input where it and "
                 "its neighbour are 0; use backend='statevector', or leave the inputs out of wrt."
             )
         squares = low**2 + high**2
-        turning = (low * change[1] - high * change[0]) / np.where(squares > 0, squares, 1)
-        derivatives: Array = turning @ self._signs
+        by_branch = (low * change[1] - high * change[0]) / np.where(squares > 0, squares, 1)
+        derivatives: Array = by_branch @ self._signs
         return derivatives
 
     @property

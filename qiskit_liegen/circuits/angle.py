@@ -23,7 +23,7 @@ _DOMAINS = {
     "**": "a fractional power needs a positive number",
 }
 
-_MOST_FACTORS = 4
+_MAX_FACTORS = 4
 _LARGEST_MONOMIAL = 100.0
 """An expanded product is used only below this size, since its terms may cancel and lose digits."""
 
@@ -44,7 +44,7 @@ class Formula(Hashable, Protocol):
 
 @dataclass(frozen=True)
 class _Shifted:
-    """A formula whose parameters come after so many others."""
+    """A formula whose parameter indices are offset by `start`."""
 
     formula: Formula
     start: int
@@ -185,7 +185,7 @@ class Angle:
         return " + ".join(terms + ([f"{self.offset:.6g}"] if self.offset else []))
 
     def shifted(self, start: int) -> "Angle":
-        """Return the same function of parameters that come after so many others."""
+        """Return the same function, with its parameter indices offset by `start`."""
         return replace(
             self,
             derivatives={start + k: derivative for k, derivative in self.derivatives.items()},
@@ -200,7 +200,7 @@ class Angle:
     @cached_property
     def _monomials(self) -> list[tuple[float, list[int]]] | None:
         """The angle as Σ c·Π θ_k, if it is linear in each of a few parameters."""
-        if len(self.columns) > _MOST_FACTORS:
+        if len(self.columns) > _MAX_FACTORS:
             return None
         parts: list[tuple[Any, list[int]]] = [(self.expression, [])]
         try:

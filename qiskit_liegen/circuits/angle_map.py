@@ -13,7 +13,7 @@ from qiskit_liegen.support.errors import InputError
 from qiskit_liegen.support.limits import MAX_PHASE
 
 _FEW_PRODUCTS = 1 << 16
-"""Up to so many, a dense product is quicker than SciPy's sparse one, and BLAS starts no threads."""
+"""Up to this many multiplications, a dense product beats a sparse one and BLAS uses one thread."""
 
 
 class AngleMap:
@@ -59,7 +59,7 @@ class AngleMap:
 
     def chain(self, by_angle: Array, rows: Array) -> Array:
         """Turn a gradient in the angles, shaped (rows, rotations), into one in `wrt`."""
-        by_parameter = self._to_wanted.of(by_angle)
+        by_parameter = self._to_gradient.of(by_angle)
         for index in self._nonlinear:
             angle = self.rotations[index].angle
             for column in angle.derivatives.keys() & self._places.keys():
@@ -77,7 +77,7 @@ class AngleMap:
         return _LinearMap(self._derivatives)
 
     @cached_property
-    def _to_wanted(self) -> "_LinearMap":
+    def _to_gradient(self) -> "_LinearMap":
         return _LinearMap(self._derivatives.T.tocsr()[np.array(self.wrt, int)])
 
     @cached_property

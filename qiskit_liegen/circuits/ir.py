@@ -57,7 +57,7 @@ class Rotation:
 
     @cached_property
     def period(self) -> float | None:
-        """The angle of a whole turn, if the generator is commuting strings of one size."""
+        """The period up to a phase, if the terms commute and their coefficients have one size."""
         sizes = set(map(abs, self.generator.traceless().terms.values()))
         if len(sizes) != 1 or not self.generator.terms_commute:
             return None
@@ -80,7 +80,7 @@ class Rotation:
         return np.arctan2(np.sin(size * angles), np.cos(size * angles)) / size
 
     def inverse(self) -> "Rotation":
-        """Return the step that undoes this one."""
+        """Return the inverse step."""
         return Rotation(self.generator * -1.0, self.angle)
 
     def placed(self, places: dict[int, int], num_qubits: int) -> "Rotation":
@@ -118,7 +118,7 @@ class FixedGate:
         return None if isinstance(self.gate, UnitaryGate) else self.gate.name
 
     def inverse(self) -> "FixedGate":
-        """Return the step that undoes this one."""
+        """Return the inverse step."""
         if self.kind is not None and np.array_equal(self.matrix, self.matrix.conj().T):
             return self  # It stays a standard gate, which light cones can see through.
         return FixedGate.from_matrix(self.matrix.conj().T, self.qubits)

@@ -59,7 +59,7 @@ def placed_observable(
 
 
 def as_qubits(qubits: Any, width: int) -> list[int]:
-    """Return a caller's qubit, or list of distinct qubits, among so many."""
+    """Return a caller's qubit, or list of distinct qubits, as indices below `width`."""
     check_ordered("qubits", qubits)
     given = list(qubits) if isinstance(qubits, Iterable) else [qubits]
     indices = [whole_number("A qubit", qubit, least=0) for qubit in given]

@@ -1,7 +1,7 @@
 """Observables that hold projectors, which are never written out as Pauli strings to be run.
 
 A projector on k qubits is 2^k strings or more. Here it is the circuit that prepares its state: its
-expectation is the chance that undoing that circuit leaves 0…0.
+expectation is the probability of measuring 0…0 after the inverse of that circuit.
 """
 
 import math
@@ -30,10 +30,10 @@ from qiskit_liegen.support.errors import InputError, LimitError
 from qiskit_liegen.support.limits import MAX_FITTED_OUTCOME_QUBITS, MAX_TERMS
 
 _FEW_STRINGS = 16
-"""A product projector of so few strings is cheaper as strings, to which every method applies."""
+"""A product projector of at most this many strings is expanded, so that every method applies."""
 
-_MOST_ANALYSED_STRINGS = 4096
-"""Up to so many strings, an analysis that needs them writes the projectors out."""
+_MAX_ANALYSED_STRINGS = 4096
+"""An analysis that needs Pauli strings expands the projectors up to this many."""
 
 _PROJECTOR_LETTERS = "01+-rl"
 
@@ -71,8 +71,8 @@ class ProjectorTerm:
         """If φ is a product state, each qubit's projector as coefficients of I, X, Z and Y."""
         if self.state.amplitudes:
             return None
-        start, rest = ProductState.split(self.state)
-        return None if rest else start.bloch(np.zeros((1, 0)))[0] / 2
+        product, rest = ProductState.split(self.state)
+        return None if rest else product.bloch(np.zeros((1, 0)))[0] / 2
 
     @property
     def letters(self) -> list[list[String]]:
@@ -110,7 +110,7 @@ class ProjectorTerm:
         return PauliSum({(x | own[0], z | own[1]): c for own, c in scaled.items()}, width)
 
     def undoing(self, width: int) -> list[Step]:
-        """Return the steps, on the term's qubits among so many, that take φ to |0…0⟩."""
+        """Return the steps, on the term's qubits among `width`, that take φ to |0…0⟩."""
         places = dict(enumerate(self.qubits))
         return [step.inverse().placed(places, width) for step in reversed(self.state.steps)]
 
@@ -244,7 +244,7 @@ class ProjectorSum:
         if len(terms) == 1 and not self.paulis.traceless().terms:
             square = self.traceless().norm ** 2
         elif all(term.factors is not None for term in terms):
-            # Tr[AB]/N of two products is the product, qubit by qubit, of their coefficients' dots.
+            # Tr[AB]/N of two products is the product, qubit by qubit, of the factors' overlaps.
             tables = np.array([_letter_table(term, width) for term in terms])
             sizes = np.array([term.coefficient for term in terms])
             square = sizes @ np.einsum("aqp,bqp->abq", tables, tables).prod(axis=2) @ sizes
@@ -377,9 +377,9 @@ def as_strings(observable: Observable) -> PauliSum:
 
 
 def as_few_strings(observable: Observable) -> PauliSum:
-    """Return an observable as Pauli strings, for an analysis that treats each one apart."""
+    """Return an observable as Pauli strings, for an analysis that treats each separately."""
     if isinstance(observable, ProjectorSum):
-        return observable.expanded(_MOST_ANALYSED_STRINGS)
+        return observable.expanded(_MAX_ANALYSED_STRINGS)
     return observable
 
 

@@ -42,7 +42,7 @@ def state_circuit(label: str) -> QuantumCircuit:
 
 
 def read_state(state: StateLike, num_qubits: int | None, *, phases: bool = False) -> CircuitIR:
-    """Read a label, a circuit or a vector as what prepares that state, on so many qubits or any."""
+    """Return the circuit IR that prepares a label, circuit or vector. A width of None is any."""
     if state is None and num_qubits is not None:
         return CircuitIR(num_qubits, (), ())
     if isinstance(state, str):

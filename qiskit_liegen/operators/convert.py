@@ -42,7 +42,7 @@ OperatorLike: TypeAlias = (
 Generators: TypeAlias = OperatorLike | Iterable[OperatorLike]
 
 _HERMITIAN_TOLERANCE = 1e-10
-"""An anti-Hermitian part below this share of an operator is taken for round-off, and dropped."""
+"""An anti-Hermitian part below this fraction of an operator is taken for round-off, and dropped."""
 
 _SKEW_ROUNDINGS = 50
 _NOISE_ROUNDINGS = 4

@@ -56,9 +56,8 @@ def _joint_generator(steps: Sequence[Step], width: int) -> PauliSum | None:
     size = 2 ** len(qubits)
     if len(qubits) > MAX_MATRIX_QUBITS:
         return None
-    unit = (
-        2.0 ** math.frexp(max((g.norm for g in moving), default=1))[1]
-    )  # Products must fit a float.
+    # Scaling by a power of two keeps the products from overflowing.
+    unit = 2.0 ** math.frexp(max((g.norm for g in moving), default=1))[1]
     before = np.eye(size)
     total = np.zeros((size, size), complex)
     waiting: list[Step] = []
@@ -69,7 +68,7 @@ def _joint_generator(steps: Sequence[Step], width: int) -> PauliSum | None:
         before = unitary(waiting, qubits) @ before
         waiting = []
         part = before.conj().T @ (step.generator * (1 / unit)).restricted(qubits).matrix() @ before
-        product = part @ total  # Hermitian matrices commute just if their product is Hermitian.
+        product = part @ total  # Hermitian matrices commute iff their product is Hermitian.
         scale = np.linalg.norm(part) * np.linalg.norm(total) / np.sqrt(size)
         if np.linalg.norm(product - product.conj().T) > _TOLERANCE * scale:
             return None

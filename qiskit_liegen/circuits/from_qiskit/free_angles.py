@@ -39,7 +39,7 @@ _LIBRARY_ROTATIONS = {"pauli_product_rotation", "rv", "ucrx", "ucry", "ucrz"}
 """The composite gates in Qiskit's library whose angles the caller gives, unlike those of a QFT."""
 
 _LINEAR_TOLERANCE = 1e-12
-"""A linear formula may miss by this share of its terms' sizes, which allows for round-off."""
+"""A linear formula may have this error relative to its terms, which allows for round-off."""
 
 
 def with_free_angles(circuit: QuantumCircuit) -> QuantumCircuit:

@@ -100,11 +100,11 @@ def read_generators(generators: Sequence[PauliSum]) -> CircuitIR:
     )
 
 
-def read(subject: QuantumCircuit | Generators, *, num_qubits: int | None = None) -> CircuitIR:
+def read(source: QuantumCircuit | Generators, *, num_qubits: int | None = None) -> CircuitIR:
     """Read a circuit or a list of generators."""
-    if isinstance(subject, QuantumCircuit):
-        return read_circuit(subject)
-    return read_generators(as_generators(subject, num_qubits=num_qubits))
+    if isinstance(source, QuantumCircuit):
+        return read_circuit(source)
+    return read_generators(as_generators(source, num_qubits=num_qubits))
 
 
 def _final_layout(circuit: QuantumCircuit) -> tuple[int, ...] | None:
@@ -121,7 +121,7 @@ def _columns(circuit: QuantumCircuit) -> dict[Parameter, int]:
 
 
 class _Reader:
-    """Opens operations. `phases` is set where a global phase matters, as under a control."""
+    """Decomposes operations. `phases` is set where a global phase matters, as under a control."""
 
     def __init__(
         self, width: int, index: Mapping[Parameter, int], *, keeps_amplitudes: bool = False
@@ -133,7 +133,7 @@ class _Reader:
         self.reset: set[int] = set()
         self.opened = 0
         self.nested = 0  # The controls, powers and inverses around the operation at hand.
-        # Layers repeat their generators. Sharing them shares what each has worked out of itself.
+        # Layers repeat their generators. Sharing them shares their cached properties.
         self.placed: dict[tuple[PauliSum, tuple[int, ...]], PauliSum] = {}
 
     def count(self, gates: int) -> None:

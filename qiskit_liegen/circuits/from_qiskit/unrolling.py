@@ -20,7 +20,7 @@ def unrolled(circuit: QuantumCircuit) -> QuantumCircuit:
     for instruction in _instructions(circuit):
         flat.append(instruction)
     for parameter in set(circuit.parameters).difference(flat.parameters):
-        # A loop of no passes keeps its parameters, so that values still bind by position.
+        # A loop of no iterations keeps its parameters, so that values still bind by position.
         flat.append(GlobalPhaseGate(parameter))
         flat.append(GlobalPhaseGate(-parameter))
     return flat
@@ -34,7 +34,7 @@ def _instructions(circuit: QuantumCircuit) -> Iterator[CircuitInstruction]:
         (block,) = item.operation.blocks
         qubits = dict(zip(block.qubits, item.qubits, strict=True))
         clbits = dict(zip(block.clbits, item.clbits, strict=True))
-        for body in _passes(item.operation):
+        for body in _iterations(item.operation):
             if body.global_phase != 0:
                 yield CircuitInstruction(GlobalPhaseGate(body.global_phase))
             for inner in _instructions(body):
@@ -44,7 +44,7 @@ def _instructions(circuit: QuantumCircuit) -> Iterator[CircuitInstruction]:
                 )
 
 
-def _passes(operation: BoxOp | ForLoopOp) -> Iterator[QuantumCircuit]:
+def _iterations(operation: BoxOp | ForLoopOp) -> Iterator[QuantumCircuit]:
     if isinstance(operation, BoxOp):
         yield operation.body
         return
@@ -55,7 +55,7 @@ def _passes(operation: BoxOp | ForLoopOp) -> Iterator[QuantumCircuit]:
 
 
 def _unrolled_size(circuit: QuantumCircuit) -> int:
-    """Count the instructions and the passes, and refuse any other control flow."""
+    """Count the instructions and the iterations, and refuse any other control flow."""
     size = len(circuit.data)
     for item in circuit.data:
         if item.name in ("break_loop", "continue_loop") or (
@@ -67,6 +67,6 @@ def _unrolled_size(circuit: QuantumCircuit) -> int:
             )
         if item.is_control_flow():
             is_loop = isinstance(item.operation, ForLoopOp)
-            passes = len(item.params[0][: MAX_GATES + 1]) if is_loop else 1
-            size += passes * (1 + _unrolled_size(item.operation.blocks[0]))
+            iterations = len(item.params[0][: MAX_GATES + 1]) if is_loop else 1
+            size += iterations * (1 + _unrolled_size(item.operation.blocks[0]))
     return size

@@ -21,14 +21,14 @@ Images: TypeAlias = dict[String, tuple[String, int]]
 _CLIFFORD_TOLERANCE = 1e-13
 """A gate this near to a Clifford gate is one: it allows for the round-off in multiples of π."""
 
-_MOST_ROUNDED_TURNS = 1000
+_MAX_ROUNDED_TURNS = 1000
 """The tolerance grows with an angle's round-off up to here. Further, any angle would pass."""
 
 _MAX_CLIFFORD_MATRIX_QUBITS = 5
 """A wider matrix is not tested for being Clifford, which takes two Pauli expansions a qubit."""
 
-_BRANCH_CUT_TURN = 0.1
-"""Turns a logarithm's branch cut away from −1, so that round-off cannot split that eigenspace."""
+_BRANCH_CUT_ANGLE = 0.1
+"""Moves a logarithm's branch cut away from −1, so that round-off cannot split that eigenspace."""
 
 _images_by_kind: dict[str, Images | None] = {}
 
@@ -123,7 +123,7 @@ def fixed_pieces(step: Step, width: int) -> Iterator[Images | Rotation]:
     if isinstance(step, Rotation) and step.generator.terms_commute:
         for string, coefficient in step.generator.traceless().terms.items():
             turns = coefficient * step.angle.offset / (math.pi / 4)
-            tolerance = _CLIFFORD_TOLERANCE * min(max(1, abs(turns)), _MOST_ROUNDED_TURNS)
+            tolerance = _CLIFFORD_TOLERANCE * min(max(1, abs(turns)), _MAX_ROUNDED_TURNS)
             if abs(turns - round(turns)) > tolerance:
                 yield Rotation(PauliSum({string: coefficient}, width), step.angle)
             else:
@@ -184,5 +184,5 @@ def clifford_images(step: Step) -> Images | None:
 def _logarithm(gate: FixedGate) -> PauliSum:
     """Return a traceless H with exp(−iH) equal to the gate, up to a phase."""
     diagonal, vectors = schur(gate.matrix, output="complex")
-    angles = np.angle(np.diag(diagonal) * np.exp(-1j * _BRANCH_CUT_TURN))
+    angles = np.angle(np.diag(diagonal) * np.exp(-1j * _BRANCH_CUT_ANGLE))
     return PauliSum.from_matrix(-(vectors * angles) @ vectors.conj().T).traceless()

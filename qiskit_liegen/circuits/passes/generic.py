@@ -2,7 +2,7 @@
 
 With linear angles, a state is an analytic function of the parameters. An analytic function that is
 not identically zero is non-zero at almost every point, so a few random points decide whether it is.
-That fails for an angle such as |θ|, and for points at which a gate has hardly turned.
+That fails for an angle such as |θ|, and for points at which a gate's angle is close to zero.
 """
 
 import math
@@ -21,8 +21,8 @@ from qiskit_liegen.support.arguments import Array
 _RADIANS = 100.0
 """A parameter's range, in radians of a typical term. Its width tells near coefficients apart."""
 
-_NARROWEST_SHARE = 0.005
-"""The share of that range which the narrowest generic point is drawn from: half a radian."""
+_NARROWEST_FRACTION = 0.005
+"""The fraction of that range which the narrowest generic point is drawn from: half a radian."""
 
 
 def with_linear_angles(
@@ -53,7 +53,7 @@ def with_linear_angles(
 
 
 def generator_norm(generator: PauliSum) -> float:
-    """Return √Σc², which is the rate at which a generator turns a typical state."""
+    """Return √Σc², which is the rate at which a generator rotates a typical state."""
     return generator.norm
 
 
@@ -63,14 +63,14 @@ def parameter_rates(
     rows: Array | None = None,
     combine: Callable[[float, float], float] = add,
 ) -> Array:
-    """Return how fast each parameter turns the state: Σ |∂angle/∂θ|·size(G) over its rotations.
+    """Return how fast each parameter rotates the state: Σ |∂angle/∂θ|·size(G) over its rotations.
 
     Args:
         ir: The circuit.
         size: Measures a traceless generator G.
         rows: Where a nonlinear angle's largest derivative is sought. Without them, or if it is 0
             at all of them, it counts as 1.
-        combine: What stands in the place of the sum, such as `max`.
+        combine: What replaces the sum, such as `max`.
 
     Returns:
         One rate for each parameter, which is 0 for one that no rotation takes.
@@ -92,7 +92,7 @@ def parameter_units(ir: CircuitIR, rows: Array | None = None) -> Array:
 
 
 def parameter_ranges(ir: CircuitIR) -> Array:
-    """Return for each parameter a range that turns its gates far, whatever their coefficients."""
+    """Return for each parameter a range that gives its gates large angles, at any scale."""
 
     def ranges_in_a_radian(generator: PauliSum) -> float:
         typical = generator.norm / math.sqrt(len(generator.terms) or 1)
@@ -108,5 +108,5 @@ def generic_rows(ir: CircuitIR, count: int, rng: np.random.Generator) -> Array:
 
     A product of many cosines is tiny at large angles, and one of many sines at small angles.
     """
-    widths = np.geomspace(_NARROWEST_SHARE, 1, count)[:, None] * parameter_ranges(ir)
+    widths = np.geomspace(_NARROWEST_FRACTION, 1, count)[:, None] * parameter_ranges(ir)
     return rng.uniform(-widths, widths)

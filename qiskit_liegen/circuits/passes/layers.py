@@ -12,14 +12,14 @@ from qiskit_liegen.circuits.passes.frame import Frame, cliffords_and_rotations, 
 from qiskit_liegen.operators.pauli.strings import String, support, x_and_z
 
 _LONGEST_CANCELLING_RUN = 6
-_MOST_CANCELLING_QUBITS = 8
+_MAX_CANCELLING_QUBITS = 8
 """Runs of gates are multiplied as matrices, so only short and narrow ones are tried."""
 
 _CANCELLED = 1e-9
 """A product this near to the identity cancels. It leaves ample room for round-off."""
 
-_REPEATED_SHARE = 0.6
-"""Layers make up at least this share of a layered circuit, from its first weight on."""
+_REPEATED_FRACTION = 0.6
+"""Layers make up at least this fraction of a layered circuit, from its first weight on."""
 
 
 _NATIVE_GATES = ({"rz", "sx", "x", "rx"}, {"u", "u1", "u2", "u3", "r"})
@@ -63,7 +63,7 @@ def split_layer(ir: CircuitIR, weights: Collection[int], state: CircuitIR) -> Sp
     has_leading_gates = any(step.is_fixed for step in preparation.steps)
     assumption = "the gates before its first weights only prepare the state"
     if has_leading_gates and _is_transpiled(ir):
-        preparation, layer = _of_compiled(preparation, layer)
+        preparation, layer = _split_compiled(preparation, layer)
         if not preparation.steps:
             assumption = "the whole transpiled circuit is what is repeated"
     else:
@@ -106,7 +106,7 @@ def _is_transpiled(ir: CircuitIR) -> bool:
     return bool(names - {"x", "rz", "rx"}) and any(names <= native for native in _NATIVE_GATES)
 
 
-def _of_compiled(preparation: CircuitIR, layer: CircuitIR) -> tuple[CircuitIR, CircuitIR]:
+def _split_compiled(preparation: CircuitIR, layer: CircuitIR) -> tuple[CircuitIR, CircuitIR]:
     """Split a circuit in which a compiler has merged the preparation with changes of basis.
 
     Fixed gates that together entangle nothing all count as preparation. If they do entangle, the
@@ -181,7 +181,7 @@ def _encloses(run: list[int], step: Step, next_weight: dict[int, int]) -> bool:
 
 def _cancelling_run(steps: Sequence[Step], stacks: list[list[int]]) -> list[int]:
     """Return the steps on top of all these qubits' stacks whose product is the identity, if any."""
-    if not 0 < len(stacks) <= _MOST_CANCELLING_QUBITS:
+    if not 0 < len(stacks) <= _MAX_CANCELLING_QUBITS:
         return []
     first = steps[stacks[0][-1]]
     for length in range(2, min(len(stacks[0]), _LONGEST_CANCELLING_RUN) + 1):
@@ -212,7 +212,7 @@ def with_half_the_layers(
         differences = np.flatnonzero(shapes[period:] != shapes[:-period])
         repeated = period + (differences[0] if len(differences) else len(shapes) - period)
         count = int(repeated // period)
-        if count < 2 or repeated < _REPEATED_SHARE * len(shapes):
+        if count < 2 or repeated < _REPEATED_FRACTION * len(shapes):
             continue
         cut = slice(start + count // 2 * period, start + count * period)
         kept = steps[: cut.start] + steps[cut.stop :]

@@ -39,12 +39,12 @@ def tapered(ir: CircuitIR, observables: Sequence[PauliSum]) -> tuple[CircuitIR, 
     Only a product state that is followed by rotations is tapered. Their terms must commute, since
     tapering widens a generator, and only then does that cost nothing.
     """
-    start, rest = ProductState.split(ir)
+    initial, rest = ProductState.split(ir)
     rotations = [step for step in rest if isinstance(step, Rotation)]
     generators = {step.generator for step in rotations}
     symmetries = []
     if len(rotations) == len(rest) and all(own.terms_commute for own in generators):
-        symmetries = _symmetries(start, generators)[: ir.num_qubits - 1]
+        symmetries = _symmetries(initial, generators)[: ir.num_qubits - 1]
     if not symmetries:
         return ir, list(observables)
     removed = mask_of(symmetry.qubit for symmetry in symmetries)
@@ -60,14 +60,14 @@ def tapered(ir: CircuitIR, observables: Sequence[PauliSum]) -> tuple[CircuitIR, 
             terms.append((moved((x & ~removed, z & ~removed), places), sign * coefficient))
         return PauliSum.collect(terms, len(places))
 
-    steps = [step.placed(places, len(places)) for q in places for step in start.steps.get(q, ())]
+    steps = [step.placed(places, len(places)) for q in places for step in initial.steps.get(q, ())]
     steps += [Rotation(reduced(step.generator), step.angle) for step in rotations]
     return CircuitIR(len(places), ir.parameters, tuple(steps)), list(map(reduced, observables))
 
 
-def _symmetries(start: ProductState, generators: set[PauliSum]) -> list[_Symmetry]:
-    """Return the conserved products of those letters of which the qubits start in eigenstates."""
-    vectors = start.bloch(np.zeros((1, 0)))[0, :, 1:]
+def _symmetries(initial: ProductState, generators: set[PauliSum]) -> list[_Symmetry]:
+    """Return the conserved Pauli strings of which the initial product state is an eigenstate."""
+    vectors = initial.bloch(np.zeros((1, 0)))[0, :, 1:]
     qubits = np.flatnonzero(np.count_nonzero(vectors, axis=1) == 1).tolist()
     x = mask_of(qubit for qubit in qubits if not vectors[qubit, 1])  # The axes are X, Z and Y.
     z = mask_of(qubit for qubit in qubits if not vectors[qubit, 0])

@@ -36,7 +36,7 @@ from qiskit_liegen.support.errors import InputError
 
 _SYNTHESISED = (PauliEvolutionGate, UnitaryGate, library.HamiltonianGate)
 
-_SILENT = "liegen-noiseless"
+_NOISELESS_LABEL = "liegen-noiseless"
 """A label that no noise model knows. Aer looks a gate's noise up by its label, if it has one."""
 
 
@@ -66,7 +66,7 @@ def template_as_written(
     Noise acts on a gate's own qubits and keeps the trace, so the other instructions cannot matter.
     """
     writer = _Writer(circuit, gates)
-    instructions = list(_opened(circuit, range(circuit.num_qubits), gates))
+    instructions = list(_decomposed(circuit, range(circuit.num_qubits), gates))
     for operation, qubits in _wired_to(instructions, set(measured)):
         writer.write(operation, qubits)
     return Template(writer.circuit, tuple(writer.slots))
@@ -76,17 +76,17 @@ def noiseless(circuit: QuantumCircuit, gates: GateSet) -> QuantumCircuit:
     """Return a circuit of standard gates in a form that the simulator runs without noise."""
     result = circuit.copy_empty_like()
     for item in _compiled(circuit, gates).data:
-        result.append(_labelled(item.operation, _SILENT), item.qubits)
+        result.append(_labelled(item.operation, _NOISELESS_LABEL), item.qubits)
     return result
 
 
 Placed: TypeAlias = tuple[Operation, tuple[int, ...]]
 
 
-def _opened(
+def _decomposed(
     circuit: QuantumCircuit, places: Sequence[int], gates: GateSet, *, is_inside: bool = False
 ) -> Iterator[Placed]:
-    """Yield the instructions, with the composites opened."""
+    """Yield the instructions, with composite gates decomposed."""
     finished: set[int] = set()
     for item in circuit.data:
         operation = item.operation
@@ -96,7 +96,7 @@ def _opened(
         if isinstance(operation, Barrier) or finished.intersection(qubits):
             continue
         if not _is_whole(operation, gates):
-            yield from _opened(operation.definition, qubits, gates, is_inside=True)
+            yield from _decomposed(operation.definition, qubits, gates, is_inside=True)
         elif is_inside and isinstance(operation, UnitaryGate) and not _noise_key(operation, gates):
             # It is a composite's change of basis, which a device would have to compile too.
             alone = QuantumCircuit(len(qubits), name="basis change")

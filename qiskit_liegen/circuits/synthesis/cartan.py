@@ -168,7 +168,7 @@ def _frame(parts: Sequence[Fermions]) -> list[Listed]:
 
 @dataclass(frozen=True, eq=False)
 class _Solution:
-    """A part's rotations and energies, each as a row of shares, one for each set of symmetries."""
+    """A part's angles and energies, each as a row of Walsh coefficients over the symmetries."""
 
     planes: list[tuple[int, int]]
     angles: Array
@@ -176,9 +176,9 @@ class _Solution:
 
     @classmethod
     def of(cls, sectors: Sequence[Elimination]) -> "_Solution":
-        shares = np.array([walsh_transform(row) for row in np.eye(len(sectors))]) / len(sectors)
-        angles = np.array([sector.angles for sector in sectors]).T @ shares
-        energies = np.array([sector.energies for sector in sectors]).T @ shares
+        walsh = np.array([walsh_transform(row) for row in np.eye(len(sectors))]) / len(sectors)
+        angles = np.array([sector.angles for sector in sectors]).T @ walsh
+        energies = np.array([sector.energies for sector in sectors]).T @ walsh
         return cls(sectors[0].planes, angles, energies)
 
     @cached_property
@@ -236,19 +236,19 @@ class _Rotations:
         turns = list(zip(planes, angles.tolist(), strict=True))
         if not self.part.sites:
             for turn in turns:
-                yield from self._turn(*turn)
+                yield from self._rotation(*turn)
             return
-        # A step on two sites turns each site alone, and then two bonds between one pair of CX.
+        # A step on two sites rotates each site alone, and then two bonds between one pair of CX.
         for start in range(0, len(turns), 4):
             left, right, inner, outer = turns[start : start + 4]
-            yield from self._turn(*left)
-            yield from self._turn(*right)
+            yield from self._rotation(*left)
+            yield from self._rotation(*right)
             site = left[0][0] // 2
             cx = Listed("cx", (self.part.sites[site][0], self.part.sites[site + 1][0]))
-            if bonds := [*self._turn(*inner, cx), *self._turn(*outer, cx)]:
+            if bonds := [*self._rotation(*inner, cx), *self._rotation(*outer, cx)]:
                 yield from [cx, *bonds, cx]
 
-    def _turn(
+    def _rotation(
         self, plane: tuple[int, int], angles: list[float], *after: Listed
     ) -> Iterator[Listed]:
         for subset, angle in enumerate(angles):

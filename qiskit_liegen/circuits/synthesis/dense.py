@@ -15,7 +15,7 @@ from qiskit_liegen.support.arguments import Array
 from qiskit_liegen.support.errors import AccuracyError
 
 _MAX_CHECKED_QUBITS = 7
-"""A check takes half a second at this width, and over four times as long with each more qubit."""
+"""A check takes half a second at this width, and over four times as long for each added qubit."""
 
 _TOLERANCE = 1e-10
 """It lies above the round-off of a synthesis, and far below the error of a snapped block."""

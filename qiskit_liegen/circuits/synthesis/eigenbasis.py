@@ -18,7 +18,7 @@ from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_DEVICE_MATRIX_QUBITS, MAX_GATES, MAX_MATRIX_QUBITS
 
 _DENSE_CX = {1: 0, 2: 3, 3: 19, 4: 95, 5: 423, 6: 1783, 7: 7319}
-"""The CX gates into which Qiskit synthesises a generic unitary on so many qubits."""
+"""The CX gates into which Qiskit synthesises a generic unitary of each width."""
 
 
 @dataclass(frozen=True)

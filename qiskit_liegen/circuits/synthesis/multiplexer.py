@@ -17,11 +17,11 @@ from qiskit_liegen.circuits.synthesis.network import Link, X, Y, Z, conjugated, 
 from qiskit_liegen.operators.pauli import gf2, strings
 from qiskit_liegen.operators.pauli.strings import String, bits
 
-_MOST_SEARCHED_QUBITS = 4
-"""Every tree is tried on up to so many flipped qubits. There are 144 on four, and 2,880 on five."""
+_MAX_SEARCHED_QUBITS = 4
+"""All trees are tried up to this many flipped qubits. There are 144 on four, and 2,880 on five."""
 
-_MOST_SEARCHED_STRINGS = 16
-_MOST_PARITIES = 3
+_MAX_SEARCHED_STRINGS = 16
+_MAX_PARITIES = 3
 """The known parities whose every product is tried, to shorten each string."""
 
 Tree: TypeAlias = tuple[tuple[int, int], ...]
@@ -75,8 +75,8 @@ def forms(group: tuple[String, ...], parities: tuple[int, ...] = ()) -> list[For
     """
     flips = group[0][0]
     pivots = list(bits(flips)) or [group[0][1].bit_length() - 1]
-    shifts = gf2.combinations(parities[:_MOST_PARITIES] if flips else ())
-    is_small = len(pivots) <= _MOST_SEARCHED_QUBITS and len(group) <= _MOST_SEARCHED_STRINGS
+    shifts = gf2.combinations(parities[:_MAX_PARITIES] if flips else ())
+    is_small = len(pivots) <= _MAX_SEARCHED_QUBITS and len(group) <= _MAX_SEARCHED_STRINGS
     trees = _all_trees(tuple(pivots)) if is_small else _chains_and_stars(pivots)
     found = [form for tree in trees for form in _along(tree, pivots, group, shifts)]
     least = min(form.cost for form in found)

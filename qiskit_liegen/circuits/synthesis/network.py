@@ -136,7 +136,7 @@ class Network:
             self._opaque(gate)
 
     def saving(self, links: Iterable[Link]) -> int:
-        """Return by how many the count would fall short, if these links were appended."""
+        """Return how many of these controlled Paulis would be saved by cancelling or merging."""
         links = list(links)
         trial = Network(from_zero=self.from_zero)
         trial._keys, trial._in_plus = self._keys, self._in_plus

@@ -76,10 +76,10 @@ def network_of(steps: Sequence[Step], angles: Iterable[Any], *, from_zero: bool)
 def opened(gate: FixedGate) -> list[Listed]:
     """Return a fixed gate as one-qubit gates, CX, CY and CZ."""
     if gate.kind is None:
-        return placed(_opened(gate.gate, ["u", "cx"]), gate.qubits)
+        return placed(_decomposed(gate.gate, ["u", "cx"]), gate.qubits)
     if len(gate.qubits) == 1 or gate.kind in ("cx", "cy", "cz"):
         return [Listed(gate.kind, gate.qubits)]
-    return placed(_opened_standard(gate.kind), gate.qubits)
+    return placed(_decomposed_standard(gate.kind), gate.qubits)
 
 
 class NetworkBuilder:
@@ -158,7 +158,7 @@ class NetworkBuilder:
             self.parities.flip(flips)
 
 
-def _opened(gate: Any, basis: list[str]) -> list[Listed]:
+def _decomposed(gate: Any, basis: list[str]) -> list[Listed]:
     alone = QuantumCircuit(gate.num_qubits)
     alone.append(gate, alone.qubits)
     circuit = transpile(with_standard_gates(alone), basis_gates=basis, optimization_level=0)
@@ -169,6 +169,6 @@ def _opened(gate: Any, basis: list[str]) -> list[Listed]:
 
 
 @cache
-def _opened_standard(name: str) -> list[Listed]:
+def _decomposed_standard(name: str) -> list[Listed]:
     # Unlike U gates, these show what they commute with.
-    return _opened(STANDARD_GATES[name], ["cx", "h", "rz", "s", "sdg", "t", "tdg", "x"])
+    return _decomposed(STANDARD_GATES[name], ["cx", "h", "rz", "s", "sdg", "t", "tdg", "x"])

@@ -1,4 +1,4 @@
-"""How Qiskit itself is to open a `PauliEvolutionGate` of commuting terms."""
+"""How Qiskit itself is to decompose a `PauliEvolutionGate` of commuting terms."""
 
 from qiskit import QuantumCircuit, synthesis
 from qiskit.circuit.library import PauliEvolutionGate

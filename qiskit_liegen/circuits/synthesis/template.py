@@ -39,7 +39,7 @@ class Slots:
     """The slots of one rotation: slot `start + j` is `rates[j]` times the rotation's angle.
 
     Attributes:
-        are_paulis: Whether each slot turns one Pauli string, as exp(−i·slot·P/2).
+        are_paulis: Whether each slot is the angle of one Pauli string, as exp(−i·slot·P/2).
     """
 
     rotation: Rotation

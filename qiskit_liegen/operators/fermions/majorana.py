@@ -29,7 +29,7 @@ MAX_MAJORANAS = 2000
 """The size of a matrix A. A chain has two Majorana operators a qubit."""
 
 _MAX_TERMS = 30_000
-"""The anticommutation graph of so many terms takes 100 MB."""
+"""The anticommutation graph of this many terms takes 100 MB."""
 
 Signed: TypeAlias = tuple[String, int]
 """A string, and the sign in front of it."""
@@ -144,7 +144,7 @@ def _on_spanning_tree(operator: PauliSum, edges: list[tuple[int, int]]) -> Fermi
     size = 1 + max(map(max, edges))
     if size > MAX_MAJORANAS:
         return None
-    tree = _lightest_tree(list(operator.terms), edges, size)
+    tree = _minimum_spanning_tree(list(operator.terms), edges, size)
     # Rooted at a leaf and numbered backwards, a tree that is a path is numbered along it.
     root = min(range(size), key=lambda vertex: len(tree[vertex]))
     number: dict[int, int] = {}
@@ -170,7 +170,7 @@ def _on_spanning_tree(operator: PauliSum, edges: list[tuple[int, int]]) -> Fermi
     return Fermions(operator, majoranas, symmetries, edges, parents[:-1])
 
 
-def _lightest_tree(
+def _minimum_spanning_tree(
     terms: list[String], edges: list[tuple[int, int]], size: int
 ) -> list[dict[int, String]]:
     """Return each vertex's neighbours in the spanning tree of the shortest strings (Kruskal)."""

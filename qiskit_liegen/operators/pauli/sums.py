@@ -16,16 +16,16 @@ from qiskit_liegen.operators.pauli.strings import IDENTITY, String
 from qiskit_liegen.support.arguments import Array
 
 ROUND_OFF = 1e-14
-"""A coefficient below this share of the numbers that it came from is zero."""
+"""A coefficient below this fraction of the numbers that it came from is zero."""
 
 _FEW_TERMS = 12
 """Up to this many terms, testing commutation pair by pair is quicker than by bit matrices."""
 
 _FEW_TERMS_OF_ONE = 4
-"""The same for two sums, of which one has so few."""
+"""The same for two sums, of which one has at most this many terms."""
 
 _COMMUTATOR_ROUND_OFF = 100 * ROUND_OFF
-"""A commutator adds up many products, so it is zero below this share of its factors' norms."""
+"""A commutator adds up many products, so it is zero below this times its factors' norms."""
 
 
 @dataclass(frozen=True)

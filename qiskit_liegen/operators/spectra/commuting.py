@@ -66,7 +66,7 @@ def _factor_out(
 
 def commuting_eigenvalues(operator: PauliSum) -> Array:
     """Return the distinct eigenvalues of a traceless sum of commuting strings."""
-    diagonal = compressed(_along_a_line(operator))
+    diagonal = compressed(_in_bandwidth_order(operator))
     if diagonal.num_qubits > _MAX_ENUMERATED_QUBITS:
         return _sweep([(z, c) for (_, z), c in diagonal.terms.items()])
     coefficients = np.zeros(2**diagonal.num_qubits)
@@ -74,7 +74,7 @@ def commuting_eigenvalues(operator: PauliSum) -> Array:
     return distinct(walsh_transform(coefficients))
 
 
-def _along_a_line(operator: PauliSum) -> PauliSum:
+def _in_bandwidth_order(operator: PauliSum) -> PauliSum:
     """Order the terms so that those which share qubits are near each other."""
     terms = list(operator.terms)
     if operator.num_qubits <= _MAX_ENUMERATED_QUBITS:

@@ -10,7 +10,7 @@ from qiskit_liegen.support.errors import LimitError
 from qiskit_liegen.support.limits import MAX_LEVELS
 
 RESOLUTION = 1e-11
-"""Values closer than this share of their set's width are one value."""
+"""Values closer than this fraction of their set's width are one value."""
 
 MAX_DENOMINATOR = 10_000
 """The smallest value is at most this many times the common divisor."""
@@ -22,7 +22,7 @@ _CHUNK = 4_000_000
 """The sums that are held at once."""
 
 _FEW_PAIRS = 100_000
-"""So few sums are listed without looking for a lattice first."""
+"""Up to this many sums are listed without looking for a lattice first."""
 
 _MAX_PAIRS = 100_000_000
 """The sums that are listed for two sets with no common lattice."""

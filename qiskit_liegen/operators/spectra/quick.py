@@ -6,13 +6,13 @@ from qiskit_liegen.operators.pauli.sums import PauliSum
 from qiskit_liegen.operators.spectra.spectrum import extremes
 
 _QUICK_QUBITS = 8
-"""A block on so few qubits, or of so few terms, fits a matrix of side 256."""
+"""A block of at most this many qubits, or terms, fits a matrix of side 256."""
 
 _QUICK_COMMUTING_QUBITS = 20
-"""Commuting terms on so few qubits take one Walsh transform."""
+"""Commuting terms on at most this many qubits take one Walsh transform."""
 
 _CHAIN_TERMS_FOR_A_QUBIT = 1.2
-"""So few equal terms are taken for a chain, with few levels and few cycles. It is empirical."""
+"""Equal terms up to this density are taken for a chain, which has few levels. It is empirical."""
 
 
 def quick_width(generator: PauliSum) -> float:

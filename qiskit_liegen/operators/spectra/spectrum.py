@@ -23,7 +23,7 @@ from qiskit_liegen.support.limits import MAX_DIAGONALISED_QUBITS, MAX_LEVELS
 from qiskit_liegen.support.threads import decomposed
 
 _QUICK_MATRIX_QUBITS = 7
-"""On so few qubits, diagonalising is as quick as looking for free fermions."""
+"""Up to this many qubits, diagonalising is as quick as looking for free fermions."""
 
 _UNCOMPRESSED_QUBITS = 8
 """A wider block is first moved to fewer qubits, unless it has the terms of a full such matrix."""
@@ -109,8 +109,8 @@ def eta(generator: OperatorLike, *, num_qubits: int | None = None) -> float:
     """Return η = |Tr G| / ‖G‖_F, which lies in [0, √N] for N = 2ⁿ.
 
     η is the trace measure of "Lie-Algebraic Analysis of Generators: Approximation-Error Bounds and
-    Barren-Plateau Heuristics". A share η²/N of the squared norm is wasted on the identity, which
-    only turns the global phase. So G + cI gives the same outputs as G, but has another η.
+    Barren-Plateau Heuristics". A fraction η²/N of the squared norm is wasted on the identity, which
+    only changes the global phase. So G + cI gives the same outputs as G, but has another η.
 
     Args:
         generator: A Hermitian operator: a `SparsePauliOp`, `Pauli`, `SparseObservable`, `Operator`,
@@ -156,13 +156,13 @@ def extremes(operator: PauliSum) -> tuple[float, float]:
     """Return bounds on λmin and λmax, exact for free fermions and for a spectrum within limits."""
     low = high = operator.identity_part
     for block in operator.blocks():
-        values = _ends(block.restricted())
+        values = _block_extremes(block.restricted())
         low, high = low + values[0], high + values[-1]
     return float(low), float(high)
 
 
 @lru_cache(maxsize=256)
-def _ends(block: PauliSum) -> Array:
+def _block_extremes(block: PauliSum) -> Array:
     if _is_worth_fermions(block) and (values := fermion_extremes(block)) is not None:
         return values
     try:

@@ -22,7 +22,7 @@ _MAX_NESTING = 50
 _MAX_PRODUCTS = 25 * MAX_TERMS
 """The products of two terms in one text. A long sum times many factors would take hours."""
 
-_NEGLIGIBLE_IMAGINARY_SHARE = 1e-10
+_IMAGINARY_TOLERANCE = 1e-10
 _SHOWN_CHARACTERS = 60
 
 Terms: TypeAlias = list[tuple[String, complex]]
@@ -270,7 +270,7 @@ class _Parser:
             self.refuse(f"'{token:.40}i' is ambiguous; write j for √−1 and I for the identity")
         value = complex(token.replace(" ", ""))
         # NumPy prints a coefficient without brackets, and 0.5+0j XX is not 0.5 + (0j XX).
-        if kind == "complex" and abs(value.imag) > _NEGLIGIBLE_IMAGINARY_SHARE * abs(value.real):
+        if kind == "complex" and abs(value.imag) > _IMAGINARY_TOLERANCE * abs(value.real):
             self.refuse(f"the complex coefficient {token:.60} needs brackets")
         return value
 
