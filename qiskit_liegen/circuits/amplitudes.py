@@ -6,8 +6,10 @@ angle that depends on the bits above it. Such a multiplexed rotation is one rota
 of Z on those bits, and their angles are the Walsh transform of its own.
 """
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,6 +38,11 @@ class Amplitudes:
     qubits: tuple[int, ...]
     vector: Array | None = None
     entries: tuple[Angle, ...] = ()
+
+    @cached_property
+    def entries_digest(self) -> str:
+        """A hash of the entries, in their order."""
+        return hashlib.sha256(repr([entry.key for entry in self.entries]).encode()).hexdigest()
 
     def at(self, rows: Array) -> Array:
         """Return the normalised amplitudes for each row of parameter values."""
@@ -138,6 +145,11 @@ class EncodingAngle:
     amplitudes: Amplitudes
     level: int
     mask: int
+
+    @property
+    def key(self) -> str:
+        """What tells it from the same rotation of another encoding."""
+        return self.amplitudes.entries_digest
 
     def at(self, rows: Array) -> Array:
         """Return the angle for each row of parameter values."""

@@ -35,6 +35,10 @@ class DomainError(InputError):
 class Formula(Hashable, Protocol):
     """A function of the parameters that is evaluated on arrays, and is no `ParameterExpression`."""
 
+    @property
+    def key(self) -> str:
+        """What tells it from formulas that print alike, in any process."""
+
     def at(self, rows: Array) -> Array:
         """Return its value for each row of parameter values."""
 
@@ -48,6 +52,10 @@ class _Shifted:
 
     formula: Formula
     start: int
+
+    @property
+    def key(self) -> str:
+        return self.formula.key
 
     def at(self, rows: Array) -> Array:
         return self.formula.at(rows[:, self.start :])
@@ -92,6 +100,13 @@ class Angle:
         if None in derivatives.values():
             return cls(derivatives, expression=value, columns=columns)
         return cls(derivatives, _real(value.bind_all(dict.fromkeys(columns, 0.0))))
+
+    @property
+    def key(self) -> list[Any]:
+        """What equal angles share, in any process."""
+        names = sorted((parameter.name, column) for parameter, column in self.columns.items())
+        key = [dict(self.derivatives), self.offset, str(self.expression), names]
+        return key if self._formula is None else [*key, self._formula.key]
 
     @property
     def is_constant(self) -> bool:

@@ -188,15 +188,7 @@ class CircuitIR:
             if isinstance(step, FixedGate):
                 items += [step.qubits, step.kind or step.matrix]
                 continue
-            angle = step.angle
-            names = sorted((parameter.name, column) for parameter, column in angle.columns.items())
-            items += [
-                step.generator,
-                dict(angle.derivatives),
-                angle.offset,
-                str(angle.expression),
-                names,
-            ]
+            items += [step.generator, *step.angle.key]
         return digest(items, digits)
 
     def measured_qubits(self, qubits: ArrayLike | None) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import Gate, Parameter, ParameterVector, library
+from qiskit.circuit import Gate, Instruction, Parameter, ParameterVector, library
 from qiskit.circuit.random import random_clifford_circuit
 from qiskit.quantum_info import Operator, SparseObservable, SparsePauliOp, random_clifford
 
@@ -161,3 +161,14 @@ def test_the_light_cone_of_clifford_circuits_keeps_the_value(seed):
     observable, values = random_sum(rng, 4, 1 + seed % 2), rng.uniform(0, 6, 6)
     found = lg.expectation(circuit, observable, values).value
     assert found == pytest.approx(true_value(circuit, observable, values), abs=1e-12)
+
+
+def test_amplitude_encodings_of_other_entries_have_other_digests():
+    def digest_of(entries):
+        circuit = QuantumCircuit(1)
+        circuit.append(Instruction("ParameterizedInitialize", 1, 0, entries), [0])
+        return read_circuit(circuit).digest()
+
+    (a, b), (same_a, same_b) = ParameterVector("x", 2), ParameterVector("x", 2)
+    assert len({digest_of(entries) for entries in ([a, b], [b, a], [a, 2 * b])}) == 3
+    assert digest_of([a, b]) == digest_of([same_a, same_b])
