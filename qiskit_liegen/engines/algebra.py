@@ -182,7 +182,7 @@ class AlgebraSimulation:
         """Carry the observable back through the circuit, and then it and the state forth.
 
         The flows are orthogonal, so f = state·operator at any place in the circuit. The derivative
-        by the angle of the rotation at that place is −state·A·operator.
+        with respect to the angle of the rotation at that place is −state·A·operator.
         """
         angles = self.angles.at(rows)
         operator, state = self._heisenberg_operator(angles), self._state(rows)

@@ -55,7 +55,7 @@ class ShiftEngine(Engine):
         return [list(chain.from_iterable(parts))]
 
     def evaluate(self, rows: Array, outputs: Outputs) -> Estimate:
-        """Return numbers shaped (rows, observables, outputs): the value, and then ∂f by `wrt`."""
+        """Return numbers shaped (rows, outputs, the value and then the partial derivatives)."""
         values = self.constants(len(rows), outputs)
         errors = np.zeros(values.shape)
         shots = circuits = 0

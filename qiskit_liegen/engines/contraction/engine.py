@@ -157,7 +157,7 @@ def _networks(
         wired = [(step.qubits, own.of(step)) for step in trial]
         network = network_of(terms[middle], wired, own)
         if rival < math.inf:
-            _check_promise(network, own, rival)
+            _check_against_rival(network, own, rival)
         else:
             _program(network, own, set(), budget.share(1), passes)
     cones = cones_of_terms(steps, terms)
@@ -168,7 +168,7 @@ def _networks(
     }
 
 
-def _check_promise(network: Network, table: TensorTable, rival: float) -> None:
+def _check_against_rival(network: Network, table: TensorTable, rival: float) -> None:
     """Refuse a network as soon as its products alone would take longer than a rival does."""
     most = max(rival / seconds_per.TENSOR_PRODUCT, 1)
     order = least_fill_order([own for _, own in network.closed(table.size)], int(math.log2(most)))

@@ -22,10 +22,10 @@ from qiskit_liegen.support.progress import advance
 from qiskit_liegen.support.threads import check_interrupt
 
 _MOST_LOOP_BITS = 22
-"""A longer product is cut into several instructions, between which Ctrl-C is heard."""
+"""A longer product is cut into several instructions, between which Ctrl-C can interrupt."""
 
 _PRODUCTS_AT_ONCE = 1 << 24
-"""After so many multiplications the kernel returns, so that Ctrl-C is heard."""
+"""After so many multiplications the kernel returns, so that Ctrl-C can interrupt."""
 
 _ADDRESS_BITS = 48
 """The indices of one product. No memory holds more, and it keeps offsets within 64 bits."""

@@ -112,7 +112,7 @@ class TensorTable:
         return entries
 
     def derivatives(self, angles: Array, by_entry: Array) -> Array:
-        """Turn the derivatives of a network by the ket's entries into those by the angles.
+        """Turn a network's gradient in the ket's entries into its gradient in the angles.
 
         The bra is the ket's conjugate, so it contributes the conjugate of the same sum.
         """

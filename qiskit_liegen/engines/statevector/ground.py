@@ -85,7 +85,7 @@ def ground_state(matrix: csr_array) -> tuple[float, Array]:
     if size <= _MOST_DENSE_STATES:
         values, vectors = np.linalg.eigh(matrix.toarray() / scale)
     else:
-        # A random start overlaps the lowest level, whatever symmetries the matrix has.
+        # A random initial vector overlaps the lowest level, whatever symmetries the matrix has.
         start = np.random.default_rng(0).normal(size=size)
         # ARPACK misses an eigenvalue of exactly 0, so the whole spectrum is moved below that.
         shift = 2 * abs(matrix).sum(axis=1).max() / scale

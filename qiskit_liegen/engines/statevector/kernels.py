@@ -51,7 +51,7 @@ def multiply_runs(angles: Array, places: Array, columns: Array, axes: Array, cou
 
 @compiled
 def derivatives_of_runs(
-    angles: Array, places: Array, columns: Array, axes: Array, torques: Array, derivatives: Array
+    angles: Array, places: Array, columns: Array, axes: Array, overlaps: Array, derivatives: Array
 ) -> None:
     """Add each rotation's derivative, from the vector Im⟨costate|σ|state⟩ after its qubit's run.
 
@@ -65,13 +65,13 @@ def derivatives_of_runs(
             if angles[row, columns[turn]] != last:
                 last = angles[row, columns[turn]]
                 cosine, sine = math.cos(2 * rate * last), -math.sin(2 * rate * last)
-            u, v, w = torques[row, place, 0], torques[row, place, 1], torques[row, place, 2]
+            u, v, w = overlaps[row, place, 0], overlaps[row, place, 1], overlaps[row, place, 2]
             along = x * u + y * v + z * w
             derivatives[row, columns[turn]] += 2 * rate * along
             kept = along * (1 - cosine)
-            torques[row, place, 0] = u * cosine + (y * w - z * v) * sine + x * kept
-            torques[row, place, 1] = v * cosine + (z * u - x * w) * sine + y * kept
-            torques[row, place, 2] = w * cosine + (x * v - y * u) * sine + z * kept
+            overlaps[row, place, 0] = u * cosine + (y * w - z * v) * sine + x * kept
+            overlaps[row, place, 1] = v * cosine + (z * u - x * w) * sine + y * kept
+            overlaps[row, place, 2] = w * cosine + (x * v - y * u) * sine + z * kept
 
 
 @compiled
@@ -84,7 +84,7 @@ def turn_qubits(
     gates: Array,
     corners: Array,
     offsets: Array,
-    torques: Array,
+    overlaps: Array,
 ) -> None:
     """Apply a one-qubit gate to each of several qubits, a tile of amplitudes at a time.
 
@@ -100,7 +100,7 @@ def turn_qubits(
         for target in range(gates.shape[1]):
             a, b, run = gates[row, target, 0], gates[row, target, 1], uint64(size >> target + 1)
             if undo:
-                _torque(tiles[0], tiles[1], run, torques[unit, target])
+                _pauli_overlaps(tiles[0], tiles[1], run, overlaps[unit, target])
                 a, b = a.conjugate(), -b
             for side in range(1 + undo):
                 _turn_runs(tiles[side], run, a, b)
@@ -144,7 +144,7 @@ def _turn_runs(tile: _Tile, run: np.uint64, a: complex, b: complex) -> None:
 
 
 @inlined
-def _torque(tile: _Tile, cotile: _Tile, run: np.uint64, out: Array) -> None:
+def _pauli_overlaps(tile: _Tile, cotile: _Tile, run: np.uint64, out: Array) -> None:
     """Write Im⟨cotile|σ|tile⟩ on the bit that tells one run from the next, for σ = X, Y and Z."""
     (real, imag), (co_real, co_imag) = tile, cotile
     x = y = z = 0.0
@@ -153,13 +153,13 @@ def _torque(tile: _Tile, cotile: _Tile, run: np.uint64, out: Array) -> None:
             j, k = uint64(first) + place, uint64(first) + place + run
             up, down = complex(real[j], imag[j]), complex(real[k], imag[k])
             co_up, co_down = complex(co_real[j], co_imag[j]), complex(co_real[k], co_imag[k])
-            own_x, own_y, own_z = pair_torque(up, down, co_up, co_down)
+            own_x, own_y, own_z = pair_pauli_overlaps(up, down, co_up, co_down)
             x, y, z = x + own_x, y + own_y, z + own_z
     out[0], out[1], out[2] = x, y, z
 
 
 @inlined
-def pair_torque(
+def pair_pauli_overlaps(
     up: complex, down: complex, co_up: complex, co_down: complex
 ) -> tuple[float, float, float]:
     """Return a pair's share of Im⟨costate|σ|state⟩, for σ = X, Y and Z."""

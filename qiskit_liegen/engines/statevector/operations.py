@@ -44,7 +44,7 @@ _UPDATES_FOR_A_VECTORISED_GATE = 0.5
 
 UPDATES_FOR_A_SINE = 20
 _UPDATES_FOR_A_PAIRED_AMPLITUDE = 1.5
-_UPDATES_FOR_A_TORQUE = 1.5
+_UPDATES_FOR_THE_COSTATE = 1.5
 """Rough, empirical work in plain updates of an amplitude: of a sine with its cosine, and for each
 amplitude of turning it with a partner, and of the costate on the way back."""
 
@@ -79,17 +79,17 @@ class OneQubitLayer:
         """Apply it to the state, or add its derivatives and undo it on state and costate."""
         count = len(sweep.state)
         gates = kernels.multiply_runs(sweep.angles, *self._runs, len(self.qubits))
-        torques = np.empty((count, len(self.qubits), 3))
+        overlaps = np.empty((count, len(self.qubits), 3))
         for places, corners, offsets in self._passes:
             units = count * len(corners)
             found = np.empty((units if undo else 0, len(places), 3))
-            updates = len(places) * sweep.state.size * (1 + _UPDATES_FOR_A_TORQUE * undo)
+            updates = len(places) * sweep.state.size * (1 + _UPDATES_FOR_THE_COSTATE * undo)
             arguments = gates.take(places, axis=1), corners, offsets, found
             run_kernel(kernels.turn_qubits, units, updates, *both_states(sweep, undo), *arguments)
             if undo:
-                torques[:, places] = found.reshape(count, -1, len(places), 3).sum(axis=1)
+                overlaps[:, places] = found.reshape(count, -1, len(places), 3).sum(axis=1)
         if undo:
-            kernels.derivatives_of_runs(sweep.angles, *self._runs, torques, sweep.derivatives)
+            kernels.derivatives_of_runs(sweep.angles, *self._runs, overlaps, sweep.derivatives)
 
     @cached_property
     def _runs(self) -> tuple[Array, Array, Array]:

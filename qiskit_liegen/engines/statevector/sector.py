@@ -92,9 +92,9 @@ class Sector:
         Raises:
             LimitError: As soon as there are more than `most_states`, or the tables grow too large.
         """
-        start, _ = ProductState.split(ir, range(len(ir.parameters)))
+        initial, _ = ProductState.split(ir, range(len(ir.parameters)))
         # Each qubit that starts in a superposition doubles the states, which shows a refusal early.
-        superposed = sum(any(map(_superposes, steps)) for steps in start.steps.values())
+        superposed = sum(any(map(_superposes, steps)) for steps in initial.steps.values())
         self.check(max(2**superposed, len(self.states)))
         column = 0
         for step in ir.steps:

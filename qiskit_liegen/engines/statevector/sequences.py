@@ -19,7 +19,7 @@ _TAYLOR_TERMS = 18
 """With ‖θA‖ ≤ 1, the next term of the exponential is below 1e-17."""
 
 _SUFFICIENT_DECREASE = 1e-4
-"""Armijo's constant: a step must gain this share of what its slope promises."""
+"""Armijo's constant: a step must gain this share of the decrease that the gradient predicts."""
 
 _MOST_HALVINGS = 12
 
@@ -160,7 +160,7 @@ def _forwards(
 def insertion_derivatives(
     table: GateTable, energy: Energy, gates: Array, angles: Array, places: Array
 ) -> Array:
-    """Return the energy's derivative by a new gate of the table at each of some ascending places.
+    """Return the energy's gradient in the angle of each gate, inserted at some ascending places.
 
     Before gate k it is 2 Re⟨λ_k|A|ψ_k⟩, so one adjoint sweep serves them all.
     """
@@ -198,7 +198,7 @@ def descend(
 ) -> tuple[float, int]:
     """Take BFGS steps, which change the angles and the inverse Hessian in place.
 
-    It ends early once a step promises less than the share `least_gain` of the energy.
+    It ends early once a step is predicted to gain less than the share `least_gain` of the energy.
 
     Returns:
         The energy, and the number of times that it was evaluated.

@@ -172,7 +172,7 @@ class StateSimulation:
         return sweep
 
     def _backwards(self, sweep: Sweep, rows: Array) -> Array:
-        """Undo the circuit on the state and the costate, and return the derivatives by `wrt`."""
+        """Undo the circuit on the state and the costate, and return the gradient in `wrt`."""
         for_an_update = (GRADIENT_COST - 1) * seconds_per.AMPLITUDE * len(rows)
         for operation in self._undone:
             operation.apply(sweep, undo=True)
@@ -186,7 +186,7 @@ class StateSimulation:
 
     @cached_property
     def _wanted_loading(self) -> Loading | None:
-        """The initial state, if a derivative by one of its parameters is wanted."""
+        """The initial state, if the gradient in one of its parameters is wanted."""
         loading = self.evolution.loading
         is_wanted = loading and not set(self.angles.wrt).isdisjoint(loading.amplitudes.columns)
         return loading if is_wanted else None

@@ -39,7 +39,7 @@ class Sweep:
     Attributes:
         angles: Shaped (rows, rotations + 1). The last is 1, for gates that are constant rotations.
         costate: Empty on the way forwards.
-        derivatives: The derivatives by `angles` so far.
+        derivatives: The gradient with respect to `angles` so far.
     """
 
     angles: Array

@@ -21,7 +21,7 @@ from qiskit_liegen.support.errors import LimitError
 
 
 class TangentSimulator:
-    """A reading on the basis states that it reaches from some first ones. States are rows.
+    """A circuit IR on the basis states that it reaches from some initial ones. States are rows.
 
     Attributes:
         states: The basis state that each column stands for, after the last step. Before the first

@@ -51,7 +51,7 @@ def run_steps(
     for unit in range(start, stop):
         rows = slice(unit * ROWS_IN_A_UNIT, (unit + 1) * ROWS_IN_A_UNIT)
         gates = _multiply_runs(angles[rows], turns[0], turns[1], axes, len(steps))
-        torques, found = np.zeros((len(gates), len(steps), 3)), np.zeros(len(gates))
+        overlaps, found = np.zeros((len(gates), len(steps), 3)), np.zeros(len(gates))
         states = state[rows], costate[rows]
         for first in range(0, len(gates), LANES):
             lanes = min(LANES, len(gates) - first)  # Any others hold numbers of no use.
@@ -66,10 +66,10 @@ def run_steps(
                     gate, begin, end = steps[step, 0], steps[step, 1], steps[step, 2]
                     is_observable = is_whole and step == len(steps) - 1
                     if gate >= 0 and back:
-                        _torques(tile, size, pairs, begin, end, few)
+                        _pauli_overlaps(tile, size, pairs, begin, end, few)
                         for lane in range(lanes):
                             for axis in range(3):
-                                torques[first + lane, gate, axis] = few[axis, lane]
+                                overlaps[first + lane, gate, axis] = few[axis, lane]
                     if gate >= 0:
                         for lane in range(lanes):
                             _put(few, 0, lane, gates[first + lane, gate, 0])
@@ -87,7 +87,9 @@ def run_steps(
                     own = states[side][first : first + lanes]
                     _copy_out(tile[side * size :], own, places[1 - back])
         if way != FORWARDS:
-            _derivatives_of_runs(angles[rows], turns[0], turns[1], axes, torques, derivatives[rows])
+            _derivatives_of_runs(
+                angles[rows], turns[0], turns[1], axes, overlaps, derivatives[rows]
+            )
             for row in range(len(found)):
                 derivatives[rows.start + row, -1] = found[row]
 
@@ -127,13 +129,15 @@ def _turn(
 
 
 @inlined
-def _torques(tile: Array, size: int, pairs: Array, begin: int, end: int, out: Array) -> None:
+def _pauli_overlaps(tile: Array, size: int, pairs: Array, begin: int, end: int, out: Array) -> None:
     """Write Im⟨costate|σ|state⟩ on some pairs, for σ = X, Y and Z."""
     x = y = z = spread(0j)
     for pair in range(uint64(begin), uint64(end)):
         j, k = pairs[pair, 0], pairs[pair, 1]
         co_up, co_down = load(tile, size + j), load(tile, size + k)
-        own_x, own_y, own_z = kernels.pair_torque(load(tile, j), load(tile, k), co_up, co_down)
+        own_x, own_y, own_z = kernels.pair_pauli_overlaps(
+            load(tile, j), load(tile, k), co_up, co_down
+        )
         x, y, z = x + own_x, y + own_y, z + own_z
     store(out, 0, x)
     store(out, 1, y)
