@@ -86,7 +86,7 @@ class IBMExecutor(DeviceExecutor):
         self.step += 1
         earlier = self.jobs.journal.holding(self.call, step.step)
         self._check_results([job for job, _ in earlier if job.tag in self.sender.ended])
-        jobs = self._usable(step, earlier)
+        jobs = self._usable(step, earlier, sum(batch.shots or 0 for batch in batches))
         self.outrun_slowdowns |= _timed_out_slowdowns([job for job, _ in earlier])
         slowdown = 2 ** len(self.outrun_slowdowns)
         if pubs := self._missing(step, batches, jobs, Packer(self.mitigation, slowdown)):
@@ -120,7 +120,9 @@ class IBMExecutor(DeviceExecutor):
             return job
         return next(iter(self.jobs.journal.jobs(duplicate_of=job.tag, state=DONE)), job)
 
-    def _usable(self, step: CallStep, earlier: Sequence[tuple[Job, float]]) -> list[Job]:
+    def _usable(
+        self, step: CallStep, earlier: Sequence[tuple[Job, float]], shots: int
+    ) -> list[Job]:
         """Return the earlier jobs that have given, or may still give, a result for this step."""
         usable = []
         for job, checksum in earlier:
@@ -131,7 +133,7 @@ class IBMExecutor(DeviceExecutor):
             job = self._or_its_duplicate(job)
             if job.state != DONE and not job.is_open:
                 continue
-            check_same_plan(checksum, step.checksum, [job])
+            check_same_plan(checksum - shots, step.checksum - shots, [job])
             self.announce(job, step.step)
             usable.append(job)
         return usable
@@ -189,7 +191,10 @@ def _rows(needed: Array, unit: int) -> Iterator[tuple[Array, int]]:
 
 
 def check_same_plan(stored: float, wanted: float, jobs: Sequence[Job]) -> None:
-    """Refuse to take the result of some jobs for other work than they did."""
+    """Refuse to take the result of some jobs for other work than they did.
+
+    The wanted shots are to be taken off both checksums, since many would widen the tolerance.
+    """
     if not np.isclose(stored, wanted, rtol=_CHECKSUM_TOLERANCE):
         name = "".join(f" {job.job_id}" for job in jobs[:1])
         raise BackendError(

@@ -88,7 +88,8 @@ class JournalledEngine(OutcomeEngine):
         jobs = [job for job, _ in self._journal.holding(self._call, executor.step)]
         for job in (job for job in jobs if job.state == DONE):
             executor.announce(job, executor.step)
-        check_same_plan(stored.checksum, checksum, jobs)
+        shots = self.shots or 0
+        check_same_plan(stored.checksum - shots, checksum - shots, jobs)
         executor.step = stored.next_step
         value, std_error, is_exact = (np.reshape(part, shape) for part in stored.numbers)
         kind = np.where(is_exact, EXACT, ESTIMATE)
