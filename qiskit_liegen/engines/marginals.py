@@ -52,6 +52,11 @@ class _Marginals(Engine):
     def vjp(self, rows: Array, weights: Array) -> Array:
         return self.of_strings.vjp(rows, weights @ self.transform)
 
+    def with_more_shots(self, factor: int) -> Engine:
+        if factor == 1:
+            return self
+        return _Marginals(self.task, self.of_strings.with_more_shots(factor))
+
     def work(self, outputs: Outputs) -> float:
         return self.of_strings.work(outputs)
 
