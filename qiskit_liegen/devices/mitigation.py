@@ -93,7 +93,7 @@ def mitigated(
     spreads = np.zeros(0)
     if calibration is not None:
         flips = calibration.flips.clip(max=WORST_READOUT)
-        fidelities = np.exp(parities.acts_on @ np.log1p(-2 * flips))
+        fidelities = parities.fidelities(flips)
         parities = replace(parities, coefficients=parities.coefficients / fidelities)
         spreads = fidelity_errors(flips, calibration.shots)
     by_factor = [tally.estimate(parities.values(tally))[1] for tally in tallies]

@@ -125,7 +125,7 @@ def _all_strings(observables: Sequence[PauliSum]) -> PauliSum:
     return PauliSum(sizes, observables[0].num_qubits)
 
 
-def measured_together(
+def groups_that_share_shots(
     ir: CircuitIR, observables: Sequence[PauliSum], most_qubits: float
 ) -> list[list[int]]:
     """Group observables, as long as a group's light cone is narrow or no wider than a member's."""

@@ -10,7 +10,7 @@ import numpy as np
 from qiskit_liegen.circuits.observables import pauli_part
 from qiskit_liegen.engines.cost import Cost
 from qiskit_liegen.engines.engine import Engine, Evaluations, Outputs, Task
-from qiskit_liegen.shifts.circuit import Circuit, Plan, circuits_for, measured_together
+from qiskit_liegen.shifts.circuit import Circuit, Plan, circuits_for, groups_that_share_shots
 from qiskit_liegen.shifts.executor import Executor
 from qiskit_liegen.shifts.precision import shots_for_precision
 from qiskit_liegen.shifts.readout import Readout
@@ -50,7 +50,7 @@ class ShiftEngine(Engine):
         observables = [pauli_part(own).traceless() for own in self.task.observables]
         if not self.shares_shots or len(observables) < 2:
             return [circuits_for(ir, {k: own}, executor) for k, own in enumerate(observables)]
-        groups = measured_together(ir, observables, executor.shared_width)
+        groups = groups_that_share_shots(ir, observables, executor.shared_width)
         parts = [circuits_for(ir, {k: observables[k] for k in own}, executor) for own in groups]
         return [list(chain.from_iterable(parts))]
 

@@ -131,6 +131,11 @@ class Parities:
         )
         return means
 
+    def fidelities(self, flips: Array) -> Array:
+        """Return what readout errors p multiply each string by: 1 − 2p for each of its qubits."""
+        factors: Array = np.exp(self.acts_on @ np.log1p(-2 * flips))
+        return factors
+
     def _signs(self, tally: Tally) -> Iterator[tuple[slice, Array]]:
         acts_on = self.acts_on.T.astype(np.float32)  # So that BLAS counts the bits.
         step = max(1, _SIGNS_AT_ONCE // max(acts_on.shape))

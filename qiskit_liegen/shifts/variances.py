@@ -84,10 +84,8 @@ class ShotVariances:
     def expected_readout(self, split: Split) -> Readout:
         """Return a readout with the errors that a split should give. Its values are 0."""
         batch, noise = self.batch, self.noise
-        readout, runs = (
-            Readout.zeros(len(batch.measured.outputs), len(batch)),
-            np.arange(len(batch)),
-        )
+        readout = Readout.zeros(len(batch.measured.outputs), len(batch))
+        runs = np.arange(len(batch))
         calibration = split.calibration or split.unit
         spreads = noise.is_corrected * fidelity_errors(noise.flips, calibration)
         for (index, output), (variances, terms) in self._by_run.items():
@@ -134,7 +132,7 @@ class ShotVariances:
 
     def _noisy(self, basis: Basis, parities: Parities, ideal: Array) -> Array:
         """Return the variance if noise flipped the sign of each term independently."""
-        fidelities = np.exp(parities.acts_on @ np.log1p(-2 * self.noise.flips[list(basis.qubits)]))
+        fidelities = parities.fidelities(self.noise.flips[list(basis.qubits)])
         squares, kept = parities.coefficients**2, self.noise.survival**2
         if self.noise.is_corrected:
             return kept * ideal + float(squares @ (fidelities**-2 - kept))
